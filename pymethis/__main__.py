@@ -1,0 +1,3 @@
+from pymethis.cli.main import main
+
+main()

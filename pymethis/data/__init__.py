@@ -1,0 +1,1 @@
+"""Genotypes, and the readers that load them."""

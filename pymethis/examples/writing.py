@@ -1,0 +1,26 @@
+"""Copies an example study out of the package."""
+
+from pathlib import Path
+
+from pymethis.errors import PymethisError
+from pymethis.files import PathLike, replacing
+from pymethis.validation import suggest
+
+_EXAMPLES = ("acb",)
+
+
+def write_example(directory: PathLike, *, name: str = "acb") -> Path:
+    """Write an example's study file and data into a folder, and return the study file's path."""
+    if name not in _EXAMPLES:
+        raise PymethisError(f"Unknown example {name!r}. {suggest(name, _EXAMPLES)}")
+    directory = Path(directory).expanduser()
+    contents = {directory / file.name: file.read_bytes() for file in Path(__file__).with_name(name).iterdir()}
+    for path, content in contents.items():
+        if path.exists() and path.read_bytes() != content:
+            raise PymethisError(
+                f"{path} exists and differs from the example's. Choose another folder, or remove it."
+            )
+    for path, content in contents.items():
+        with replacing(path) as scratch:
+            scratch.write_bytes(content)
+    return directory / "study.toml"

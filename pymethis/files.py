@@ -1,0 +1,66 @@
+"""Reading users' text files, and writing results without ever leaving half a file."""
+
+import os
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+
+from pymethis.errors import PymethisError
+
+PathLike = str | os.PathLike[str]
+
+
+def require_file(path: PathLike, role: str) -> Path:
+    path = Path(path).expanduser()
+    if not path.is_file():
+        state = "is a folder" if path.is_dir() else "does not exist"
+        raise PymethisError(f"The {role} {path} {state}. Check the path.")
+    return path
+
+
+def read_text(path: Path) -> str:
+    """UTF-8 text, compressed if the name says so."""
+    try:
+        with pa.input_stream(str(path)) as stream:
+            return stream.read().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise PymethisError(f"{path}, line {line}: not UTF-8 text. Save it as plain text in UTF-8.") from None
+    except OSError as error:
+        raise PymethisError(f"Cannot read {path}: {error}") from None
+
+
+def check_writable(path: PathLike) -> Path:
+    """Make a result's folder, so that a place that cannot be written to is found before the work is done."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise PymethisError(f"Cannot write {path}: it is a folder. Name a file.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise PymethisError(
+            f"Cannot write in {path.parent}: {error.strerror}. Choose another place."
+        ) from None
+    return path
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch name, whose file takes the place of `path` once it is whole."""
+    path = check_writable(path)
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")

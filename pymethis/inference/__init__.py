@@ -1,0 +1,1 @@
+"""Approximate Bayesian computation on a table and a row of statistics; no genetics here."""

@@ -1,0 +1,42 @@
+"""The process that holds R. It is run as a script, and answers pickled calls until its input closes.
+
+R gets a process of its own because it must be loaded before pyarrow, keeps to one thread, and ignores Ctrl-C.
+"""
+
+import os
+import pickle
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def serve() -> None:
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # whatever R prints must not mix with the answers
+
+    from rpy2 import robjects  # isort: skip
+    import numpy as np
+    from rpy2.robjects import numpy2ri
+
+    def to_r(value: Any) -> Any:
+        if not isinstance(value, np.ndarray):
+            return value
+        converted = numpy2ri.numpy2rpy(value)
+        return converted if value.ndim > 1 else robjects.r["as.vector"](converted)
+
+    def from_r(value: Any) -> Any:
+        if isinstance(value, robjects.ListVector):
+            return {name: from_r(item) for name, item in zip(value.names, value, strict=True)}
+        return list(value) if isinstance(value, robjects.StrVector) else np.array(value)
+
+    for source in sorted(Path(__file__).with_name("R").glob("*.R")):
+        robjects.r["source"](str(source))
+    while sys.stdin.buffer.peek(1):
+        function, arguments = pickle.load(sys.stdin.buffer)
+        converted = robjects.r["list"](**{name: to_r(value) for name, value in arguments.items()})
+        pickle.dump(from_r(robjects.globalenv["call_for_python"](function, converted)), answers)
+        answers.flush()
+
+
+if __name__ == "__main__":
+    serve()

@@ -1,0 +1,1 @@
+"""Scenarios: priors over admixture histories."""

@@ -1,0 +1,84 @@
+"""The scenarios of published studies."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from pymethis.errors import PymethisError
+from pymethis.model.patterns import Decreasing, Increasing, Pulses
+from pymethis.model.scenario import Scenario
+from pymethis.validation import suggest
+
+
+def _fortes_lima_2021(sources: Sequence[str], generations: int, size: Any) -> list[Scenario]:
+    if len(sources) != 2:
+        raise PymethisError(f"The scenarios of fortes-lima-2021 have two sources, not {len(sources)}.")
+    patterns = {"2P": Pulses(pulses=2), "DE": Decreasing(), "IN": Increasing()}
+    return [
+        Scenario(
+            name="-".join(source + code for source, code in zip(sources, codes, strict=True)),
+            generations=generations,
+            size=size,
+            contributions={source: patterns[code] for source, code in zip(sources, codes, strict=True)},
+        )
+        for codes in itertools.product(patterns, repeat=2)
+    ]
+
+
+_ENTRIES: dict[str, Callable[[Sequence[str], int, Any], list[Scenario]]] = {
+    "fortes-lima-2021": _fortes_lima_2021
+}
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """A paper's scenarios: iterate over them, or pick one by name."""
+
+    name: str
+    sources: tuple[str, ...]
+    generations: int
+    size: Any
+
+    @cached_property
+    def _scenarios(self) -> Mapping[str, Scenario]:
+        scenarios = _ENTRIES[self.name](self.sources, self.generations, self.size)
+        return {scenario.name: scenario for scenario in scenarios}
+
+    def for_sources(self, sources: Sequence[str]) -> "Catalog":
+        """The same scenarios, named after other sources."""
+        return self if tuple(sources) == self.sources else replace(self, sources=tuple(sources))
+
+    def __iter__(self) -> Iterator[Scenario]:
+        return iter(self._scenarios.values())
+
+    def __len__(self) -> int:
+        return len(self._scenarios)
+
+    def __getitem__(self, name: str) -> Scenario:
+        if name not in self._scenarios:
+            raise PymethisError(
+                f"{self.name} has no scenario {name!r}. {suggest(str(name), self._scenarios)}"
+            )
+        return self._scenarios[name]
+
+    def __repr__(self) -> str:
+        return f"Catalog {self.name}: {', '.join(self._scenarios)}"
+
+
+def catalog(
+    name: str, *, sources: Sequence[str] = ("Afr", "Eur"), generations: int = 20, size: Any = 1000
+) -> Catalog:
+    """A paper's scenarios. `simulate` renames their sources after those of the data.
+
+    Args:
+        name: "fortes-lima-2021": each source gives two pulses (2P), a decreasing (DE) or an increasing (IN)
+            contribution, which makes nine scenarios, named like "AfrDE-Eur2P".
+        sources: The names of the sources.
+        generations: Generations since the founding.
+        size: The number of people in a generation, or a prior on it.
+    """
+    if name not in _ENTRIES:
+        raise PymethisError(f"Unknown catalog {name!r}. {suggest(name, _ENTRIES)}")
+    return Catalog(name, tuple(sources), generations, size)

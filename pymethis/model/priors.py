@@ -1,0 +1,147 @@
+"""Prior distributions of single numbers, and the field types that accept them."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from numbers import Real
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import PlainSerializer, PlainValidator
+
+from pymethis.errors import PymethisError
+
+Values = NDArray[np.float64]
+
+MIN_SIZE = 4
+MAX_SIZE = 1_000_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Prior:
+    """A distribution between two bounds."""
+
+    low: float
+    high: float
+    key: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        if not (_is_number(self.low) and _is_number(self.high)):
+            raise PymethisError(f"a prior's bounds must be numbers, not {self.low!r} and {self.high!r}")
+        if self.low > self.high:
+            raise PymethisError(f"the prior {self} runs backwards; put the smaller bound first")
+
+    def quantile(self, probability: Values) -> Values:
+        return self.low + (self.high - self.low) * probability
+
+    def describe(self) -> Any:
+        """As written in a study file."""
+        return {self.key: [float(self.low), float(self.high)]}
+
+    def __str__(self) -> str:
+        return f"{self.key}({self.low:g}, {self.high:g})"
+
+
+class Fixed(Prior):
+    """A known value. A plain number means the same wherever a prior is expected."""
+
+    def __init__(self, value: float) -> None:
+        super().__init__(value, value)
+
+    def describe(self) -> Any:
+        return float(self.low)
+
+    def __str__(self) -> str:
+        return f"{self.low:g}"
+
+    def __repr__(self) -> str:
+        return f"Fixed({self.low})"
+
+
+class Uniform(Prior):
+    """Uniform between `low` and `high`."""
+
+    key = "uniform"
+
+
+class LogUniform(Prior):
+    """Uniform in the logarithm, between positive `low` and `high`."""
+
+    key = "log_uniform"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.low <= 0:
+            raise PymethisError(f"the prior {self} needs bounds above 0")
+
+    def quantile(self, probability: Values) -> Values:
+        return self.low * (self.high / self.low) ** probability
+
+
+class Integer(Prior):
+    """Every whole number from `low` to `high` alike, both included."""
+
+    key = "integer"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.low % 1 or self.high % 1:
+            raise PymethisError(f"the prior {self} needs whole numbers")
+
+    def quantile(self, probability: Values) -> Values:
+        return self.low + np.floor((self.high - self.low + 1) * probability)
+
+
+@dataclasses.dataclass(frozen=True)
+class Parameter:
+    """What inference needs to know of an unknown: its bounds, and whether it is a whole number."""
+
+    low: float
+    high: float
+    integer: bool = False
+    meaning: str = ""
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _parse(value: Any, pair: type[Prior]) -> Prior:
+    kinds = {kind.key: kind for kind in (Uniform, LogUniform, Integer)}
+    match value:
+        case Prior():
+            return value
+        case [low, high]:
+            return pair(low, high)
+        case dict() if len(value) == 1 and (key := next(iter(value))) in kinds:
+            if isinstance(value[key], list | tuple) and len(value[key]) == 2:
+                return kinds[key](*value[key])
+        case _ if _is_number(value):
+            return Fixed(value)
+    raise PymethisError(
+        f"{value!r} is not a prior; write a number, [low, high], or one of "
+        + ", ".join(f"{{ {key} = [low, high] }}" for key in kinds)
+    )
+
+
+def _prior_field(low: float, high: float, whole: bool = False) -> Callable[[Any], Prior]:
+    def validate(value: Any) -> Prior:
+        prior = _parse(value, Integer if whole else Uniform)
+        if prior.low < low or prior.high > high:
+            raise PymethisError(f"{prior} must lie between {low:,} and {high:,}")
+        if whole and (prior.low % 1 or prior.high % 1):
+            raise PymethisError(f"{prior} must be given in whole numbers")
+        return prior
+
+    return validate
+
+
+_AS_WRITTEN = PlainSerializer(lambda prior: prior.describe())
+Share = Annotated[Prior, PlainValidator(_prior_field(0, 1)), _AS_WRITTEN]
+Curvature = Annotated[Prior, PlainValidator(_prior_field(0, 0.5)), _AS_WRITTEN]
+Generation = Annotated[Prior, PlainValidator(_prior_field(1, math.inf, whole=True)), _AS_WRITTEN]
+Size = Annotated[Prior, PlainValidator(_prior_field(MIN_SIZE, MAX_SIZE, whole=True)), _AS_WRITTEN]
+
+ANY_SHARE = Uniform(0, 1)
+ANY_CURVATURE = Uniform(0, 0.5)

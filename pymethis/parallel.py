@@ -1,0 +1,31 @@
+"""Threads for kernels that release the GIL."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from pymethis.errors import PymethisError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def worker_count(workers: int | None) -> int:
+    """By default, every core that this process may use."""
+    if workers is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if workers < 1:
+        raise PymethisError(f"workers must be at least 1, not {workers}.")
+    return workers
+
+
+def map_in_threads(
+    work: Callable[[Task], Result], tasks: Iterable[Task], workers: int | None
+) -> Iterator[Result]:
+    """Results in the order of the tasks. An error or Ctrl-C drops the tasks that have not begun."""
+    pool = ThreadPoolExecutor(worker_count(workers))
+    try:
+        yield from pool.map(work, tasks)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,52 @@
+"""What pymethis says while it works. All of it goes to standard error."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich import progress
+from rich.console import Console
+
+console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+_SECONDS_BETWEEN_LOG_LINES = 15
+
+
+def set_quiet(quiet: bool = True) -> None:
+    """Turn progress bars and notes off, or on again. Warnings and errors still appear."""
+    console.quiet = quiet
+
+
+def say(text: str) -> None:
+    console.print(text, soft_wrap=True)
+
+
+@contextmanager
+def track(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Yield a function that advances a bar. A log file gets a line now and then instead."""
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        *([progress.MofNCompleteColumn()] if total else []),
+        progress.TimeElapsedColumn(),
+        *([progress.TimeRemainingColumn(), progress.TextColumn("left")] if total else []),
+        console=console,
+        refresh_per_second=3,
+        transient=True,
+        disable=console.quiet or not (console.is_terminal or console.is_jupyter),
+    )
+    task = bar.add_task(description, total=total)
+    start = last_line = time.monotonic()
+
+    def advance(steps: int) -> None:
+        nonlocal last_line
+        bar.advance(task, steps)
+        if bar.disable and total and time.monotonic() - last_line > _SECONDS_BETWEEN_LOG_LINES:
+            last_line, done = time.monotonic(), bar.tasks[0].completed
+            left = timedelta(seconds=round((last_line - start) * (total - done) / done))
+            say(f"{description}: {done:,.0f} of {total:,}, {left} left")
+
+    with bar:
+        yield advance
+    say(f"{description}: done in {time.monotonic() - start:.1f} s")

@@ -1,0 +1,58 @@
+"""The admixture history that a posterior implies."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pymethis.inference.posterior import Posterior
+from pymethis.inference.summaries import median_and_interval
+from pymethis.tables.table import ReferenceTable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class InferredHistory:
+    """Each generation's posterior median and 95% interval."""
+
+    bands: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        """Columns `quantity`, `source`, `generation`, `median`, `lower` and `upper`.
+
+        The quantity "contribution" is the share of parents from a source or from the population itself, and
+        "ancestry" is the expected share of the genome from a source.
+        """
+        return self.bands.copy()
+
+    def plot(self) -> "Figure":
+        from pymethis import plots
+
+        return plots.history(self.bands)
+
+    def __repr__(self) -> str:
+        medians = self.bands.pivot_table("median", "generation", ["quantity", "source"], sort=False)
+        return f"Posterior medians by generation\n{medians.to_string(float_format='%.3f')}"
+
+
+def infer_history(table: ReferenceTable, posterior: Posterior) -> InferredHistory:
+    """Turn each of the posterior's samples into a history, and summarise those by generation."""
+    scenario = table.scenario(posterior.scenario)
+    histories = scenario.histories(posterior.samples)
+    own = 1 - histories.contributions.sum(axis=2, keepdims=True)
+    quantities = {
+        "contribution": np.concatenate([histories.contributions, own.clip(0)], axis=2),
+        "ancestry": histories.ancestry(),
+    }
+    frames = [
+        pd.DataFrame(
+            {"quantity": quantity, "source": source, "generation": np.arange(scenario.generations + 1)}
+            | median_and_interval(shares, posterior.weights)
+        )
+        for quantity, by_source in quantities.items()
+        for source, shares in zip(table.provenance.data.people, np.moveaxis(by_source, 2, 0), strict=False)
+    ]
+    return InferredHistory(pd.concat(frames, ignore_index=True))

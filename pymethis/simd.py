@@ -1,0 +1,144 @@
+"""Vectors of 64-bit words as values in Numba kernels.
+
+LLVM maps them onto whatever the processor has (AVX-512, AVX2, NEON), with the same results on each.
+`&`, `|`, `^`, `+`, `<<` and `>>` work word by word; an integer on the right stands for that
+integer in every word. Addresses are in bytes and unchecked.
+"""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import NDArray
+
+_WORD = ir.IntType(64)
+_CACHE_LINE = 64
+
+
+def aligned_words(*shape: int) -> NDArray[np.uint64]:
+    """A zeroed array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    buffer = np.zeros(size + _CACHE_LINE // 8, np.uint64)
+    start = -buffer.ctypes.data % _CACHE_LINE // 8
+    return buffer[start : start + size].reshape(shape)
+
+
+class Vector(types.Type):
+    def __init__(self, words: int) -> None:
+        self.words = words
+        super().__init__(f"Vector{words}")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(_WORD, vector.words))
+
+
+def _call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(returns, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _broadcast(builder: Any, word: Any, vector_type: Any) -> Any:
+    first = builder.insert_element(vector_type(None), word, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector_type.count)(None))
+
+
+@intrinsic(prefer_literal=True)
+def zeros(typing: Any, words: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return ir.VectorType(_WORD, words.literal_value)(None)
+
+    return Vector(words.literal_value)(words), emit
+
+
+@intrinsic(prefer_literal=True)
+def load(typing: Any, address: Any, words: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.inttoptr(arguments[0], ir.VectorType(_WORD, words.literal_value).as_pointer())
+        return builder.load(pointer, align=8)
+
+    return Vector(words.literal_value)(types.intp, words), emit
+
+
+@intrinsic
+def store(typing: Any, address: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[1], builder.inttoptr(arguments[0], arguments[1].type.as_pointer()), align=8)
+
+    return types.void(types.intp, vector), emit
+
+
+@intrinsic
+def prefetch(typing: Any, address: Any) -> Any:
+    """Start to bring a cache line in; harmless at any address."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer())
+        read, keep_close, data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, read, keep_close, data)
+
+    return types.void(types.intp), emit
+
+
+@intrinsic
+def address_of(typing: Any, array: Any) -> Any:
+    """Where an array starts. Use it on a kernel's arguments: Numba may free a local array early."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ptrtoint(context.make_array(array)(context, builder, arguments[0]).data, _WORD)
+
+    return types.intp(array), emit
+
+
+@intrinsic
+def popcount(typing: Any, vector: Any) -> Any:
+    """The number of set bits in each word."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, f"llvm.ctpop.v{vector.words}i64", arguments[0].type, arguments[0])
+
+    return vector(vector), emit
+
+
+@intrinsic
+def total(typing: Any, vector: Any) -> Any:
+    """The sum of the words."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, f"llvm.vector.reduce.add.v{vector.words}i64", _WORD, arguments[0])
+
+    return types.int64(vector), emit
+
+
+def _define_operator(python_operator: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(typing: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            first, second = arguments
+            if not isinstance(right, Vector):
+                second = _broadcast(builder, second, first.type)
+            return getattr(builder, instruction)(first, second)
+
+        return left(left, right if isinstance(right, Vector) else types.uint64), emit
+
+    @overload(python_operator, jit_options={"forceinline": True})
+    def _(left: Any, right: Any) -> Any:
+        def implementation(left: Any, right: Any) -> Any:
+            return apply(left, right)
+
+        return implementation if isinstance(left, Vector) else None
+
+
+_define_operator(operator.and_, "and_")
+_define_operator(operator.or_, "or_")
+_define_operator(operator.xor, "xor")
+_define_operator(operator.add, "add")
+_define_operator(operator.lshift, "shl")
+_define_operator(operator.rshift, "lshr")

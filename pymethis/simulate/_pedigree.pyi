@@ -1,0 +1,11 @@
+import numpy as np
+from numpy.typing import NDArray
+
+def trace_ancestors(
+    contributions: NDArray[np.float64],
+    breeders: NDArray[np.int64],
+    population: int,
+    people: int,
+    unrelated: bool,
+    seed: int,
+) -> tuple[NDArray[np.int32], NDArray[np.int32]] | None: ...

@@ -1,0 +1,102 @@
+"""Vector kernels that make haplotypes of unlinked SNPs, one bit an allele."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymethis.data.sample import CHUNK_BYTES, CHUNK_WORDS
+from pymethis.jit import inline, kernel
+from pymethis.simd import address_of, load, prefetch, store, total, zeros
+from pymethis.simulate._meioses import BANKS
+
+GENERATOR_WORDS = 2 * CHUNK_WORDS
+_PLACE_BYTES = CHUNK_BYTES // BANKS
+
+
+@inline
+def _load_generator(state: NDArray[np.uint64]) -> Any:
+    return load(address_of(state), CHUNK_WORDS), load(address_of(state) + CHUNK_BYTES, CHUNK_WORDS)
+
+
+@inline
+def _coin_flips(generator: Any) -> Any:
+    """A chunk of random bits and the next state: xoroshiro128+ (Blackman and Vigna 2018) in each word."""
+    first, second = generator
+    mixed = first ^ second
+    state = (((first << 24) | (first >> 40)) ^ mixed ^ (mixed << 16), (mixed << 37) | (mixed >> 27))
+    return first + second, state
+
+
+@inline
+def _select(mask: Any, if_set: Any, if_clear: Any) -> Any:
+    return if_clear ^ (mask & (if_set ^ if_clear))
+
+
+@kernel
+def draw_haplotypes(digits: NDArray[np.uint64], state: NDArray[np.uint64], out: NDArray[np.uint64]) -> None:
+    """Fill `out` (rows, CHUNK_WORDS) with independent alleles.
+
+    `digits` holds the binary digits of the loci's frequencies, least significant first; the first repeats
+    for ever. Each random bit picks between a digit and all lesser ones, which weighs digit k by 2^-k.
+    """
+    generator = _load_generator(state)
+    for row in range(len(out)):
+        alleles = zeros(CHUNK_WORDS)
+        for digit in range(len(digits)):
+            flips, generator = _coin_flips(generator)
+            weighed = load(address_of(digits) + digit * CHUNK_BYTES, CHUNK_WORDS)
+            alleles = _select(flips, weighed, alleles) if digit else weighed
+        store(address_of(out) + row * CHUNK_BYTES, alleles)
+
+
+@inline
+def _haplotype(bases: NDArray[np.intp], place: int) -> Any:
+    return load(bases[place & (BANKS - 1)] + place * _PLACE_BYTES, CHUNK_WORDS)
+
+
+@kernel
+def pass_down(
+    meioses: NDArray[np.int32],
+    sampled: NDArray[np.int32],
+    rows_used: NDArray[np.int32],
+    reservoir: NDArray[np.uint64],
+    workspace: NDArray[np.uint64],
+    state: NDArray[np.uint64],
+    planes: NDArray[np.uint64],
+) -> None:
+    """Carry out the meioses, chunk by chunk, and write the sampled people's genotypes to `planes`.
+
+    Each chunk reads its rows from a random stretch of each reservoir, so simulations share few alleles.
+    """
+    sources, chunks, rows, _ = reservoir.shape
+    generator = _load_generator(state)
+    bases = np.empty((chunks + 1, BANKS), np.intp)
+    bases[:] = address_of(workspace)
+    for chunk in range(chunks):
+        for bank in range(1, 1 + sources):
+            flips, generator = _coin_flips(generator)
+            shift = (total(flips) >> 16 & 0xFFFFFFFF) * (rows - rows_used[bank] + 1) >> 32
+            first_row = ((bank - 1) * chunks + chunk) * rows + shift
+            bases[chunk, bank] = address_of(reservoir) + first_row * CHUNK_BYTES - bank * _PLACE_BYTES
+    # Memory is slower than meiosis, so the next chunk's rows are fetched evenly during this chunk's work:
+    # each source has a stretch of the meioses in proportion to its rows.
+    rows_before = np.cumsum(rows_used) - rows_used[0]
+    ends = rows_before * len(meioses) // rows_before[-1]
+    step = min(CHUNK_BYTES * rows_before[-1] // max(len(meioses), 1) + 1, CHUNK_BYTES)
+    for chunk in range(chunks):
+        base = bases[chunk]
+        for bank in range(1, 1 + sources):
+            ahead = bases[chunk + 1, bank]
+            for i in range(np.uint64(ends[bank - 1]), np.uint64(ends[bank])):
+                prefetch(ahead)
+                prefetch(ahead + 64)
+                ahead += step
+                flips, generator = _coin_flips(generator)
+                gamete = _select(flips, _haplotype(base, meioses[i, 0]), _haplotype(base, meioses[i, 1]))
+                store(address_of(workspace) + meioses[i, 2] * _PLACE_BYTES, gamete)
+        for person in range(len(sampled)):
+            one, other = _haplotype(base, sampled[person, 0]), _haplotype(base, sampled[person, 1])
+            genotypes = address_of(planes) + (person * chunks + chunk) * 2 * CHUNK_BYTES
+            store(genotypes, one | other)
+            store(genotypes + CHUNK_BYTES, one & other)

@@ -1,0 +1,1 @@
+"""Summary statistics of a sample, whether observed or simulated."""
