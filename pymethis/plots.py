@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
@@ -58,7 +59,7 @@ def _styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
 
 def _panels(count: int, height: float, *, across: int = _PANELS_ACROSS) -> tuple[Figure, list[Axes]]:
     down = math.ceil(count / across)
-    figure = _Figure((_WIDTH, height * down + 0.25), layout="constrained")
+    figure = _Figure((_WIDTH, height * down + 0.25), layout=ConstrainedLayoutEngine(hspace=0.06))
     return figure, [figure.add_subplot(down, across, number + 1) for number in range(count)]
 
 
@@ -190,10 +191,10 @@ def recovery(truth: pd.DataFrame, estimates: pd.DataFrame, errors: pd.Series) ->
 
 @_styled
 def history(bands: pd.DataFrame) -> Figure:
-    """`bands` has the columns quantity, source, generation, median, lower and upper."""
+    """`bands` has the columns quantity, source, generation, median, lower, upper and mean."""
     groups = list(bands.loc[bands["quantity"] == "contribution", "source"].unique())
     colours = _group_colours(groups)
-    figure, panels = _panels(len(groups) + 1, 1.9, across=2)
+    figure, panels = _panels(len(groups) + 1, 2.1, across=2)
     for (quantity, source), band in bands.groupby(["quantity", "source"], sort=False):
         axes = panels[groups.index(source) if quantity == "contribution" else -1]
         if quantity == "contribution":  # the founding is an event of its own, not the start of the curve
@@ -204,9 +205,10 @@ def history(bands: pd.DataFrame) -> Figure:
         axes.fill_between(
             band["generation"], band["lower"], band["upper"], color=colours[source], alpha=0.25, lw=0
         )
-        axes.plot(band["generation"], band["median"], color=colours[source], lw=1.5, label=source)
+        axes.plot(band["generation"], band["median"], color=colours[source], lw=1.5)
+        axes.plot(band["generation"], band["mean"], color=colours[source], lw=0.9, ls="--")
     panels[-1].set(title=f"Ancestry of {groups[-1]}", ylabel="Share of the genome")
-    panels[-1].legend(panels[-1].get_lines(), groups[:-1], loc="best", ncols=len(groups) - 1)
+    panels[-1].legend(panels[-1].get_lines()[::2], groups[:-1], loc="best", ncols=len(groups) - 1)
     for axes in panels:
         axes.set(xlabel="Generation since the founding", ylim=(0, 1))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))

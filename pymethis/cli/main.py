@@ -127,7 +127,7 @@ def main() -> None:
 
     warnings.formatwarning = plain
     try:
-        app()
+        app(sys.argv[1:])
     except (PymethisError, OSError) as error:
         sys.exit(f"Error: {error}")
     except MemoryError:

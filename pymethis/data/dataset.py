@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pymethis.data.sample import Sample
+from pymethis.data.sites import MAX_LOCI
 from pymethis.errors import PymethisError
 from pymethis.streams import generator
 from pymethis.validation import list_some, suggest
@@ -93,6 +94,15 @@ class Dataset:
         sizes = tuple(int(in_group[group]) for group in self.groups)
         sample = Sample.from_dosages(self.sample.dosages()[np.ix_(rows, columns)], sizes)
         return replace(self, sample=sample, people=everyone, sites=sites)
+
+    def bootstrap(self, snps: int, *, seed: int) -> "Dataset":
+        """Draw this many SNPs with replacement: a design of any size with these allele frequencies."""
+        if not FEWEST_LOCI <= snps <= MAX_LOCI:
+            raise PymethisError(f"snps must be from {FEWEST_LOCI} to {MAX_LOCI:,}, not {snps:,}.")
+        drawn = np.sort(generator(seed, "bootstrap").integers(self.sample.loci, size=snps))
+        sites = self.sites[self.sites["reason"] == ""].iloc[drawn].reset_index(drop=True)
+        sample = Sample.from_dosages(self.sample.dosages()[:, drawn], self.sample.sizes)
+        return replace(self, sample=sample, sites=sites, file=f"{self.file} (resampled)")
 
     def __repr__(self) -> str:
         sources = " and ".join(

@@ -80,9 +80,8 @@ def resolve_engine(engine: str, package: Package) -> str:
             "`conda install -c conda-forge r-abcrf rpy2`, or use --engine builtin."
         )
     raise PymethisError(
-        f"The R engine needs the R package {package}. Install it with "
-        f"""`Rscript -e 'install.packages("{package}", repos = "https://cloud.r-project.org")'`, """
-        "or use --engine builtin."
+        f"The R engine needs the R package {package}. Install it in R with "
+        f'`install.packages("{package}")`, or use --engine builtin.'
     )
 
 

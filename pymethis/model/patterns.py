@@ -100,7 +100,7 @@ class _Monotonic(Pattern):
     meanings = {
         "first": "contribution at generation 1",
         "last": "contribution at generation {generations}",
-        "u": "shape of the curve (0 abrupt, 0.5 straight)",
+        "u": "curve shape (0 abrupt, 0.5 straight)",
     }
     larger: ClassVar[str]
     smaller: ClassVar[str]
@@ -206,8 +206,8 @@ class Pulses(Pattern):
 
     def _meaning(self, name: str, generations: int) -> str:
         if self._is_whole(name):
-            return f"generation of pulse {name.removeprefix('time')}"
-        return f"contribution at pulse {name.removeprefix('pulse')}"
+            return f"pulse {name.removeprefix('time')} generation"
+        return f"pulse {name.removeprefix('pulse')} contribution"
 
 
 class _SizePattern(Pattern):

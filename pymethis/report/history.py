@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class InferredHistory:
-    """Each generation's posterior median and 95% interval."""
+    """Each generation's posterior median, mean and 95% interval."""
 
     bands: pd.DataFrame
 
     def to_frame(self) -> pd.DataFrame:
-        """Columns `quantity`, `source`, `generation`, `median`, `lower` and `upper`.
+        """Columns `quantity`, `source`, `generation`, `median`, `lower`, `upper` and `mean`.
 
         The quantity "contribution" is the share of parents from a source or from the population itself, and
         "ancestry" is the expected share of the genome from a source.
@@ -51,6 +51,7 @@ def infer_history(table: ReferenceTable, posterior: Posterior) -> InferredHistor
         pd.DataFrame(
             {"quantity": quantity, "source": source, "generation": np.arange(scenario.generations + 1)}
             | median_and_interval(shares, posterior.weights)
+            | {"mean": np.average(shares, axis=0, weights=posterior.weights)}
         )
         for quantity, by_source in quantities.items()
         for source, shares in zip(table.provenance.data.people, np.moveaxis(by_source, 2, 0), strict=False)

@@ -26,7 +26,7 @@ def render_report(results: Results) -> str:
         "svg": _svg_address,
         "count": "{:,}".format,
         "percent": "{:.1%}".format,
-        "number": _number,
+        "number": wording.number,
         "describe": wording.describe,
     }
     return templates.get_template("report.html").render(
@@ -37,12 +37,6 @@ def render_report(results: Results) -> str:
         uninformed_error=wording.UNINFORMED_ERROR,
         mds=plots.mds(mds_coordinates(results.data.sample), results.data.sizes),
     )
-
-
-def _number(value: float) -> str:
-    if value % 1 == 0 or abs(value) >= 100:
-        return f"{value:,.0f}"
-    return f"{value:.3f}" if abs(value) >= 0.01 else f"{value:.2g}"
 
 
 def _svg_address(figure: Figure) -> str:

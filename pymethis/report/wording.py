@@ -29,36 +29,48 @@ def describe(scenario: Scenario) -> str:
 
 
 def findings(results: Results) -> list[str]:
-    scenario, admixed = results.table.scenario(results.best), results.data.admixed
-    story = f"a founding {scenario.generations} generations ago, followed by {describe(scenario)}"
+    """Paragraphs: the scenario, and then its parameters."""
+    data, observed = results.data, results.table.target()
+    scenario = results.table.scenario(results.best)
+    story = f"after the founding came {describe(scenario)}"
     if (choice := results.choice) is None:
-        sentences = [f"One scenario was assumed for {admixed}, {results.best}: {story}."]
+        verdict = f"The study assumes one scenario, {results.best}: {story}."
     else:
         rivals = choice.votes.drop(choice.best)
-        sentences = [
-            f"Of {len(choice.votes)} scenarios, {choice.best} explains the genotypes of {admixed} best: {story}.",
-            f"It won {choice.votes[choice.best]:.0%} of the votes, against {rivals.max():.0%} for {rivals.idxmax()}. "
-            f"If one of these scenarios is true, the probability that it is this one is {choice.posterior_probability:.2f}.",
-        ]
-    if results.history is not None:
-        bands = results.history.bands
-        today = bands[(bands["quantity"] == "ancestry") & (bands["generation"] == scenario.generations)]
-        shares = (
-            f"{row.median:.1%} from {row.source} ({row.lower:.1%} to {row.upper:.1%})"
-            for row in today.itertuples()
+        verdict = (
+            f"Of {len(choice.votes)} scenarios, {choice.best} explains their genotypes best: {story}. It won "
+            f"{choice.votes[choice.best]:.0%} of the votes, against {rivals.max():.0%} for {rivals.idxmax()}. If one "
+            f"of these scenarios is true, the probability that it is this one is {choice.posterior_probability:.2f}."
         )
-        sentences.append(
-            f"Under it, today's ancestry is {' and '.join(shares)}; the ranges are 95% intervals."
-        )
-    if results.validation is not None:
-        errors = results.validation.to_frame()["error"].sort_values()
-        if informed := list(errors.index[errors < UNINFORMED_ERROR]):
-            sentences.append(f"Data like these inform {', '.join(informed)}, in that order.")
-        if uninformed := list(errors.index[errors >= UNINFORMED_ERROR]):
+    share = observed["mean.adm.props"]
+    paragraphs = [
+        f"The sampled individuals of {data.admixed} have on average about {share:.0%} of their ancestry from "
+        f"{data.sources[0]} and {1 - share:.0%} from {data.sources[1]}. {verdict} The date of the founding, "
+        f"{scenario.generations} generations ago, is assumed and not estimated."
+    ]
+    if (posterior := results.posterior) is not None and results.validation is not None:
+        errors, summary = results.validation.to_frame()["error"].sort_values(), posterior.to_frame()
+        meanings = {name: f"the {known.meaning}" for name, known in posterior.parameters.items()}
+        sentences = []
+        if estimates := [
+            f"{meanings[name]} was {number(median)} ({number(lower)} to {number(upper)})"
+            for name, median, lower, upper, *_ in summary.loc[
+                errors.index[errors < UNINFORMED_ERROR][:3]
+            ].itertuples()
+        ]:
             sentences.append(
-                f"They say little about {', '.join(uninformed)}: those estimates mostly repeat the prior."
+                f"Under it, the best-informed estimates, with 95% intervals: {'; '.join(estimates)}."
             )
-    return sentences
+        if uninformed := [meanings[name] for name in errors.index[errors >= UNINFORMED_ERROR]]:
+            sentences.append(f"Data like these say little about {' or '.join(uninformed)}.")
+        paragraphs.append(" ".join(sentences))
+    return paragraphs
+
+
+def number(value: float) -> str:
+    if value % 1 == 0 or abs(value) >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.3f}" if abs(value) >= 0.01 else f"{value:.2g}"
 
 
 def cautions(results: Results) -> list[str]:

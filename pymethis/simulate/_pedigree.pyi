@@ -4,8 +4,7 @@ from numpy.typing import NDArray
 def trace_ancestors(
     contributions: NDArray[np.float64],
     breeders: NDArray[np.int64],
-    population: int,
     people: int,
-    unrelated: bool,
+    unshared: int,
     seed: int,
-) -> tuple[NDArray[np.int32], NDArray[np.int32]] | None: ...
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...

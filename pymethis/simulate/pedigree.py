@@ -5,12 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.errors import PymethisError
 from pymethis.model.history import History
 from pymethis.simulate._pedigree import trace_ancestors
 
-# Unrelated people have four grandparents each, and going through a generation of N finds about N / 7.
-PEOPLE_PER_UNRELATED = 8
+_UNSHARED_GENERATIONS = 2  # parents and grandparents
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,18 +30,14 @@ class Pedigree:
 def draw_pedigree(history: History, people: int, *, seed: int, like_methis: bool = False) -> Pedigree:
     """Draw the ancestors of `people` of the last generation, under random mating without selfing.
 
-    No two of them share a parent or a grandparent. With `like_methis` relatives stay in the sample, and
-    only half of each generation breeds.
+    They share no parent or grandparent. That is imposed on who the ancestors are, not on where they come
+    from: discarding relatives instead would favour migrants' children, and so bias the contributions.
+    With `like_methis` relatives stay in the sample, and only half of each generation breeds.
     """
-    breeders = history.sizes // 2 if like_methis else history.sizes
-    traced = trace_ancestors(
-        history.contributions, breeders, history.sizes[-1], people, not like_methis, seed
-    )
-    if traced is None:
-        raise PymethisError(f"A population of {history.sizes[-1]:,} does not hold {people} unrelated people.")
-    return Pedigree(*traced)
+    breeders, unshared = (history.sizes // 2, 0) if like_methis else (history.sizes, _UNSHARED_GENERATIONS)
+    return Pedigree(*trace_ancestors(history.contributions, breeders, people, unshared, seed))
 
 
 def size_needed(people: int, *, like_methis: bool) -> int:
     """The smallest population, over the last three generations, from which `people` can be sampled."""
-    return people if like_methis else PEOPLE_PER_UNRELATED * people
+    return people if like_methis else people << _UNSHARED_GENERATIONS

@@ -1,0 +1,27 @@
+ENV := .venv
+export PATH := $(CURDIR)/$(ENV)/bin:$(PATH)
+# builtin finishes in minutes; ENGINE=r runs the original abcrf and abc.
+ENGINE ?= builtin
+
+.PHONY: demo test setup
+
+demo: setup
+	@test -f demo/study.toml || $(ENV)/bin/python -m pymethis example demo > /dev/null
+	$(ENV)/bin/python -m pymethis run demo/study.toml --out demo/results --engine $(ENGINE)
+
+test: setup
+	$(ENV)/bin/ruff check .
+	$(ENV)/bin/ruff format --check .
+	$(ENV)/bin/mypy
+	$(ENV)/bin/pytest
+
+setup: $(ENV)/.installed
+	@if test -x $(ENV)/bin/Rscript; then $(ENV)/bin/Rscript scripts/install_abc.R; fi
+
+$(ENV)/.created: environment.yml
+	sh scripts/create_environment.sh $(ENV)
+	@touch $@
+
+$(ENV)/.installed: $(ENV)/.created pyproject.toml setup.py $(wildcard cython/*)
+	$(ENV)/bin/python -m pip install --quiet --editable ".[dev]"
+	@touch $@

@@ -1,0 +1,15 @@
+"""The design of the MetHis paper, on the example's real allele frequencies resampled to its 100,000 SNPs."""
+
+import tempfile
+
+import pymethis as pm
+
+LOCI = 100_000
+PEOPLE = {"YRI": 90, "GBR": 89, "ACB": 50}
+SCENARIOS = pm.catalog("fortes-lima-2021")
+
+
+def paper_data() -> pm.Dataset:
+    with tempfile.TemporaryDirectory() as folder:
+        data = pm.read_study(pm.write_example(folder)).read_data()
+    return data.subsample(people=PEOPLE, seed=1).bootstrap(LOCI, seed=1)

@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from helpers import make_dosages, write_populations, write_vcf
+from hypothesis import settings
+
+import pymethis as pm
+from pymethis.inference.r_process import r_versions
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    pm.set_quiet()
+    for marker in item.iter_markers("r"):
+        for package in marker.args or ["R"]:
+            if package not in r_versions():
+                pytest.skip(f"NOT TESTED: {package} is not installed")
+
+
+def pytest_terminal_summary(terminalreporter):
+    if any("NOT TESTED" in str(report.longrepr) for report in terminalreporter.stats.get("skipped", [])):
+        terminalreporter.write_sep(
+            "!", "part of the R bridge was NOT TESTED: see the skips below", yellow=True
+        )
+
+
+@pytest.fixture(scope="session")
+def files(tmp_path_factory):
+    """A folder with a small VCF of populations A, B and MIX, and their populations file."""
+    folder = tmp_path_factory.mktemp("files")
+    populations = np.repeat(["A", "B", "MIX"], [12, 11, 10])
+    names = [f"{population.lower()}{number}" for number, population in enumerate(populations)]
+    write_vcf(folder / "small.vcf", names, make_dosages((12, 11, 10), 1500))
+    write_populations(folder / "populations.tsv", names, populations)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def data(files):
+    return pm.read_genotypes(
+        files / "small.vcf",
+        populations=files / "populations.tsv",
+        admixed="MIX",
+        sources={"Afr": "A", "Eur": "B"},
+    )
+
+
+@pytest.fixture(scope="session")
+def scenarios():
+    shared = {"generations": 6, "size": 60, "sources": ["Afr", "Eur"]}
+    return [
+        pm.Scenario(name="isolation", **shared),
+        pm.Scenario(name="flow", contributions={"Eur": pm.Constant(share=[0.05, 0.4])}, **shared),
+        pm.Scenario(name="pulse", contributions={"Afr": pm.Pulses(pulses=[{"share": [0.3, 0.7]}])}, **shared),
+    ]
+
+
+@pytest.fixture(scope="session")
+def table(scenarios, data):
+    return pm.simulate(scenarios, like=data, simulations=800, seed=5)

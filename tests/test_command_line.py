@@ -1,0 +1,201 @@
+import html
+import io
+import json
+import re
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from helpers import SHARED_DATA, make_dosages, needs_shared_data, write_populations, write_vcf
+
+import pymethis as pm
+from pymethis.cli.main import main
+
+STUDY = """
+seed = 3
+catalog = "fortes-lima-2021"
+
+[data]
+genotypes = {genotypes}
+populations = {populations}
+admixed = "{admixed}"
+sources = {{ Afr = "{first}", Eur = "{second}" }}
+
+[inference]
+trees = 60
+validations = 4
+"""
+
+
+def write_study(folder, genotypes, admixed="MIX", first="A", second="B"):
+    paths = {"genotypes": genotypes, "populations": genotypes.with_name("populations.tsv")}
+    quoted = {name: json.dumps(str(path)) for name, path in paths.items()}
+    (folder / "study.toml").write_text(STUDY.format(admixed=admixed, first=first, second=second, **quoted))
+    return folder / "study.toml"
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["pymethis", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, capsys.readouterr().out
+
+    return call
+
+
+def check_results(folder):
+    results = json.loads((folder / "results.json").read_text())
+    choice = results["choice"]
+    assert sum(choice["votes"].values()) == pytest.approx(1)
+    assert choice["votes"][choice["best"]] == max(choice["votes"].values())
+    assert 0 <= choice["posterior_probability"] <= 1 and 0 < choice["prior_error"] < 0.8
+    assert len(results["posterior"]) >= 7
+    assert all(0 <= row["lower"] <= row["median"] <= row["upper"] for row in results["posterior"].values())
+    report = (folder / "report.html").read_text()
+    assert report.count('<img src="data:image/svg+xml') == 6 and choice["best"] in report
+    assert not re.search(r'src="(?!data:)|<link|<script', report)
+    return results
+
+
+@pytest.mark.parametrize("engine", ["builtin", pytest.param("r", marks=pytest.mark.r("abc", "abcrf"))])
+def test_the_example_runs_to_a_report(tmp_path, engine):
+    """In a real process, as a user runs it."""
+    program = [sys.executable, "-m", "pymethis"]
+    subprocess.run([*program, "example", "acb"], cwd=tmp_path, check=True)
+    with (tmp_path / "acb/study.toml").open("a") as study:
+        study.write("[inference]\ntrees = 100\nvalidations = 4\n")
+    arguments = ["run", "acb/study.toml", "--out", "out", "--simulations", "80", "--engine", engine]
+    done = subprocess.run([*program, *arguments], cwd=tmp_path, check=True, capture_output=True, text=True)
+    results = check_results(tmp_path / "out")
+    assert results["choice"]["engine"] == results["estimation"]["engine"] == engine
+    assert results["estimation"]["simulations"] == 800
+    assert results["observed"]["mean.adm.props"] == pytest.approx(0.88, abs=0.02)
+    assert "report.html" in done.stdout and "Warning" not in done.stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["acb", "out"]
+
+
+@needs_shared_data
+@pytest.mark.parametrize("admixed", ["ACB", "ASW"])
+@pytest.mark.parametrize("genotypes", ["kg3_random/kg3_random.vcf.gz", "kg3_combined/pruned.bed"])
+def test_real_data_run_to_a_report(tmp_path, genotypes, admixed):
+    study = write_study(tmp_path, SHARED_DATA / genotypes, admixed, "YRI", "GBR")
+    pm.run(study, out=tmp_path, simulations=60, engine="builtin")
+    share = check_results(tmp_path)["observed"]["mean.adm.props"]
+    assert share == pytest.approx({"ACB": 0.88, "ASW": 0.763}[admixed], abs=0.02)
+
+
+def test_results_do_not_depend_on_the_workers(command, files, tmp_path):
+    study = write_study(tmp_path, files / "small.vcf")
+    for workers in "13":
+        command(
+            "run",
+            study,
+            "--out",
+            tmp_path / workers,
+            "--simulations",
+            20,
+            "--workers",
+            workers,
+            "--engine",
+            "builtin",
+        )
+    for name in ("results.json", "report.html"):
+        assert (tmp_path / "1" / name).read_text() == (tmp_path / "3" / name).read_text()
+
+
+def test_simulate_counts_rows_per_scenario_and_records_the_study(command, files, tmp_path):
+    study = write_study(tmp_path, files / "small.vcf")
+    assert not command("simulate", study, "--out", tmp_path / "new/t.arrow", "--simulations", 4)[0]
+    table = pm.read_table(tmp_path / "new/t.arrow")
+    assert (len(table), table.provenance.study) == (36, study.read_text())
+
+
+def test_stats_prints_a_header_and_a_row(command, files, data):
+    flags = [
+        "--populations",
+        files / "populations.tsv",
+        "--admixed",
+        "MIX",
+        "--sources",
+        "A",
+        "B",
+        "--like-methis",
+    ]
+    printed = pd.read_csv(io.StringIO(command("stats", files / "small.vcf", *flags)[1]), sep="\t")
+    pd.testing.assert_series_equal(printed.squeeze(), pm.summarize(data, like_methis=True), check_names=False)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("catalog", "catalogue", "study.toml: unknown key 'catalogue'. Did you mean 'catalog'"),
+        ("admixed", "admixd", "data: unknown key 'admixd'. Did you mean 'admixed'"),
+        ('admixed = "MIX"', "", "data: admixed is missing"),
+        ("lima-2021", "lima-2020", "Did you mean 'fortes-lima-2021'"),
+        ('catalog = "fortes-lima-2021"', "", "there are no scenarios"),
+        ('"MIX"', '"MIXX"', "no population 'MIXX'. Did you mean 'MIX'"),
+        ('"MIX"', "MIX", "not valid TOML.*line 8"),
+        ("small.vcf", "smal.vcf", "smal.vcf does not exist"),
+        ("populations.tsv", "pops.tsv", "pops.tsv does not exist"),
+        (
+            "[inference]",
+            f"exclude = {[f'mix{n}' for n in range(23, 32)]}\n[inference]",
+            "Too few people in MIX: 1",
+        ),
+        (', Eur = "B"', "", "exactly two sources"),
+        ("seed = 3", "seed = 3\nsize = 20", "too few to hold the sample"),
+        ("seed = 3", "seed = 1.5", "seed: input should be a valid integer"),
+        ("seed = 3", "simulations = 3", "at least 10 simulations"),
+        ("seed = 3", "simulations = 100000000", "simulations must be from 1 to"),
+        ("trees = 60", "tolerance = 0.00001", "Simulate more, or raise the tolerance"),
+        ("trees = 60", 'statistics = ["f4"]', "Unknown statistic 'f4'"),
+        ("[inference]", "[scenarios.x]\nsize = 99\n[inference]", r"\[scenarios.x\], generations is missing"),
+    ],
+)
+def test_a_mistake_gives_one_message_before_any_simulation(command, files, tmp_path, old, new, message):
+    study = write_study(tmp_path, files / "small.vcf")
+    study.write_text(study.read_text().replace(old, new))
+    error, _ = command("run", study, "--out", tmp_path / "out")
+    assert re.match(f"Error: .*{message}", error) and "\n" not in error
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_example_never_replaces_an_edited_study(tmp_path):
+    pm.write_example(tmp_path).write_text("mine")
+    with pytest.raises(pm.PymethisError, match="differs"):
+        pm.write_example(tmp_path)
+    assert (tmp_path / "study.toml").read_text() == "mine"
+
+
+@pytest.mark.parametrize("founding", ["[0, 1]", "0.5"])
+def test_one_scenario_with_awkward_names_runs_and_its_text_stays_text(tmp_path, founding):
+    name = "<b>$\\x{$ [/red] ../up"
+    people = ["=1+1", *(f"p{n}" for n in range(18))]
+    write_vcf(tmp_path / "x.vcf", people, make_dosages((7, 6, 6), 500))
+    write_populations(tmp_path / "populations.tsv", people, ["Z"] + ["A"] * 6 + ["B"] * 6 + [name] * 6)
+    source = json.dumps(name + "!")
+    (tmp_path / "study.toml").write_text(
+        f"""
+        data = {{ genotypes = "x.vcf", populations = "populations.tsv", admixed = {json.dumps(name)}, sources = {{ {source} = "A", B = "B" }} }}
+        inference = {{ validations = 3 }}
+        [scenarios.{json.dumps(name)}]
+        generations = 3
+        size = 50
+        founding.{source} = {founding}
+        """
+    )
+    results = pm.run(tmp_path / "study.toml", out=tmp_path / "out", simulations=30, engine="builtin")
+    assert results.choice is None and (results.posterior is None) == (founding == "0.5")
+    report = (tmp_path / "out/report.html").read_text()
+    assert "<b>" not in report and html.escape(name) in report
+    assert "\t'=1+1\t" in (tmp_path / "out/dropped.tsv").read_text()
+    assert not list(tmp_path.glob("*.arrow"))
+
+
+def test_the_api_is_whole_and_starts_light():
+    assert all(getattr(pm, name) for name in pm.__all__) and callable(pm.simulate)
+    probe = "import sys, pymethis.cli.main; print({'numpy', 'pandas', 'numba'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "set()"
