@@ -11,6 +11,7 @@ dependencies:
   - r-abcrf
   - r-arrow
   - r-jsonlite
+  - r-knitr
   - r-testthat
   # abc's own dependencies, so that nothing from CRAN needs compiling
   - r-locfit

@@ -10,7 +10,6 @@ and writing the table.
 import argparse
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from paper_design import LOCI, PEOPLE, SCENARIOS, paper_data
+from paper_design import LOCI, PEOPLE, SCENARIOS, paper_data, peak_bytes
 
 import pymethis as pm
 
@@ -34,8 +33,7 @@ def measure_ours(simulations: int, workers: int) -> None:
         wall, cpu = time.perf_counter(), time.process_time()
         rows = len(pm.simulate(SCENARIOS, simulations=simulations, out=Path(folder, "table.arrow"), **job))
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(json.dumps({"wall": wall / rows, "cpu": cpu / rows, "peak": peak}))
+    print(json.dumps({"wall": wall / rows, "cpu": cpu / rows, "peak": peak_bytes()}))
 
 
 def time_ours(simulations: int, workers: int) -> dict[str, float]:
@@ -55,9 +53,7 @@ def write_reservoir(path: Path, frequencies: np.ndarray) -> None:
             file.write(b"}\n")
 
 
-def methis_seconds(
-    program: Path, folder: Path, name: str, histories: list[np.ndarray], sampling: str
-) -> float:
+def methis_seconds(program: Path, folder: Path, name: str, histories: list[np.ndarray], sampling: str) -> float:
     """CPU seconds of one MetHis process. A history has a row of size and two contributions a generation."""
     for number, history in enumerate(histories, 1):
         (folder / name / f"simu_{number}").mkdir(parents=True)
@@ -65,9 +61,7 @@ def methis_seconds(
         (folder / name / f"simu_{number}/simu_{number}.par").write_text("g\tNe\tc1\tc2\n" + "".join(lines))
     flags = f"--input-path reservoir.arp --prefix {name} --nb-simul {len(histories)} --nb-snp {LOCI} --max-Ne 1000"
     before = sum(os.times()[2:4])
-    subprocess.run(
-        [program, *flags.split(), "--sampling", sampling], cwd=folder, check=True, capture_output=True
-    )
+    subprocess.run([program, *flags.split(), "--sampling", sampling], cwd=folder, check=True, capture_output=True)
     if len(list((folder / name).glob("*/final_sumstats.txt"))) != len(histories):
         sys.exit("MetHis did not write its statistics.")
     return sum(os.times()[2:4]) - before

@@ -1,5 +1,7 @@
 """The design of the MetHis paper, on the example's real allele frequencies resampled to its 100,000 SNPs."""
 
+import resource
+import sys
 import tempfile
 
 import pymethis as pm
@@ -13,3 +15,7 @@ def paper_data() -> pm.Dataset:
     with tempfile.TemporaryDirectory() as folder:
         data = pm.read_study(pm.write_example(folder)).read_data()
     return data.subsample(people=PEOPLE, seed=1).bootstrap(LOCI, seed=1)
+
+
+def peak_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

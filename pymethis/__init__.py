@@ -12,9 +12,11 @@ _PUBLIC = {
     "data.reading": ("read_genotypes",),
     "errors": ("PymethisError", "PymethisWarning"),
     "examples.writing": ("write_example",),
+    "inference.checks": ("check_statistics", "goodness_of_fit", "pca"),
     "inference.choice": ("Choice", "choose"),
-    "inference.cross_validation": ("CrossValidation", "cross_validate"),
+    "inference.cross_validation": ("CrossValidation", "compare", "cross_validate"),
     "inference.posterior": ("Posterior", "estimate"),
+    "inference.probabilities": ("cross_validate_postpr", "postpr"),
     "model.catalog": ("catalog",),
     "model.patterns": ("ChangingSize", "Constant", "Decreasing", "Increasing", "Pulse", "Pulses"),
     "model.priors": ("Fixed", "Integer", "LogUniform", "Uniform"),
@@ -25,10 +27,11 @@ _PUBLIC = {
     "simulate.reference": ("simulate",),
     "statistics.observed": ("summarize",),
     "study": ("Study", "read_study"),
-    "tables.table": ("ReferenceTable", "read_table"),
+    "tables.reading": ("read_table",),
+    "tables.table": ("ReferenceTable",),
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
-__all__ = ["__version__", *_HOMES]  # noqa: PLE0604
+__all__ = ["__version__", *_HOMES]
 
 if not TYPE_CHECKING:
     # Python binds a subpackage to its name on first import. Get that over with, so that the name is the function's.

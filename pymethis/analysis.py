@@ -10,12 +10,14 @@ from urllib.parse import quote
 
 from pymethis.data.dataset import Dataset
 from pymethis.errors import PymethisError, PymethisWarning
-from pymethis.files import PathLike, check_writable, write_text
-from pymethis.inference.choice import FEWEST_ROWS, choose
+from pymethis.files import PathLike, check_writable, write_text, write_tsv
+from pymethis.inference.checks import goodness_of_fit
+from pymethis.inference.choice import choose
 from pymethis.inference.cross_validation import cross_validate
 from pymethis.inference.engines import EngineName, describe_engines
-from pymethis.inference.estimator import accepted_share
+from pymethis.inference.methods import accepted_share, fewest_for_regression
 from pymethis.inference.posterior import estimate
+from pymethis.inference.selection import FEWEST_ROWS
 from pymethis.parallel import worker_count
 from pymethis.progress import say
 from pymethis.report.history import infer_history
@@ -79,14 +81,11 @@ def run(
         common: dict[str, Any] = {"engine": engine, "seed": study.settings.seed}
         choice = posterior = history = validation = None
         if len(study.scenarios) > 1:
-            choice = choose(
-                table, statistics=settings.statistics, trees=settings.trees, workers=workers, **common
-            )
+            choice = choose(table, statistics=settings.statistics, trees=settings.trees, workers=workers, **common)
         best = table.scenario(choice.best if choice else study.scenarios[0].name)
+        winner = table
         if best.parameters():
-            winner = simulate_rows(
-                best, simulations=winner_rows, out=_winner_path(out, best.name), reuse=table
-            )
+            winner = simulate_rows(best, simulations=winner_rows, out=_winner_path(out, best.name), reuse=table)
             common |= {"tolerance": settings.tolerance, "hidden_units": settings.hidden_units}
             posterior = estimate(winner, statistics=settings.statistics, **common)
             history = infer_history(winner, posterior)
@@ -97,13 +96,22 @@ def run(
                 workers=workers,
                 **common,
             )
+        # Both engines give the same figure, and R would take minutes over it.
+        fit = goodness_of_fit(
+            winner,
+            scenarios=best.name,
+            statistics=settings.statistics,
+            engine="builtin",
+            seed=study.settings.seed,
+            workers=workers,
+        )
 
     software = {"pymethis": VERSION} | r_software
     results = Results(
-        study, data, table, best.name, choice, posterior, history, validation, software, tuple(cautions)
+        study, data, table, best.name, choice, posterior, history, validation, fit, software, tuple(cautions)
     )
     write_text(out / "results.json", results.to_json())
-    write_text(out / "dropped.tsv", results.dropped_tsv())
+    write_tsv(out / "dropped.tsv", data.dropped())
     write_text(out / "report.html", render_report(results))
     return results
 
@@ -113,9 +121,7 @@ def _load(study: Study | PathLike) -> tuple[Study, Dataset]:
     return study, study.read_data()
 
 
-def _simulator(
-    study: Study, data: Dataset, workers: int | None, overwrite: bool
-) -> Callable[..., ReferenceTable]:
+def _simulator(study: Study, data: Dataset, workers: int | None, overwrite: bool) -> Callable[..., ReferenceTable]:
     say(repr(data))
     settings = study.settings
     return partial(
@@ -133,18 +139,14 @@ def _winner_path(out: Path, scenario: str) -> Path:
     return out / f"winner-{quote(scenario, safe='')[:200]}.arrow"
 
 
-def _check_job(
-    study: Study, data: Dataset, out: Path, simulations: int, winner_rows: int, overwrite: bool
-) -> None:
+def _check_job(study: Study, data: Dataset, out: Path, simulations: int, winner_rows: int, overwrite: bool) -> None:
     """Raise now what would otherwise be raised after minutes of simulation."""
     settings = study.settings
     if simulations < FEWEST_ROWS:
-        raise PymethisError(
-            f"A run needs at least {FEWEST_ROWS} simulations, not {simulations}; thousands are usual."
-        )
+        raise PymethisError(f"A run needs at least {FEWEST_ROWS} simulations, not {simulations}; thousands are usual.")
     scenarios = prepare_scenarios(study.scenarios, data, simulations, settings.like_methis)
     prepare_scenarios(scenarios[0], data, winner_rows, settings.like_methis)
-    accepted_share(winner_rows, settings.inference.tolerance)
+    accepted_share(winner_rows, settings.inference.tolerance, fewest_for_regression(len(settings.inference.statistics)))
     check_writable(out / "report.html")
     for scenario in scenarios:
         if not overwrite and (path := _winner_path(out, scenario.name)).exists():

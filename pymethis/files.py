@@ -1,12 +1,14 @@
 """Reading users' text files, and writing results without ever leaving half a file."""
 
 import os
+import re
 import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 
 from pymethis.errors import PymethisError
@@ -43,9 +45,7 @@ def check_writable(path: PathLike) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()
     except OSError as error:
-        raise PymethisError(
-            f"Cannot write in {path.parent}: {error.strerror}. Choose another place."
-        ) from None
+        raise PymethisError(f"Cannot write in {path.parent}: {error.strerror}. Choose another place.") from None
     return path
 
 
@@ -64,3 +64,13 @@ def replacing(path: PathLike) -> Iterator[Path]:
 def write_text(path: PathLike, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def write_tsv(path: PathLike, frame: pd.DataFrame) -> None:
+    """Named levels of the index become columns. A leading quote keeps a spreadsheet from running text as a formula."""
+    formula, quoted = r"^([=+\-@])", r"'\1"
+    table = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True).replace(
+        formula, quoted, regex=True
+    )
+    header = [re.sub(formula, quoted, str(name)) for name in table.columns]
+    write_text(path, table.to_csv(sep="\t", header=header, index=False, na_rep="NA", lineterminator="\n"))

@@ -1,9 +1,10 @@
 """Threads for kernels that release the GIL."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from pymethis.errors import PymethisError
 
@@ -20,12 +21,23 @@ def worker_count(workers: int | None) -> int:
     return workers
 
 
-def map_in_threads(
-    work: Callable[[Task], Result], tasks: Iterable[Task], workers: int | None
-) -> Iterator[Result]:
+def map_in_threads(work: Callable[[Task], Result], tasks: Iterable[Task], workers: int | None) -> Iterator[Result]:
     """Results in the order of the tasks. An error or Ctrl-C drops the tasks that have not begun."""
     pool = ThreadPoolExecutor(worker_count(workers))
     try:
         yield from pool.map(work, tasks)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+class PerThread(Generic[Result]):
+    """One object for each thread that asks, such as a kernel's working memory."""
+
+    def __init__(self, make: Callable[[], Result]) -> None:
+        self._make = make
+        self.by_thread: dict[int, Result] = {}
+
+    def get(self) -> Result:
+        if (thread := threading.get_ident()) not in self.by_thread:
+            self.by_thread[thread] = self._make()
+        return self.by_thread[thread]

@@ -1,14 +1,17 @@
 """What pymethis says while it works. All of it goes to standard error."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TypeVar
 
 from rich import progress
 from rich.console import Console
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+Result = TypeVar("Result")
 
 _SECONDS_BETWEEN_LOG_LINES = 15
 
@@ -50,3 +53,13 @@ def track(description: str, total: int | None) -> Iterator[Callable[[int], None]
     with bar:
         yield advance
     say(f"{description}: done in {time.monotonic() - start:.1f} s")
+
+
+def tracked(description: str, results: Iterable[Result], total: int) -> list[Result]:
+    """Collect results under a bar."""
+    collected = []
+    with track(description, total) as advance:
+        for result in results:
+            collected.append(result)
+            advance(1)
+    return collected

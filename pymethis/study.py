@@ -11,9 +11,8 @@ from pymethis.data.dataset import Dataset
 from pymethis.data.reading import read_genotypes
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike, read_text, require_file
-from pymethis.inference.choice import FEWEST_TREES
 from pymethis.inference.engines import EngineName
-from pymethis.inference.estimator import MOST_HIDDEN_UNITS
+from pymethis.inference.methods import FEWEST_TREES, MOST_HIDDEN_UNITS
 from pymethis.inference.selection import statistic_names
 from pymethis.model.catalog import catalog
 from pymethis.model.scenario import Scenario
@@ -128,7 +127,5 @@ def _scenarios(settings: Settings) -> tuple[Scenario, ...]:
         except PymethisError as error:
             raise PymethisError(f"in [scenarios.{name}], {error}") from None
     if not scenarios:
-        raise PymethisError(
-            'there are no scenarios; add catalog = "fortes-lima-2021" or a [scenarios.NAME] table'
-        )
+        raise PymethisError('there are no scenarios; add catalog = "fortes-lima-2021" or a [scenarios.NAME] table')
     return tuple(scenarios)

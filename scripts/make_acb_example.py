@@ -67,9 +67,7 @@ def main(archive: str) -> None:
             assert member is not None
             return member.read()
 
-        matrix = np.frombuffer(gzip.decompress(read("peddy/GRCH37.sites.bin.gz")), np.int8).reshape(
-            -1, PEOPLE
-        )
+        matrix = np.frombuffer(gzip.decompress(read("peddy/GRCH37.sites.bin.gz")), np.int8).reshape(-1, PEOPLE)
         fields = [site.split(":") for site in read("peddy/GRCH37.sites").decode().split()]
         licence = read("LICENSE").decode()
     sites = pd.DataFrame(fields, columns=["chromosome", "position", "reference", "alternate"])
@@ -108,8 +106,7 @@ def main(archive: str) -> None:
         f"{counted}. Cite The 1000 Genomes Project Consortium (2015), Nature 526:68.\n\n"
         f"Relatives (kinship over {KINSHIP_LIMIT}), five ASW with Native American ancestry and singletons are left out,\n"
         f"and SNPs are pruned in windows of {WINDOW}, step {STEP}, to r2 {R_SQUARED}. A sample is named by its population\n"
-        "and its column in the matrix of peddy 0.4.8 (Pedersen and Quinlan 2017), whose licence follows.\n\n"
-        + licence
+        "and its column in the matrix of peddy 0.4.8 (Pedersen and Quinlan 2017), whose licence follows.\n\n" + licence
     )
 
 

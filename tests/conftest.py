@@ -20,9 +20,7 @@ def pytest_runtest_setup(item):
 
 def pytest_terminal_summary(terminalreporter):
     if any("NOT TESTED" in str(report.longrepr) for report in terminalreporter.stats.get("skipped", [])):
-        terminalreporter.write_sep(
-            "!", "part of the R bridge was NOT TESTED: see the skips below", yellow=True
-        )
+        terminalreporter.write_sep("!", "part of the R bridge was NOT TESTED: see the skips below", yellow=True)
 
 
 @pytest.fixture(scope="session")
@@ -59,3 +57,8 @@ def scenarios():
 @pytest.fixture(scope="session")
 def table(scenarios, data):
     return pm.simulate(scenarios, like=data, simulations=800, seed=5)
+
+
+@pytest.fixture(params=["builtin", pytest.param("r", marks=pytest.mark.r("abc", "abcrf"))])
+def engine(request):
+    return request.param

@@ -1,24 +1,27 @@
 import gzip
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import pymethis as pm
+
 ROOT = Path(__file__).parents[1]
 ORACLE = ROOT / "tests/oracle"
 SHARED_DATA = ROOT.parent / "shared/data"
-needs_shared_data = pytest.mark.skipif(
-    not SHARED_DATA.is_dir(), reason="the real data sets are not in ../shared/data"
-)
+needs_shared_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the real data sets are not in ../shared/data")
 
 VCF_HEADER = '##fileformat=VCFv4.2\n##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">\n'
 
 
 def abc_oracle(name):
     if name.endswith(".csv"):
-        return pd.read_csv(ORACLE / f"abc/{name}.gz", float_precision="round_trip")
+        return pd.read_csv(ORACLE / f"abc/{name}.gz")
     return json.loads(gzip.decompress((ORACLE / f"abc/{name}.json.gz").read_bytes()))
 
 
@@ -34,9 +37,7 @@ def vcf_text(names, records):
     """Each record is (chromosome, position, REF, ALT, FILTER, calls)."""
     lines = ["\t".join(["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *names])]
     for chromosome, position, reference, alternate, filters, calls in records:
-        lines.append(
-            "\t".join([chromosome, str(position), ".", reference, alternate, ".", filters, ".", "GT", *calls])
-        )
+        lines.append("\t".join([chromosome, str(position), ".", reference, alternate, ".", filters, ".", "GT", *calls]))
     return VCF_HEADER + "\n".join(lines) + "\n"
 
 
@@ -55,3 +56,37 @@ def assert_mean_is(values, expected, *, errors=4.5):
     values = np.asarray(values, float)
     allowed = errors * values.std(axis=0, ddof=1) / np.sqrt(len(values)) + 1e-12
     np.testing.assert_array_less(np.abs(values.mean(axis=0) - expected), allowed)
+
+
+PARAMETERS = [f"p{number}" for number in range(1, 8)]
+BOUNDS = [(0, 1), (0, 1), (0, 1), (0, 0.5), (1, 20), (1, 20), (100, 10_000)]
+
+
+def oracle_table(transform="logit", frame=None, parameters=PARAMETERS):
+    """The table of the abc oracle. Its whole-number parameters are treated as R treats them: as any other."""
+    frame = abc_oracle("table.csv") if frame is None else frame
+    bounds = {
+        "logit": [pm.Uniform(*pair) for pair in BOUNDS],
+        "log": [(0, np.inf)] * 7,
+        "none": [(-np.inf, np.inf)] * 7,
+    }
+    statistics = [name for name in frame if name not in PARAMETERS]
+    return pm.read_table(
+        frame, parameters=dict(zip(parameters, bounds[transform], strict=False)), statistics=statistics
+    )
+
+
+def assert_within_spread(ours, theirs, *, deviations=4.5):
+    """Our mean over seeds (the first axis) and theirs agree within the standard errors."""
+    spread = np.sqrt(np.var(theirs, axis=0, ddof=1) + np.var(ours, axis=0, ddof=1))
+    allowed = deviations * spread / np.sqrt(min(len(ours), len(theirs))) + 1e-12
+    np.testing.assert_array_less(np.abs(np.mean(ours, axis=0) - np.mean(theirs, axis=0)), allowed)
+
+
+def run_r(*command, cwd=None):
+    """R may lie beside Python, in an environment that was not activated."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = os.environ | {"PATH": path, "_R_CHECK_FORCE_SUGGESTS_": "false"}
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout

@@ -31,14 +31,10 @@ def fst(one, other):
 
 def statistics(dosages, sizes):
     """All but the two modes."""
-    rows = dict(
-        zip(["s1", "s2", "adm"], np.split(np.arange(len(dosages)), np.cumsum(sizes)[:-1]), strict=True)
-    )
+    rows = dict(zip(["s1", "s2", "adm"], np.split(np.arange(len(dosages)), np.cumsum(sizes)[:-1]), strict=True))
     p = {name: dosages[members].mean(axis=0) / 2 for name, members in rows.items()}
     distance = distances(dosages)
-    found = {
-        "f3": ((p["adm"] - p["s1"]) * (p["adm"] - p["s2"])).sum() / (2 * p["adm"] * (1 - p["adm"])).sum()
-    }
+    found = {"f3": ((p["adm"] - p["s1"]) * (p["adm"] - p["s2"])).sum() / (2 * p["adm"] * (1 - p["adm"])).sum()}
 
     def moments(name, values):
         found[f"mean.{name}"], found[f"var.{name}"] = values.mean(), values.var(ddof=1)

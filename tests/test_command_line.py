@@ -60,7 +60,6 @@ def check_results(folder):
     return results
 
 
-@pytest.mark.parametrize("engine", ["builtin", pytest.param("r", marks=pytest.mark.r("abc", "abcrf"))])
 def test_the_example_runs_to_a_report(tmp_path, engine):
     """In a real process, as a user runs it."""
     program = [sys.executable, "-m", "pymethis"]

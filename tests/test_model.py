@@ -34,11 +34,7 @@ def methis_draws(design):
     names = {"Ne.N": "size.last", "Ne.u": "size.u"}
     for s in "12":
         names |= {f"s{s}.0": f"s{s}.founding", f"s{s}.1": f"s{s}.first", f"s{s}.N": f"s{s}.last"}
-        names |= {
-            f"{code}{s}.{k}": f"s{s}.{word}{k}"
-            for k in "12"
-            for code, word in [("t", "time"), ("i", "pulse")]
-        }
+        names |= {f"{code}{s}.{k}": f"s{s}.{word}{k}" for k in "12" for code, word in [("t", "time"), ("i", "pulse")]}
     draws = draws.rename(columns=names)
     return draws.assign(**{"s2.share": draws.get("s2.first")})[list(DESIGNS[design].parameters())]
 
@@ -61,9 +57,7 @@ def test_histories_equal_methis(design):
 
 def test_the_catalog_has_the_papers_nine():
     codes = ["2P", "DE", "IN"]
-    assert [s.name for s in pm.catalog("fortes-lima-2021")] == [
-        f"Afr{a}-Eur{b}" for a in codes for b in codes
-    ]
+    assert [s.name for s in pm.catalog("fortes-lima-2021")] == [f"Afr{a}-Eur{b}" for a in codes for b in codes]
 
 
 @given(st.sampled_from([*PAPER, *DESIGNS.values()]), st.integers(0, 2**63), st.integers(0, 10**9))
@@ -103,7 +97,7 @@ def test_three_sources_are_founded_uniformly():
 
 def test_a_pulse_in_every_generation_can_be_drawn():
     scenario = pm.Scenario(
-        name="many", generations=15, size=50, sources="a b".split(), contributions={"a": pm.Pulses(pulses=15)}
+        name="many", generations=15, size=50, sources=["a", "b"], contributions={"a": pm.Pulses(pulses=15)}
     )
     assert (scenario.histories(scenario.draw(5, seed=1)).contributions[:, 1:, 0] > 0).all()
 

@@ -84,9 +84,7 @@ def test_every_dropped_site_and_person_is_accounted_for(read, tmp_path):
         record(15, chromosome="MT"),
     ]
     (tmp_path / "x.vcf").write_text(vcf_text([*NAMES, "other", "stranger", "bad"], records), encoding="utf-8")
-    write_populations(
-        tmp_path / "populations.tsv", [*NAMES, "other", "bad", "absent"], [*POPULATIONS, "Z", "A", "M"]
-    )
+    write_populations(tmp_path / "populations.tsv", [*NAMES, "other", "bad", "absent"], [*POPULATIONS, "Z", "A", "M"])
     data = read("x.vcf", exclude=["bad"])
     np.testing.assert_array_equal(data.sample.dosages().T, [DOSAGES] * 4)
     assert dict(zip(data.account()["reason"], data.account()["count"], strict=True)) == {
@@ -134,9 +132,7 @@ def test_losing_most_sites_to_one_person_names_that_person(read, tmp_path):
 def test_a_populations_file_is_read_however_it_was_saved(
     tmp_path_factory, separator, newline, top, header, order, case, quote, compressed
 ):
-    rows = [("sample", "population", "sex")] * header + [
-        (case(n), case(p), "female") for n, p in CLEAN.items()
-    ]
+    rows = [("sample", "population", "sex")] * header + [(case(n), case(p), "female") for n, p in CLEAN.items()]
     text = top + newline.join(separator.join(quote.format(row[i]) for i in order) for row in rows)
     path = tmp_path_factory.getbasetemp() / ("populations.txt" + ".gz" * compressed)
     path.write_bytes(gzip.compress(text.encode()) if compressed else text.encode())
@@ -222,9 +218,7 @@ def test_a_subsample_keeps_peoples_own_genotypes(data):
 def test_a_real_vcf_loses_its_x_and_agrees_with_the_same_people_in_plink():
     groups = {"admixed": "ACB", "sources": ["YRI", "GBR"]}
     vcf, plink = (
-        pm.read_genotypes(
-            SHARED_DATA / folder / name, populations=SHARED_DATA / folder / "populations.tsv", **groups
-        )
+        pm.read_genotypes(SHARED_DATA / folder / name, populations=SHARED_DATA / folder / "populations.tsv", **groups)
         for folder, name in [("kg3_random", "kg3_random.vcf.gz"), ("kg3_combined", "all.bed")]
     )
     assert (vcf.sample.loci, vcf.sample.sizes) == (16_452, (108, 91, 96))

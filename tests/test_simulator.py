@@ -38,26 +38,20 @@ def inheritance(frequencies, sizes):
 def methis_replicates(name, loci, like_methis):
     """For each statistic, the p-value of a test that ours and MetHis's have one distribution."""
     lines = gzip.decompress((REPLICATES / "reservoir_snp.arp.gz").read_bytes()).splitlines()
-    sources = [
-        np.array([list(line.split()[2]) for line in lines if line[:1] == s]) == ord("1") for s in (b"1", b"2")
-    ]
+    sources = [np.array([list(line.split()[2]) for line in lines if line[:1] == s]) == ord("1") for s in (b"1", b"2")]
     table = pd.read_csv(REPLICATES / f"{name}.par", sep="\t")
     past = History(table["Ne"].to_numpy(), np.ascontiguousarray(table[["c1", "c2"]]))
     random, rows = np.random.default_rng(1), []
     for seed in range(600):
         subset = random.permutation(2000)[:loci]
-        genomes = SnpInheritance(
-            Reservoir.from_haplotypes([source[:, subset] for source in sources]), (30, 28, 25)
-        )
+        genomes = SnpInheritance(Reservoir.from_haplotypes([source[:, subset] for source in sources]), (30, 28, 25))
         sample = genomes.sample(draw_pedigree(past, 25, seed=seed, like_methis=like_methis), state(random))
         rows.append(snp_statistics(sample, like_methis=True))
     theirs = pd.read_csv(REPLICATES / f"snp_{name}.tsv.gz", sep="\t")[list(STATISTICS)]
     return pd.Series(stats.ks_2samp(rows, theirs).pvalue, STATISTICS)
 
 
-@pytest.mark.parametrize(
-    ("name", "loci"), [("isolation", 2000), ("decreasing", 1500), ("recent_pulses", 2000)]
-)
+@pytest.mark.parametrize(("name", "loci"), [("isolation", 2000), ("decreasing", 1500), ("recent_pulses", 2000)])
 def test_like_methis_has_the_distributions_of_methis(name, loci):
     p_values = methis_replicates(name, loci, like_methis=True)
     assert p_values.min() > 0.01 / 180, p_values.nsmallest()
@@ -85,9 +79,7 @@ def test_ancestry_has_the_moments_of_verdu_and_rosenberg(later):
         own = 1 - first - second
         mean, square = first + own * mean, (first + own * square + (first + own * mean) ** 2) / 2
         past = history(100_000, (0.35, 0.65), later[:generation])
-        samples = (
-            genomes.sample(draw_pedigree(past, people, seed=seed), state(random)) for seed in range(150)
-        )
+        samples = (genomes.sample(draw_pedigree(past, people, seed=seed), state(random)) for seed in range(150))
         shares = np.array([sample.dosages()[4:].mean(axis=1) / 2 for sample in samples])
         assert_mean_is(shares.mean(axis=1), mean)
         assert_mean_is(shares.var(axis=1, ddof=1), square - mean**2)
@@ -114,9 +106,7 @@ def test_heterozygosity_is_lost_as_in_a_population_without_selfing(generations, 
 
 def test_leaving_out_relatives_does_not_favour_migrants():
     past = history(400, (0.5, 0.5), [(0.07, 0.01)] * 4)
-    assert_mean_is(
-        [(draw_pedigree(past, 100, seed=seed).parents[:100] < 0).mean() for seed in range(300)], 0.08
-    )
+    assert_mean_is([(draw_pedigree(past, 100, seed=seed).parents[:100] < 0).mean() for seed in range(300)], 0.08)
 
 
 @given(
@@ -128,9 +118,7 @@ def test_leaving_out_relatives_does_not_favour_migrants():
 )
 def test_a_pedigree_is_sound(people, spare, later, like_methis, seed):
     size = 4 * people + spare
-    pedigree = draw_pedigree(
-        history(size, (0.2, 0.3, 0.5), later), people, seed=seed, like_methis=like_methis
-    )
+    pedigree = draw_pedigree(history(size, (0.2, 0.3, 0.5), later), people, seed=seed, like_methis=like_methis)
     parents, ends = pedigree.parents, pedigree.generation_ends
     generations = np.split(np.arange(len(parents)), ends[:-1])
     assert pedigree.sampled == people and len(generations) == len(later) + 1
@@ -148,16 +136,12 @@ def test_a_pedigree_is_sound(people, spare, later, like_methis, seed):
 def test_genomes_are_those_of_making_every_gamete(seed):
     """On one small, inbred pedigree: each person's dosage and each pair's sharing, averaged over loci."""
     frequencies, random = np.array([[0.9], [0.2], [0.5]]).repeat(60_000, axis=1), np.random.default_rng(seed)
-    pedigree = draw_pedigree(
-        history(12, (0.5, 0.3, 0.2), [(0.2, 0.05, 0)] * 5), 8, seed=seed, like_methis=True
-    )
+    pedigree = draw_pedigree(history(12, (0.5, 0.3, 0.2), [(0.2, 0.05, 0)] * 5), 8, seed=seed, like_methis=True)
     ours = inheritance(frequencies, (1, 1, 1, 8)).sample(pedigree, state(random)).dosages()[3:].T
     theirs = plain.inherit(pedigree.parents, 8, frequencies, random).T
     assert_mean_is(ours - theirs, 0)
     assert_mean_is(ours[:, :, None] * ours[:, None] - theirs[:, :, None] * theirs[:, None], 0)
-    assert_mean_is(
-        ours, 2 * sum(plain.ancestry(pedigree.parents, s)[:8] * frequencies[s, 0] for s in range(3))
-    )
+    assert_mean_is(ours, 2 * sum(plain.ancestry(pedigree.parents, s)[:8] * frequencies[s, 0] for s in range(3)))
 
 
 def test_loci_are_inherited_independently():

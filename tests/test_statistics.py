@@ -40,9 +40,7 @@ def test_statistics_equal_their_definitions(sizes, loci, seed):
     np.testing.assert_allclose(named(dosages, sizes)[expected.index], expected, rtol=1e-6, atol=1e-8)
 
 
-@given(
-    people=st.integers(1, 70), loci=st.sampled_from([1, 63, 64, 1023, 1024, 1025, 16384, 17000]), seed=SEEDS
-)
+@given(people=st.integers(1, 70), loci=st.sampled_from([1, 63, 64, 1023, 1024, 1025, 16384, 17000]), seed=SEEDS)
 def test_packing_and_counting_are_exact(people, loci, seed):
     dosages = np.random.default_rng(seed).integers(3, size=(people, loci), dtype=np.int8)
     sample = Sample.from_dosages(dosages, (people,))

@@ -1,30 +1,22 @@
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
 import pytest
-from helpers import ROOT
 
 import pymethis as pm
 
 
 def test_the_same_seed_gives_the_same_file_on_any_number_of_workers(scenarios, data, tmp_path):
     for workers in (1, 2, 5):
-        pm.simulate(
-            scenarios, like=data, simulations=150, seed=1, workers=workers, out=tmp_path / f"{workers}.arrow"
-        )
+        pm.simulate(scenarios, like=data, simulations=150, seed=1, workers=workers, out=tmp_path / f"{workers}.arrow")
     assert len({path.read_bytes() for path in tmp_path.iterdir()}) == 1
 
 
 def test_a_row_depends_on_its_seed_but_not_on_other_rows_or_scenarios(scenarios, data, table):
     alone = pm.simulate(scenarios[2], like=data, simulations=7, seed=5).rows("pulse")
     pd.testing.assert_frame_equal(alone, table.rows("pulse")[:7], check_exact=True)
-    assert (
-        pm.simulate(scenarios[2], like=data, simulations=7, seed=6).rows("pulse")["f3"] != alone["f3"]
-    ).all()
+    assert (pm.simulate(scenarios[2], like=data, simulations=7, seed=6).rows("pulse")["f3"] != alone["f3"]).all()
 
 
 def test_rows_hold_the_parameters_that_made_them(table):
@@ -44,22 +36,6 @@ def test_pandas_opens_a_table_and_its_provenance_replays_it(table, data, tmp_pat
     replayed = pm.simulate(scenarios, like=data, simulations=800, seed=recorded["seed"])
     pd.testing.assert_frame_equal(replayed.frame, frame, check_exact=True)
     assert pm.read_table(tmp_path / "table.arrow").provenance == table.provenance
-
-
-@pytest.mark.r
-def test_r_opens_a_table(table, tmp_path):
-    table.write(tmp_path / "table.arrow")
-    script = ROOT / "tests/r/read_table.R"
-    command = [
-        Path(sys.executable).with_name("Rscript"),
-        script,
-        ROOT / "r_bridge/R/tables.R",
-        tmp_path / "table.arrow",
-    ]
-    found = json.loads(subprocess.check_output(command))
-    assert found["scenarios"] == list(table.scenarios)
-    assert found["f3"] == pytest.approx(table.frame["f3"].mean())
-    assert found["observed"] == pytest.approx(table.target()["f3"])
 
 
 def test_asking_for_more_rows_extends_a_table_and_for_fewer_loses_none(scenarios, data, table, tmp_path):
@@ -92,9 +68,9 @@ def test_another_jobs_table_is_never_overwritten_unasked(scenarios, data, tmp_pa
 
 def test_a_foreign_or_future_file_is_refused(table, scenarios, data, tmp_path):
     (tmp_path / "notes.txt").write_text("a year of work")
-    with pytest.raises(pm.PymethisError, match="not a pymethis reference table"):
+    with pytest.raises(pm.PymethisError, match="not a reference table"):
         pm.simulate(scenarios, like=data, simulations=1, seed=1, out=tmp_path / "notes.txt")
-    future = pm.ReferenceTable(table.frame, table.provenance.model_copy(update={"format_version": 2}))
+    future = pm.ReferenceTable.described_by(table.provenance.model_copy(update={"format_version": 2}), table.frame)
     future.write(tmp_path / "future.arrow")
     with pytest.raises(pm.PymethisError, match="format version 2"):
         pm.read_table(tmp_path / "future.arrow")
@@ -104,9 +80,7 @@ def test_a_catalog_takes_the_names_of_the_datas_sources(files):
     data = pm.read_genotypes(
         files / "small.vcf", populations=files / "populations.tsv", admixed="MIX", sources=["B", "A"]
     )
-    assert (
-        "BDE-A2P" in pm.simulate(pm.catalog("fortes-lima-2021"), like=data, simulations=1, seed=1).scenarios
-    )
+    assert "BDE-A2P" in pm.simulate(pm.catalog("fortes-lima-2021"), like=data, simulations=1, seed=1).scenarios
 
 
 def test_a_population_too_small_for_the_sample_is_refused(data):
@@ -114,8 +88,3 @@ def test_a_population_too_small_for_the_sample_is_refused(data):
     with pytest.raises(pm.PymethisError, match=r"as small as 39.*at least 40"):
         pm.simulate(small, like=data, seed=1)
     assert len(pm.simulate(small, like=data, simulations=3, seed=1, like_methis=True)) == 3
-
-
-def test_data_of_another_design_do_not_fit_a_table(table, data):
-    with pytest.raises(pm.PymethisError, match=r"1,500 SNPs and the data have .* 100 SNPs"):
-        table.target(data.subsample(snps=100, seed=1))

@@ -71,9 +71,7 @@ class Dataset:
         by_reason = dropped.groupby(["kind", "reason"], sort=False)["label"]
         return by_reason.agg(count="size", examples=lambda labels: list_some(labels, 3)).reset_index()
 
-    def subsample(
-        self, *, people: Mapping[str, int] | None = None, snps: int | None = None, seed: int
-    ) -> "Dataset":
+    def subsample(self, *, people: Mapping[str, int] | None = None, snps: int | None = None, seed: int) -> "Dataset":
         """Keep at most this many SNPs, and people of each named group or population, chosen at random."""
         everyone, sites = self.people.copy(), self.sites.copy()
         kept_people, kept_sites = everyone["reason"] == "", sites["reason"] == ""
@@ -87,9 +85,7 @@ class Dataset:
         if snps is not None:
             _thin(sites, sites.index[kept_sites], snps, FEWEST_LOCI, generator(seed, "subsample", "snps"))
         rows, columns = everyone.loc[kept_people, "reason"] == "", sites.loc[kept_sites, "reason"] == ""
-        everyone = everyone.sort_values(
-            "reason", key=lambda reasons: reasons != "", kind="stable", ignore_index=True
-        )
+        everyone = everyone.sort_values("reason", key=lambda reasons: reasons != "", kind="stable", ignore_index=True)
         in_group = everyone.loc[everyone["reason"] == "", "group"].value_counts()
         sizes = tuple(int(in_group[group]) for group in self.groups)
         sample = Sample.from_dosages(self.sample.dosages()[np.ix_(rows, columns)], sizes)
@@ -110,18 +106,14 @@ class Dataset:
             + (f" ({source})" if (source,) != self.groups[source] else "")
             for source in self.sources
         )
-        lines = [
-            f"{self.file}: {self.sample.loci:,} SNPs in {self.sample.sizes[-1]} {self.admixed}, with {sources}"
-        ]
+        lines = [f"{self.file}: {self.sample.loci:,} SNPs in {self.sample.sizes[-1]} {self.admixed}, with {sources}"]
         for kind, reason, count, examples in self.account().itertuples(index=False):
             noun = kind if count == 1 else {"person": "people", "site": "sites"}[kind]
             lines.append(f"  dropped {count:,} {noun}: {reason} ({examples})")
         return "\n".join(lines)
 
 
-def _thin(
-    frame: pd.DataFrame, members: pd.Index, keep: int, fewest: int, random: np.random.Generator
-) -> None:
+def _thin(frame: pd.DataFrame, members: pd.Index, keep: int, fewest: int, random: np.random.Generator) -> None:
     if keep < fewest:
         raise PymethisError(f"A subsample needs at least {fewest}, not {keep}.")
     frame.loc[random.permutation(members)[keep:], "reason"] = "left out of the subsample"

@@ -46,9 +46,7 @@ class PlinkFile:
     def _check_bed(self, site_count: int) -> None:
         with self._bed.open("rb") as file:
             if file.read(len(_MAGIC)) != _MAGIC:
-                raise PymethisError(
-                    f"{self._bed} is not a PLINK 1.9 .bed file. Make it with `plink --make-bed`."
-                )
+                raise PymethisError(f"{self._bed} is not a PLINK 1.9 .bed file. Make it with `plink --make-bed`.")
         expected, found = len(_MAGIC) + site_count * -(-len(self.samples) // 4), self._bed.stat().st_size
         if found != expected:
             raise PymethisError(

@@ -64,9 +64,7 @@ def read_populations(path: Path, samples: Sequence[str], wanted: Collection[str]
             )
     for population in wanted:
         if population not in spellings:
-            raise PymethisError(
-                f"{path} has no population {population!r}. {suggest(population, sorted(spellings))}"
-            )
+            raise PymethisError(f"{path} has no population {population!r}. {suggest(population, sorted(spellings))}")
     return populations
 
 
@@ -113,9 +111,7 @@ def _sample_column(rows: Rows, sample_keys: set[str]) -> int:
     return scores.index(max(scores))
 
 
-def _population_column(
-    path: Path, rows: Rows, sample_column: int, samples: set[str], wanted: set[str]
-) -> int:
+def _population_column(path: Path, rows: Rows, sample_column: int, samples: set[str], wanted: set[str]) -> int:
     columns = _columns(rows)
     people = [row for row, name in enumerate(columns[sample_column]) if name in samples]
     scores = {

@@ -54,9 +54,7 @@ def read_genotypes(
     sites, dosages, missing = read_sites(file, path, kept["column"].astype(int).tolist(), autosomes)
     _check_sites(path, sites, dosages, pd.Series(missing, kept["name"]))
     sizes = tuple(int((kept["group"] == group).sum()) for group in groups)
-    return Dataset(
-        Sample.from_dosages(dosages, sizes), groups, people.drop(columns="column"), sites, path.name
-    )
+    return Dataset(Sample.from_dosages(dosages, sizes), groups, people.drop(columns="column"), sites, path.name)
 
 
 def _as_tuple(names: str | Collection[str]) -> tuple[str, ...]:
@@ -67,15 +65,11 @@ def _groups(admixed: Populations, sources: Mapping[str, Populations] | Sequence[
     named = sources.items() if isinstance(sources, Mapping) else [(name, name) for name in _as_tuple(sources)]
     pairs = [(name, _as_tuple(members)) for name, members in named]
     if len(pairs) < 2:
-        raise PymethisError(
-            f"An admixed population needs two sources, not {len(pairs)}. Add one to `sources`."
-        )
+        raise PymethisError(f"An admixed population needs two sources, not {len(pairs)}. Add one to `sources`.")
     pairs.append(("+".join(_as_tuple(admixed)), _as_tuple(admixed)))
     for names in ([name for name, _ in pairs], [member for _, members in pairs for member in members]):
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
-            raise PymethisError(
-                f"{repeated[0]} is named twice in `admixed` and `sources`. Give each its own."
-            )
+            raise PymethisError(f"{repeated[0]} is named twice in `admixed` and `sources`. Give each its own.")
     return dict(pairs)
 
 

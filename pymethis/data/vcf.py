@@ -53,9 +53,7 @@ class VcfFile:
                 record = next(self._vcf, None)
                 if record is None:
                     return
-                site = Site(
-                    record.CHROM, record.POS, record.ID or ".", (record.REF, *record.ALT), not record.FILTER
-                )
+                site = Site(record.CHROM, record.POS, record.ID or ".", (record.REF, *record.ALT), not record.FILTER)
                 calls = _diploid_calls(record, people)
             except Exception:
                 raise PymethisError(
@@ -86,6 +84,4 @@ def _refuse_cut_bgzf(path: Path) -> None:
         start = file.read(16)
         file.seek(max(path.stat().st_size - len(_BGZF_END), 0))
         if start[:4] == _BGZF_END[:4] and start[12:14] == b"BC" and file.read() != _BGZF_END:
-            raise PymethisError(
-                f"{path} is cut short: it lacks bgzip's end marker. Copy or download it again."
-            )
+            raise PymethisError(f"{path} is cut short: it lacks bgzip's end marker. Copy or download it again.")

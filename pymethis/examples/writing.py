@@ -17,9 +17,7 @@ def write_example(directory: PathLike, *, name: str = "acb") -> Path:
     contents = {directory / file.name: file.read_bytes() for file in Path(__file__).with_name(name).iterdir()}
     for path, content in contents.items():
         if path.exists() and path.read_bytes() != content:
-            raise PymethisError(
-                f"{path} exists and differs from the example's. Choose another folder, or remove it."
-            )
+            raise PymethisError(f"{path} exists and differs from the example's. Choose another folder, or remove it.")
     for path, content in contents.items():
         with replacing(path) as scratch:
             scratch.write_bytes(content)

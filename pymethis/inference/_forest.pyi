@@ -1,9 +1,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-class Grower:
+UNIT: float
+
+class Classifier:
     votes: NDArray[np.int32]
     target_shares: NDArray[np.int64]
+    decreases: NDArray[np.int64]
     def __init__(
         self,
         bins: NDArray[np.uint8],
@@ -14,4 +17,16 @@ class Grower:
         smallest_split: int,
         out_of_bag: bool,
     ) -> None: ...
-    def grow(self, seeds: NDArray[np.uint64]) -> None: ...
+    def grow(self, seed: int) -> None: ...
+
+class Regressor:
+    def __init__(
+        self,
+        bins: NDArray[np.uint8],
+        responses: NDArray[np.float64],
+        watched: NDArray[np.int32],
+        tries: int,
+        sample_size: int,
+        smallest_split: int,
+    ) -> None: ...
+    def grow(self, seed: int) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float64]]: ...

@@ -1,62 +1,76 @@
-"""The built-in equivalent of abc's neuralnet method (Blum and Francois 2010)."""
-
-import math
+"""The built-in equivalents of abc's `abc` and `postpr` (Csillery, Francois and Blum 2012)."""
 
 import numpy as np
-from scipy.special import expit, logit
 
-from pymethis.inference import network
-from pymethis.inference.problems import Regression, Values, WeightedSample
+from pymethis.inference.methods import Method
+from pymethis.inference.neighbours import Neighbours
+from pymethis.inference.problems import Labels, Reference, Values, WeightedSample
+from pymethis.inference.regressions import Networks, linear, multinomial
+from pymethis.inference.transforms import from_unbounded
 from pymethis.streams import generator
 
-_NETWORKS = 10
-_DECAYS = (1e-4, 1e-3, 1e-2)
-_START_RANGE = 0.7
 _MEAN_ITERATIONS, _VARIANCE_ITERATIONS = 500, 100
 
 
-def median_deviations(columns: Values) -> Values:
-    """R's `mad` of each column."""
-    rows = np.ascontiguousarray(columns.T)
-    return 1.4826 * np.median(np.abs(rows - np.median(rows, axis=1, keepdims=True)), axis=1)
-
-
-def adjust(problem: Regression, target: Values, seed: int) -> WeightedSample:
+def adjust(
+    reference: Reference, method: Method, tolerance: float, target: Values, seed: int, without: int | None
+) -> WeightedSample:
     """Take the rows nearest the target, and move their parameters to what they would be at the target."""
-    scales = median_deviations(problem.statistics)
-    scales[scales == 0] = 1
-    distances = np.linalg.norm((problem.statistics - target) / scales, axis=1)
-    count = math.ceil(len(distances) * problem.tolerance)
-    radius = np.partition(distances, count - 1)[count - 1]
-    near = np.flatnonzero(distances <= radius)[:count]
-    weights = 1 - (distances[near] / radius) ** 2
-
-    low, high = problem.bounds.T
-    inside = (problem.parameters > low) & (problem.parameters < high)
-    limits = (
-        extreme(problem.parameters, 0, where=inside, initial=x)
-        for extreme, x in ((np.min, np.inf), (np.max, -np.inf))
-    )
-    transformed = logit((problem.parameters.clip(*limits) - low) / (high - low))
-    spreads = median_deviations(transformed)
-
-    inputs = np.ascontiguousarray((np.vstack([problem.statistics[near], target]) / scales).T)
-    outputs = np.ascontiguousarray((transformed[near] / spreads).T)
-    random = generator(seed, "networks")
-    decays = random.choice(_DECAYS, _NETWORKS)
+    near = reference.neighbours.find(target, tolerance, method.kernel, without)
+    if method.method == "rejection":
+        return WeightedSample(reference.parameters[near.rows], np.ones(len(near.rows)))
+    if not near.weights.any():
+        return WeightedSample(reference.parameters[near.rows], near.weights)
+    inputs = reference.neighbours.inputs(near, target)
+    spreads = reference.spreads.of(without) if method.method == "neuralnet" else 1.0
+    networks = Networks(method.hidden_units, generator(seed, "networks"))
 
     def regress(responses: Values, iterations: int) -> tuple[Values, Values]:
-        known, hidden, predictions = inputs[:, :-1].copy(), problem.hidden_units, []
-        for decay in decays:
-            count = network.coefficient_count(len(inputs), hidden, len(responses))
-            coefficients = random.uniform(-_START_RANGE, _START_RANGE, count)
-            network.fit(coefficients, known, responses, weights, hidden, decay, iterations)
-            predictions.append(network.predict(coefficients, inputs, hidden))
-        median = np.median(predictions, axis=0)
-        return median[:, :-1], median[:, -1:]
+        if method.method == "neuralnet":
+            predicted = np.median(networks.fit(inputs, responses, near.weights, iterations), axis=0)
+        else:
+            predicted = linear(inputs, responses, near.weights, ridge=method.method == "ridge")
+        return predicted[:-1], predicted[-1]
 
+    outputs = reference.unbounded[near.rows] / spreads
     fitted, expected = regress(outputs, _MEAN_ITERATIONS)
     residuals = outputs - fitted
-    log_variances, at_target = regress(np.log(residuals**2), _VARIANCE_ITERATIONS)
-    adjusted = expected + residuals * np.exp((at_target - log_variances) / 2)
-    return WeightedSample(low + (high - low) * expit(adjusted.T * spreads), weights)
+    if method.method == "loclinear":
+        expected, residuals = expected + residuals.mean(axis=0), residuals - residuals.mean(axis=0)
+    if method.heteroscedastic:
+        log_variances, at_target = regress(np.log(np.maximum(residuals**2, 1e-300)), _VARIANCE_ITERATIONS)
+        residuals = residuals * np.exp((at_target - log_variances) / 2)
+    return WeightedSample(from_unbounded((expected + residuals) * spreads, reference.bounds), near.weights)
+
+
+def weigh_classes(
+    neighbours: Neighbours,
+    labels: Labels,
+    method: str,
+    tolerance: float,
+    hidden_units: int,
+    target: Values,
+    seed: int,
+    without: int | None,
+) -> tuple[Labels, Values]:
+    """Each class's accepted rows, and its probability if all classes had as many rows in the table.
+
+    If a class has no accepted row, the regressions give way to rejection.
+    """
+    near = neighbours.find(target, tolerance, without=without)
+    in_table = np.bincount(labels)
+    if without is not None:
+        in_table[labels[without]] -= 1
+    classes = np.eye(len(in_table))[labels[near.rows]]
+    shares = accepted = classes.sum(axis=0)
+    if method == "mnlogistic" and accepted.all():
+        shares = multinomial(neighbours.inputs(near, target), classes)
+    elif method == "neuralnet" and accepted.all():
+        networks = Networks(hidden_units, generator(seed, "networks"))
+        inputs = neighbours.inputs(near, target)
+        shares = networks.fit(inputs, classes, near.weights, _MEAN_ITERATIONS, softmax=True)[:, -1].mean(axis=0)
+    return accepted.astype(np.intp), shares / in_table / (shares / in_table).sum()
+
+
+def mean_distance(neighbours: Neighbours, tolerance: float, target: Values, without: int | None) -> float:
+    return float(neighbours.find(target, tolerance, without=without).distances.mean())

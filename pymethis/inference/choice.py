@@ -1,81 +1,145 @@
 """Scenario choice by random forest (Pudlo et al. 2016)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from pymethis import plots
 from pymethis.errors import PymethisError
 from pymethis.inference.engines import EngineName, open_engine
-from pymethis.inference.selection import Statistics, usable
-from pymethis.tables.table import Observed, ReferenceTable
+from pymethis.inference.methods import FEWEST_TREES
+from pymethis.inference.problems import Forest
+from pymethis.inference.selection import Scenarios, Statistics, classes_of
+from pymethis.tables.reading import Table, read_table
+from pymethis.tables.table import ReferenceTable
+from pymethis.tables.targets import Observed, targets_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FEWEST_TREES = 50  # so that every row is out of bag for some tree
-FEWEST_ROWS = 10
+
+def misclassified(confusion: pd.DataFrame) -> float:
+    return float(1 - np.trace(confusion) / confusion.to_numpy().sum())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Choice:
-    """The scenario that best explains the data.
+    """The scenario that best explains the data. With many observed rows, `choice[i]` is that of row i.
 
     Attributes:
-        best: The scenario with most votes.
-        votes: Each scenario's share of the trees.
-        posterior_probability: The chance that `best` is right for data like these. It is not its vote share.
+        verdicts: By observed row, the `best` scenario and its `posterior_probability`.
+        all_votes: By observed row, each scenario's share of the trees.
         confusion: Simulations by their true scenario (rows) and the one chosen for them out of bag.
+        importance: Each statistic's and discriminant axis's Gini decrease in a tree, largest first.
+        error_by_trees: The prior error of the first so many trees, if `error_curve` was asked for.
+        chosen: The scenario chosen out of bag for each row of `table` that was used.
         statistics: The statistics used.
-        trees: The number of trees.
         engine: "r" (abcrf) or "builtin".
     """
 
-    best: str
-    votes: pd.Series
-    posterior_probability: float
+    verdicts: pd.DataFrame
+    all_votes: pd.DataFrame
     confusion: pd.DataFrame
+    importance: pd.Series
+    error_by_trees: pd.Series
+    chosen: pd.Series
+    table: ReferenceTable
     statistics: tuple[str, ...]
     trees: int
     engine: str
 
     @property
+    def best(self) -> str:
+        """The scenario with most votes."""
+        return self._only(self.verdicts)["best"]
+
+    @property
+    def posterior_probability(self) -> float:
+        """The chance that `best` is right for data like these. It is not its share of the votes."""
+        return float(self._only(self.verdicts)["posterior_probability"])
+
+    @property
+    def votes(self) -> pd.Series:
+        """Each scenario's share of the trees."""
+        return self._only(self.all_votes).rename("votes")
+
+    @property
     def prior_error(self) -> float:
         """The share of all simulations for which the wrong scenario is chosen."""
-        return float(1 - np.trace(self.confusion) / self.confusion.to_numpy().sum())
+        return misclassified(self.confusion)
+
+    def __getitem__(self, row: int) -> "Choice":
+        return replace(self, verdicts=self.verdicts.iloc[[row]], all_votes=self.all_votes.iloc[[row]])
 
     def to_frame(self) -> pd.DataFrame:
-        """By scenario, most votes first: `votes`, and the share of its simulations `recognised`."""
+        """By scenario, most votes first: `votes`, and the share of its simulations `recognised`.
+
+        With many observed rows, it is by row instead: the verdict, and the votes.
+        """
+        if len(self.verdicts) > 1:
+            return pd.concat([self.verdicts, self.all_votes], axis=1)
         recognised = np.diag(self.confusion) / self.confusion.sum(axis=1)
         frame = pd.DataFrame({"votes": self.votes, "recognised": recognised})
         return frame.sort_values("votes", ascending=False, kind="stable")
 
+    def errors(self, scenario: str, *, bins: int = 10) -> pd.DataFrame:
+        """Where a scenario is mistaken for which: by quantile bin of each parameter, the share given to each."""
+        parameters = self.table.parameters(scenario)
+        rows = self.table.frame.loc[self.chosen.index]
+        rows = rows[rows["scenario"] == scenario]
+        if rows.empty or not parameters:
+            raise PymethisError(f"{scenario} has no parameters, or was not among the scenarios compared.")
+        shares = {}
+        for name in parameters:
+            middles = rows[name].groupby(pd.qcut(rows[name], bins, duplicates="drop"), observed=True).transform("mean")
+            shares[name] = pd.crosstab(middles, self.chosen[rows.index], normalize="index")
+        frame = pd.concat(shares, names=["parameter", "value"])
+        return frame.reindex(columns=self.confusion.columns, fill_value=0.0)
+
     def plot(self) -> "Figure":
         """The votes."""
-        from pymethis import plots
-
-        return plots.votes(self.votes, self.best)
+        if len(self.verdicts) > 1:
+            return plots.scenarios.stacked_votes(self.all_votes)
+        return plots.scenarios.shares(self.votes, self.best, "Share of the forest's votes")
 
     def plot_confusion(self) -> "Figure":
-        """The confusion matrix."""
-        from pymethis import plots
+        return plots.scenarios.confusion(self.confusion)
 
-        return plots.confusion(self.confusion)
+    def plot_importance(self) -> "Figure":
+        return plots.scenarios.importance(self.importance)
+
+    def plot_error_by_trees(self) -> "Figure":
+        if self.error_by_trees.empty:
+            raise PymethisError("The error was not tracked. Call `choose` with error_curve=True.")
+        return plots.scenarios.error_by_trees(self.error_by_trees)
+
+    def plot_errors(self, scenario: str, *, bins: int = 10) -> "Figure":
+        """Where in its parameter space a scenario is mistaken for which."""
+        return plots.scenarios.errors_by_parameter(self.errors(scenario, bins=bins), scenario)
+
+    def _only(self, frame: pd.DataFrame) -> pd.Series:
+        if len(frame) > 1:
+            raise PymethisError(f"This choice is of {len(frame)} observed rows. Use to_frame(), or choice[i] for one.")
+        return frame.iloc[0]
 
     def __repr__(self) -> str:
-        return (
-            f"Best scenario: {self.best} (posterior probability {self.posterior_probability:.2f}, prior error "
-            f"{self.prior_error:.1%}, engine {self.engine})\n{self.to_frame().to_string(float_format='%.3f')}"
-        )
+        title = f"Prior error {self.prior_error:.1%} on {len(self.statistics)} statistics, engine {self.engine}"
+        if len(self.verdicts) == 1:
+            title = f"Best scenario: {self.best}, with posterior probability {self.posterior_probability:.2f}\n{title}"
+        return f"{title}\n{self.to_frame().to_string(float_format='%.3f', max_rows=60)}"
 
 
 def choose(
-    table: ReferenceTable,
+    table: Table,
     observed: Observed = None,
     *,
+    scenarios: Scenarios = None,
     statistics: Statistics = None,
     trees: int = 1000,
+    lda: bool = True,
+    error_curve: bool = False,
     engine: EngineName = "auto",
     seed: int = 1,
     workers: int | None = None,
@@ -84,37 +148,40 @@ def choose(
 
     Args:
         table: Simulations of two or more scenarios.
-        observed: A dataset, or its statistics by name; by default the data that the table was made for.
+        observed: A dataset, or one or many rows of statistics; by default the data that the table was made for.
+        scenarios: A list of those to compare, or named groups such as {"pulses": [...], "flow": [...]}.
         statistics: "paper" (the default), "all", or a list of names.
         trees: The size of the forest.
+        lda: Add linear discriminant axes to the statistics.
+        error_curve: Also find the error against the number of trees.
         engine: "r" for abcrf, "builtin", or "auto" for abcrf where it is installed.
         seed: The same seed gives the same result on any number of workers.
         workers: Threads; by default, one a core.
     """
-    if len(table.scenarios) < 2:
-        raise PymethisError("A choice needs two or more scenarios, and the table has one. Use `estimate`.")
     if trees < FEWEST_TREES:
         raise PymethisError(f"A forest needs at least {FEWEST_TREES} trees, not {trees}.")
-    target = table.target(observed)
-    rows, names = usable(table, table.frame, target, statistics)
-    scenarios = pd.Index(table.scenarios, name="scenario")
-    labels = scenarios.get_indexer(rows["scenario"])
-    counts = np.bincount(labels, minlength=len(scenarios))
-    if counts.min() < FEWEST_ROWS:
-        raise PymethisError(
-            f"{scenarios[counts.argmin()]} has {counts.min()} usable simulations, and a choice needs at least "
-            f"{FEWEST_ROWS}. Simulate more; thousands are usual."
-        )
+    table = read_table(table)
+    targets = targets_for(table, observed)
+    classes = classes_of(table, scenarios, targets, statistics)
+    names = classes.statistics
+    forest = Forest(trees, lda, np.linspace(40, trees, 20 if error_curve else 0).astype(np.intp))
     with open_engine(engine, "abcrf") as opened:
         found = opened.classify(
-            rows[names].to_numpy(), labels, target[names].to_numpy()[None], trees, seed, workers
+            classes.rows[names].to_numpy(), classes.labels, targets[names].to_numpy(), forest, seed, workers
         )
-    confusion = np.bincount(labels * len(scenarios) + found.out_of_bag, minlength=len(scenarios) ** 2)
+    features = [*names, *(f"LD{axis + 1}" for axis in range(len(found.importance) - len(names)))]
     return Choice(
-        best=scenarios[found.best[0]],
-        votes=pd.Series(found.votes[0] / trees, scenarios, name="votes"),
-        posterior_probability=float(found.probability[0]),
-        confusion=pd.DataFrame(confusion.reshape(len(scenarios), -1), scenarios, scenarios.rename("chosen")),
+        verdicts=pd.DataFrame(
+            {"best": classes.names[found.best], "posterior_probability": found.probability}, targets.index
+        ),
+        all_votes=pd.DataFrame(found.votes / trees, targets.index, classes.names),
+        confusion=classes.confusion(classes.labels, found.out_of_bag),
+        importance=pd.Series(found.importance, pd.Index(features, name="statistic"), name="importance").sort_values(
+            ascending=False
+        ),
+        error_by_trees=pd.Series(found.errors, pd.Index(forest.checkpoints, name="trees"), name="prior_error"),
+        chosen=pd.Series(classes.names[found.out_of_bag], classes.rows.index, name="chosen"),
+        table=table,
         statistics=tuple(names),
         trees=trees,
         engine=opened.name,

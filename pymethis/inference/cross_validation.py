@@ -4,22 +4,23 @@ It loops over the estimator itself, because cv4abc ignores the number of hidden 
 and uses one core.
 """
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from pymethis import plots
 from pymethis.errors import PymethisError
 from pymethis.inference.engines import EngineName, open_engine
 from pymethis.inference.estimator import Estimator
-from pymethis.inference.problems import Values
+from pymethis.inference.methods import SETTINGS_OF, Method
 from pymethis.inference.selection import Statistics
-from pymethis.inference.summaries import median_and_interval
-from pymethis.parallel import map_in_threads
-from pymethis.progress import track
-from pymethis.streams import generator, row_seeds
-from pymethis.tables.table import ReferenceTable
+from pymethis.streams import generator
+from pymethis.tables.reading import Table, read_table
+from pymethis.tables.targets import Observed, target_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,66 +38,110 @@ class CrossValidation:
     engine: str
 
     def to_frame(self) -> pd.DataFrame:
-        """By parameter: cv4abc's `error`, the mean `absolute_error`, and the `coverage` of the 95% interval.
+        """By parameter: three errors of the median, and the `coverage` of the 95% interval.
 
-        `error` is the mean squared error over the variance of the truth: 0 is perfect, 1 is no better than the prior.
+        `error` is cv4abc's: the mean `squared_error` over the variance of the truth. 0 is perfect, and 1 is no
+        better than guessing the mean. `absolute_error` is the mean absolute error.
         """
         misses = self.median - self.truth
         return pd.DataFrame(
             {
                 "error": (misses**2).mean() / self.truth.var(),
                 "absolute_error": misses.abs().mean(),
+                "squared_error": (misses**2).mean(),
                 "coverage": ((self.lower <= self.truth) & (self.truth <= self.upper)).mean(),
             }
         ).rename_axis("parameter")
 
     def plot(self) -> "Figure":
         """Estimates against the truth."""
-        from pymethis import plots
-
-        return plots.recovery(self.truth, self.median, self.to_frame()["error"])
+        return plots.parameters.recovery(self.truth, self.median, self.to_frame()["error"])
 
     def __repr__(self) -> str:
         return (
             f"Cross-validation under {self.scenario} ({len(self.truth):,} simulations, engine {self.engine})\n"
-            f"{self.to_frame().to_string(float_format='%.3f')}"
+            f"{self.to_frame().to_string(float_format='%.4f')}"
         )
 
 
 def cross_validate(
-    table: ReferenceTable,
+    table: Table,
     *,
     scenario: str | None = None,
     validations: int = 100,
+    near: Observed | bool = False,
     statistics: Statistics = None,
-    tolerance: float | None = None,
-    hidden_units: int = 4,
     engine: EngineName = "auto",
     seed: int = 1,
     workers: int | None = None,
+    **settings: Any,
 ) -> CrossValidation:
-    """Treat `validations` random simulations in turn as the data, and estimate each from all the others.
+    """Treat `validations` simulations in turn as the data, and estimate each from all the others.
 
-    The other arguments are those of `estimate`. The result does not depend on `workers`.
+    They are random, or those nearest the data given as `near`; True means the data that the table was made
+    for. The other arguments are those of `estimate`. The result does not depend on `workers`.
     """
     if validations < 2:
         raise PymethisError(f"Cross-validation needs at least 2 validations, not {validations}.")
-    estimator = Estimator.prepare(table, scenario, None, statistics, tolerance, hidden_units)
-    rows = generator(seed, "validation").permutation(len(estimator.draws))[:validations]
-    seeds = row_seeds(seed, "validation", rows=rows)
-    summaries = []
-    with open_engine(engine, "abc") as opened, track("Cross-validating", len(rows)) as advance:
+    table, method = read_table(table), Method(**settings)
+    target = None if near is False else target_for(table, None if near is True else near)
+    estimator = Estimator.prepare(table, scenario, target, statistics, method)
+    if target is None:
+        rows = generator(seed, "validation").permutation(len(estimator.draws))
+    else:
+        distances = estimator.neighbours.find(target[estimator.statistics].to_numpy()[0], 1).distances
+        rows = np.argsort(distances, kind="stable")
+    with open_engine(engine, method.package) as opened:
+        found = estimator.leave_out(opened, rows[:validations], seed, workers)
+    truth = estimator.draws.iloc[rows[:validations]]
+    median, lower, upper = (pd.DataFrame(values, truth.index, truth.columns) for values in found)
+    return CrossValidation(estimator.scenario, truth, median, lower, upper, opened.name)
 
-        def leave_out(i: int) -> dict[str, Values]:
-            target = estimator.problem.statistics[rows[i]]
-            return median_and_interval(*estimator.sample(opened, target, seeds[i], without=rows[i]))
 
-        for summary in map_in_threads(leave_out, range(len(rows)), workers):
-            summaries.append(summary)
-            advance(1)
-    truth = estimator.draws.iloc[rows]
-    frames = {
-        name: pd.DataFrame(np.array([summary[name] for summary in summaries]), truth.index, truth.columns)
-        for name in summaries[0]
-    }
-    return CrossValidation(scenario=estimator.scenario, truth=truth, engine=opened.name, **frames)
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """Cross-validations of the same rows, by a description of their settings."""
+
+    validations: dict[str, CrossValidation]
+
+    def by_parameter(self) -> pd.DataFrame:
+        """The errors and coverage, by settings and parameter."""
+        return pd.concat({name: found.to_frame() for name, found in self.validations.items()}, names=["settings"])
+
+    def to_frame(self) -> pd.DataFrame:
+        """The errors and coverage by settings, averaged over the parameters."""
+        return self.by_parameter().groupby(level="settings", sort=False).mean()
+
+    def plot(self) -> "Figure":
+        return plots.parameters.comparison(self.by_parameter())
+
+    def __repr__(self) -> str:
+        return f"Cross-validation, averaged over parameters\n{self.to_frame().to_string(float_format='%.4f')}"
+
+
+def compare(table: Table, **arguments: Any) -> Comparison:
+    """Cross-validate several methods or settings on the same rows.
+
+    The arguments are those of `cross_validate`, and the method or any of its settings may be a list. Each
+    method runs with every combination of those that apply to it:
+
+        compare(table, tolerance=[0.01, 0.05], hidden_units=[4, 5, 6])
+        compare(table, method=["neuralnet", "forest", "rejection"], jointly=[True, False], near=True)
+    """
+    grid = {name: _as_list(arguments.pop(name)) for name in Method.model_fields if name in arguments}
+    methods = [Method(method=name).method for name in grid.pop("method", ["neuralnet"])]
+    if unused := [name for name in grid if not any(name in SETTINGS_OF[method] for method in methods)]:
+        raise PymethisError(f"None of these methods has a use for {', '.join(unused)}. Leave that out.")
+    plans = {}
+    for method in methods:
+        names = [name for name in grid if name in SETTINGS_OF[method]]
+        for values in itertools.product(*(grid[name] for name in names)):
+            settings = dict(zip(names, values, strict=True))
+            label = ", ".join([method, *(f"{name} {settings[name]}" for name in names if len(grid[name]) > 1)])
+            plans[label] = Method(method=method, **settings).model_dump(exclude_unset=True)
+    table = read_table(table)
+    return Comparison({label: cross_validate(table, **arguments, **plan) for label, plan in plans.items()})
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Sequence | np.ndarray) and not isinstance(value, str) else [value]

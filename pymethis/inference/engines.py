@@ -2,68 +2,30 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal, Protocol, get_args
+from typing import Literal, get_args
 
-import numpy as np
+from threadpoolctl import threadpool_limits
 
 from pymethis.errors import PymethisError
 from pymethis.inference import adjustment, forest
-from pymethis.inference.problems import Classification, Labels, Regression, Values, WeightedSample
+from pymethis.inference.r_engine import REngine
 from pymethis.inference.r_process import RProcesses, r_versions
-from pymethis.parallel import worker_count
-from pymethis.progress import track
 from pymethis.validation import suggest
 
 EngineName = Literal["auto", "r", "builtin"]
 Package = Literal["abc", "abcrf"]
 
 
-class Engine(Protocol):
-    name: str
-
-    def classify(
-        self, statistics: Values, labels: Labels, targets: Values, trees: int, seed: int, workers: int | None
-    ) -> Classification: ...
-
-    def adjust(self, problem: Regression, target: Values, seed: int) -> WeightedSample: ...
-
-
-class _Builtin:
+class BuiltinEngine:
     name = "builtin"
     classify = staticmethod(forest.classify)
+    forest_weights = staticmethod(forest.forest_weights)
     adjust = staticmethod(adjustment.adjust)
+    weigh_classes = staticmethod(adjustment.weigh_classes)
+    mean_distance = staticmethod(adjustment.mean_distance)
 
 
-class _R:
-    name = "r"
-
-    def __init__(self, processes: RProcesses) -> None:
-        self._call = processes.call
-
-    def classify(
-        self, statistics: Values, labels: Labels, targets: Values, trees: int, seed: int, workers: int | None
-    ) -> Classification:
-        with track("Growing abcrf's forests in R (the built-in engine is much faster)", None):
-            answer = self._call(
-                "forest_choice",
-                statistics=statistics,
-                labels=(labels + 1).astype(np.int32),
-                targets=targets,
-                trees=trees,
-                seed=_r_seed(seed),
-                threads=worker_count(workers),
-            )
-        return Classification(
-            answer["votes"], answer["best"] - 1, answer["probability"], answer["out_of_bag"] - 1
-        )
-
-    def adjust(self, problem: Regression, target: Values, seed: int) -> WeightedSample:
-        answer = self._call("network_posterior", **vars(problem), target=target, seed=_r_seed(seed))
-        return WeightedSample(**answer)
-
-
-def _r_seed(seed: int) -> int:
-    return int(seed) % 2**31
+Engine = BuiltinEngine | REngine
 
 
 def resolve_engine(engine: str, package: Package) -> str:
@@ -88,9 +50,7 @@ def resolve_engine(engine: str, package: Package) -> str:
 def describe_engines(engine: str) -> tuple[str, dict[str, str]]:
     """A sentence on what will run each method, and the versions of the R software among it."""
     used = [package for package in get_args(Package) if resolve_engine(engine, package) == "r"]
-    choice, estimation = (
-        f"R's {name}" if name in used else "the built-in engine" for name in ("abcrf", "abc")
-    )
+    choice, estimation = (f"R's {name}" if name in used else "the built-in engine" for name in ("abcrf", "abc"))
     versions = {name: r_versions()[name] for name in (["R", *used] if used else [])}
     return f"Scenario choice by {choice}; estimation and cross-validation by {estimation}.", versions
 
@@ -98,7 +58,8 @@ def describe_engines(engine: str) -> tuple[str, dict[str, str]]:
 @contextmanager
 def open_engine(engine: str, package: Package) -> Iterator[Engine]:
     if resolve_engine(engine, package) == "builtin":
-        yield _Builtin()
+        with threadpool_limits(1):  # the matrices are small, and our own threads fill the cores
+            yield BuiltinEngine()
     else:
         with RProcesses() as processes:
-            yield _R(processes)
+            yield REngine(processes)

@@ -1,93 +1,135 @@
-"""One scenario's rows, checked and made ready for either engine to turn statistics into a posterior."""
+"""One scenario's rows and one method, checked and made ready for either engine to give posteriors."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from pymethis.errors import PymethisError
-from pymethis.inference.adjustment import median_deviations
 from pymethis.inference.engines import Engine
-from pymethis.inference.problems import Regression, Values, WeightedSample
-from pymethis.inference.selection import Statistics, usable
+from pymethis.inference.methods import Method, accepted_share, fewest_for_regression
+from pymethis.inference.neighbours import MedianDeviations, Neighbours
+from pymethis.inference.problems import Labels, Reference, Values, WeightedSample
+from pymethis.inference.selection import Statistics, usable, warn
+from pymethis.inference.summaries import forest_quantiles, quantile_levels, quantiles
 from pymethis.model.priors import Parameter
-from pymethis.streams import generator
+from pymethis.parallel import map_in_threads
+from pymethis.progress import tracked
+from pymethis.streams import generator, row_seeds
 from pymethis.tables.table import ReferenceTable
-
-MOST_HIDDEN_UNITS = 50
-_USUAL_ACCEPTED = 1000
-_FEWEST_ACCEPTED = 20
-
-
-def accepted_share(rows: int, tolerance: float | None) -> float:
-    """By default the paper's 1%, widened in a small table to keep its 1,000 rows, but never past half."""
-    if tolerance is None:
-        tolerance = min(max(0.01, _USUAL_ACCEPTED / max(rows, 1)), 0.5)
-    if not 0 < tolerance <= 1:
-        raise PymethisError(f"tolerance is a share of the simulations, above 0 and up to 1, not {tolerance}.")
-    if (accepted := math.ceil(rows * tolerance)) < _FEWEST_ACCEPTED:
-        raise PymethisError(
-            f"A tolerance of {tolerance:g} keeps {accepted} of {rows:,} simulations, and estimation needs at least "
-            f"{_FEWEST_ACCEPTED}. Simulate more, or raise the tolerance."
-        )
-    return tolerance
 
 
 @dataclass(frozen=True, eq=False)
 class Estimator:
+    """`references` holds one entry for all the parameters together, or one for each in turn."""
+
     scenario: str
+    method: Method
+    tolerance: float
     parameters: dict[str, Parameter]
     statistics: list[str]
     draws: pd.DataFrame
-    problem: Regression
+    neighbours: Neighbours
+    references: list[Reference]
 
     @classmethod
     def prepare(
         cls,
         table: ReferenceTable,
         scenario: str | None,
-        target: pd.Series | None,
+        target: pd.DataFrame | None,
         statistics: Statistics,
-        tolerance: float | None,
-        hidden_units: int,
+        method: Method,
     ) -> "Estimator":
-        if scenario is None:
-            if len(table.scenarios) > 1:
-                raise PymethisError(f"Say which `scenario` to estimate: one of {', '.join(table.scenarios)}.")
-            scenario = table.scenarios[0]
+        scenario = table.sole_scenario() if scenario is None else scenario
         if not (parameters := table.parameters(scenario)):
-            raise PymethisError(f"{scenario} has nothing to estimate: all its values are fixed.")
-        if not 1 <= hidden_units <= MOST_HIDDEN_UNITS:
-            raise PymethisError(f"hidden_units must be from 1 to {MOST_HIDDEN_UNITS}, not {hidden_units}.")
-        rows, names = usable(table, table.rows(scenario), target, statistics)
-        tolerance = accepted_share(len(rows), tolerance)
-        draws = rows[list(parameters)]
+            raise PymethisError(
+                f"{scenario} has nothing to estimate: its values are fixed, or no `parameters` were named."
+            )
+        rows = table.rows(scenario)
+        if not (known := np.isfinite(rows[list(parameters)]).all(axis=1)).all():
+            warn(f"{(~known).sum():,} of {len(rows):,} simulations are left out: a parameter is missing.")
+        rows, names = usable(table, rows[known], target, statistics)
+        draws, neighbours = rows[list(parameters)], Neighbours(rows[names].to_numpy())
+        if method.method in ("rejection", "forest"):
+            values, fewest = draws.to_numpy(float), fewest_for_regression(0)
+        else:
+            values, fewest = _for_regression(draws, parameters, method), fewest_for_regression(len(names))
+        tolerance = 1.0 if method.method == "forest" else accepted_share(len(rows), method.tolerance, fewest)
 
         # Half a unit of room lets a whole number keep its end values through the logit.
-        margins = np.array([0.5 * known.integer for known in parameters.values()])
-        bounds = np.array([(known.low, known.high) for known in parameters.values()]) + np.outer(
-            margins, [-1, 1]
-        )
-        # abc divides by a parameter's MAD, and returns zeros if that is 0. Spread such whole numbers out.
-        values = draws.to_numpy(float, copy=True)
-        lumped = median_deviations(values) == 0
-        values[:, lumped] += margins[lumped] * generator(0, "spread").uniform(-1, 1, values[:, lumped].shape)
-        problem = Regression(rows[names].to_numpy(), values, bounds, tolerance, hidden_units)
-        return cls(scenario, parameters, names, draws, problem)
+        bounds = np.array([(p.low, p.high) for p in parameters.values()], float)
+        bounds += np.outer([p.integer for p in parameters.values()], [-0.5, 0.5])
+        groups = np.array_split(np.arange(len(bounds)), 1 if method.jointly else len(bounds))
+        references = [Reference(neighbours, values[:, group], bounds[group]) for group in groups]
+        return cls(scenario, method, tolerance, parameters, names, draws, neighbours, references)
 
-    def sample(
-        self, engine: Engine, target: Values, seed: int, *, without: int | None = None
-    ) -> WeightedSample:
-        """The posterior at these statistics, optionally with one row of the table left out."""
-        values, weights = engine.adjust(
-            self.problem if without is None else self.problem.without(without), target, seed
+    def posterior(self, engine: Engine, target: Values, seed: int, workers: int | None) -> WeightedSample:
+        """(rows, parameters) values and weights. A forest weighs every row, and each parameter differently."""
+        if self.method.method != "forest":
+            values, weights = self._adjust(engine, target, seed, None)
+            return WeightedSample(values, np.repeat(weights[:, None], values.shape[1], axis=1))
+        grown = (self._weigh(engine, name, target[None], np.arange(0), seed, workers) for name in self.draws)
+        weights = np.vstack([row.toarray() for row in tracked("Growing forests", grown, self.draws.shape[1])]).T
+        return WeightedSample(self.draws.to_numpy(float), weights / weights.sum(axis=0))
+
+    def leave_out(self, engine: Engine, rows: Labels, seed: int, workers: int | None) -> Values:
+        """(3, rows, parameters): the median and 95% interval for each of these rows, from all the others."""
+        levels, statistics = quantile_levels(), self.neighbours.statistics
+        if self.method.method == "forest":
+
+            def by_forest(name: str) -> Values:
+                order = np.argsort(self.draws[name].to_numpy(), kind="stable")
+                weights = self._weigh(engine, name, statistics[:0], rows, seed, workers)[:, order]
+                ordered = self.draws[name].to_numpy(float)[order]
+                return np.array(
+                    [forest_quantiles(ordered, weights[[i]].toarray()[0], levels) for i in range(len(rows))]
+                )
+
+            return np.array(tracked("Cross-validating forests", map(by_forest, self.draws), self.draws.shape[1])).T
+
+        def by_neighbours(job: tuple[int, int]) -> Values:
+            row, row_seed = job
+            return quantiles(*self._adjust(engine, statistics[row], row_seed, row), levels, self.method.method)
+
+        jobs = zip(rows, row_seeds(seed, "validation", rows=rows), strict=True)
+        found = tracked("Cross-validating", map_in_threads(by_neighbours, jobs, workers), len(rows))
+        return np.array(found).swapaxes(0, 1)
+
+    def _weigh(
+        self, engine: Engine, name: str, targets: Values, rows: Labels, seed: int, workers: int | None
+    ) -> csr_array:
+        response = self.draws[name].to_numpy(float, copy=True)
+        return engine.forest_weights(
+            self.neighbours.statistics, response, targets, rows, self.method.trees, seed, workers
         )
+
+    def _adjust(self, engine: Engine, target: Values, seed: int, without: int | None) -> WeightedSample:
+        parts = [engine.adjust(part, self.method, self.tolerance, target, seed, without) for part in self.references]
+        values, weights = np.hstack([part.values for part in parts]), parts[0].weights
         if not (np.isfinite(values).all() and weights.sum() > 0):
             raise PymethisError(
-                f"The regression for {self.scenario} broke down: the nearest simulations' statistics do not tell them "
-                "apart. Use more SNPs, other statistics or a wider tolerance."
+                f"The regression for {self.scenario} broke down: the nearest simulations' statistics do not tell "
+                "them apart. Use a wider tolerance, other statistics, or rejection."
             )
-        whole = [known.integer for known in self.parameters.values()]
-        rounded = np.rint(values).clip(self.draws.min().to_numpy(), self.draws.max().to_numpy())
-        return WeightedSample(np.where(whole, rounded, values), weights)
+        for column, (name, known) in zip(values.T, self.parameters.items(), strict=True):
+            if known.integer:
+                column[:] = np.rint(column).clip(self.draws[name].min(), self.draws[name].max())
+        return WeightedSample(values, weights)
+
+
+def _for_regression(draws: pd.DataFrame, parameters: dict[str, Parameter], method: Method) -> Values:
+    """abc's networks divide by a parameter's MAD, and return zeros if that is 0. Such whole numbers are spread out."""
+    values = draws.to_numpy(float, copy=True)
+    for column, (name, known), spread in zip(
+        values.T, parameters.items(), MedianDeviations(values.T).of(), strict=True
+    ):
+        if spread == 0 and known.integer:
+            column += generator(0, "spread").uniform(-0.5, 0.5, len(column))
+        elif spread == 0 and method.method == "neuralnet":
+            raise PymethisError(
+                f"Over half of the simulations have {name} = {np.median(column):g}, which the networks cannot scale. "
+                "Use the method rejection or forest, or make that value a scenario of its own."
+            )
+    return values

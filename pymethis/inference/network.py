@@ -1,4 +1,4 @@
-"""A network of one hidden layer, fitted as R's nnet fits it: by BFGS on a penalised sum of squares.
+"""A network of one hidden layer, fitted as R's nnet fits it: by BFGS on a penalised loss.
 
 Arrays are (columns, rows), so that the rows run across vector lanes. Coefficients go unit by unit, hidden
 units and then outputs, each with its bias first.
@@ -93,18 +93,37 @@ def _activate(sums: Values, slopes: Values, step: float, out: Values) -> None:
 
 
 @vector_kernel
-def _squared_error(
-    coefficients: Values, active: Values, outputs: Values, weights: Values, deltas: Values
+def _softmax(scores: Values) -> None:
+    for i in range(scores.shape[1]):
+        highest, total = scores[:, i].max(), 0.0
+        for output in range(len(scores)):
+            scores[output, i] = np.exp(scores[output, i] - highest)
+            total += scores[output, i]
+        for output in range(len(scores)):
+            scores[output, i] /= total
+
+
+@vector_kernel
+def _error(
+    coefficients: Values, active: Values, outputs: Values, weights: Values, softmax: bool, deltas: Values
 ) -> float:
-    """The weighted squared error of the output layer, leaving its derivatives in `deltas`."""
+    """The output layer's weighted squared error or cross-entropy, leaving its derivatives in `deltas`."""
     _layer(coefficients, active, deltas)
+    if softmax:
+        _softmax(deltas)
     error = 0.0
     for output in range(len(outputs)):
         delta, wanted = deltas[output], outputs[output]
-        for i in range(len(weights)):
-            miss = delta[i] - wanted[i]
-            error += weights[i] * miss * miss
-            delta[i] = 2 * weights[i] * miss
+        if softmax:
+            for i in range(len(weights)):
+                if wanted[i]:
+                    error -= weights[i] * np.log(max(delta[i], 1e-300))
+                delta[i] = weights[i] * (delta[i] - wanted[i])
+        else:
+            for i in range(len(weights)):
+                miss = delta[i] - wanted[i]
+                error += weights[i] * miss * miss
+                delta[i] = 2 * weights[i] * miss
     return error
 
 
@@ -154,8 +173,12 @@ def fit(
     hidden: int,
     decay: float,
     iterations: int,
+    softmax: bool,
 ) -> float:
-    """Improve `coefficients` in place, in at most `iterations - 1` steps, and return the loss."""
+    """Improve `coefficients` in place, in at most `iterations - 1` steps, and return the loss.
+
+    With `softmax`, the outputs are classes: 1 for a row's own, and 0 for the rest.
+    """
     count, split = len(coefficients), hidden * (len(inputs) + 1)
     sums, slopes = np.empty((hidden, len(weights))), np.zeros((hidden, len(weights)))
     active, scratch, deltas = np.empty_like(sums), np.empty_like(sums), np.empty_like(outputs)
@@ -164,7 +187,7 @@ def fit(
 
     _layer(coefficients, inputs, sums)
     _activate(sums, slopes, 0.0, active)
-    loss = _squared_error(coefficients[split:], active, outputs, weights, deltas)
+    loss = _error(coefficients[split:], active, outputs, weights, softmax, deltas)
     loss += decay * _dot(coefficients, coefficients)
     _gradient(coefficients, inputs, active, deltas, decay, scratch, gradient)
     iteration, since_reset = 1, 0
@@ -185,11 +208,9 @@ def fit(
                 new_loss, enough = decay * _dot(trial, trial), loss + _SUFFICIENT_DECREASE * step * slope
                 if new_loss <= enough:
                     _activate(sums, slopes, step, active)
-                    new_loss += _squared_error(trial[split:], active, outputs, weights, deltas)
+                    new_loss += _error(trial[split:], active, outputs, weights, softmax, deltas)
                 if new_loss <= enough:
-                    progressed = new_loss > _SMALL_LOSS and loss - new_loss > _SMALL_CHANGE * (
-                        loss + _SMALL_CHANGE
-                    )
+                    progressed = new_loss > _SMALL_LOSS and loss - new_loss > _SMALL_CHANGE * (loss + _SMALL_CHANGE)
                     coefficients[:], loss = trial, new_loss
                     for unit in range(hidden):
                         for i in range(len(weights)):
@@ -211,7 +232,7 @@ def fit(
 
 
 @vector_kernel
-def predict(coefficients: Values, inputs: Values, hidden: int) -> Values:
+def predict(coefficients: Values, inputs: Values, hidden: int, softmax: bool) -> Values:
     """(outputs, rows)."""
     split = hidden * (len(inputs) + 1)
     active = np.empty((hidden, inputs.shape[1]))
@@ -219,4 +240,6 @@ def predict(coefficients: Values, inputs: Values, hidden: int) -> Values:
     _layer(coefficients, inputs, active)
     _activate(active, active, 0.0, active)
     _layer(coefficients[split:], active, out)
+    if softmax:
+        _softmax(out)
     return out

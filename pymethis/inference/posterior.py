@@ -1,18 +1,20 @@
-"""Parameter estimation by neural-network ABC (Blum and Francois 2010)."""
+"""Parameter estimation: rejection, regression adjustment and regression forests."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from pymethis import plots
 from pymethis.inference.engines import EngineName, open_engine
 from pymethis.inference.estimator import Estimator
-from pymethis.inference.problems import Values
+from pymethis.inference.methods import Method
 from pymethis.inference.selection import Statistics
-from pymethis.inference.summaries import median_and_interval, weighted_mode
+from pymethis.inference.summaries import QUANTILE_NAMES, quantile_levels, quantiles, weighted_mode
 from pymethis.model.priors import Parameter
-from pymethis.tables.table import Observed, ReferenceTable
+from pymethis.tables.reading import Table, read_table
+from pymethis.tables.targets import Observed, target_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,88 +26,99 @@ class Posterior:
 
     Attributes:
         scenario: The scenario's name.
-        samples: The nearest simulations' parameters, adjusted to the observed statistics.
-        weights: Their weights.
+        samples: The nearest simulations' parameters, adjusted to the data; for a forest, every simulation's.
+        weights: The weight of each value in `samples`. Only a forest weighs each parameter differently.
         prior: The parameters of all the scenario's simulations.
         parameters: Each parameter's bounds and meaning.
         statistics: The statistics used.
         outside: Those of them whose observed value no simulation of the scenario reached.
+        method: The method's name.
         tolerance: The share of simulations kept.
-        engine: "r" (abc) or "builtin".
+        engine: "r" or "builtin".
     """
 
     scenario: str
     samples: pd.DataFrame
-    weights: Values
+    weights: pd.DataFrame
     prior: pd.DataFrame
     parameters: dict[str, Parameter]
     statistics: tuple[str, ...]
     outside: tuple[str, ...]
+    method: str
     tolerance: float
     engine: str
 
-    def to_frame(self) -> pd.DataFrame:
-        """By parameter: `median`, the 95% interval from `lower` to `upper`, `mean` and `mode`."""
-        values = self.samples.to_numpy()
-        frame = pd.DataFrame(
-            median_and_interval(values, self.weights), self.samples.columns.rename("parameter")
-        )
-        frame["mean"] = np.average(values, axis=0, weights=self.weights)
-        frame["mode"] = [
-            weighted_mode(column, self.weights, integer=known.integer)
-            for column, known in zip(values.T, self.parameters.values(), strict=True)
-        ]
-        return frame
+    def to_frame(self, interval: float = 0.95) -> pd.DataFrame:
+        """By parameter: `median`, the central interval from `lower` to `upper`, `mean` and `mode`."""
+        rows = {}
+        for name, known in self.parameters.items():
+            values, weights = self.samples[name].to_numpy(), self.weights[name].to_numpy()
+            counted = weights > 0 if self.method == "forest" else slice(None)
+            rows[name] = [
+                *quantiles(values, weights, quantile_levels(interval), self.method),
+                np.average(values, weights=weights),
+                weighted_mode(values[counted], weights[counted], integer=known.integer),
+            ]
+        return pd.DataFrame(rows, [*QUANTILE_NAMES, "mean", "mode"]).T.rename_axis("parameter")
 
     def plot(self) -> "Figure":
         """Each parameter's posterior over its prior."""
-        from pymethis import plots
-
-        return plots.posteriors(self.samples, self.weights, self.prior, self.to_frame(), self.parameters)
+        return plots.parameters.posteriors(self.samples, self.weights, self.prior, self.to_frame(), self.parameters)
 
     def __repr__(self) -> str:
         return (
-            f"Posterior under {self.scenario} ({len(self.samples):,} of {len(self.prior):,} simulations, engine "
-            f"{self.engine})\n{self.to_frame().to_string(float_format='%.4g')}"
+            f"Posterior under {self.scenario} by {self.method} ({len(self.samples):,} of {len(self.prior):,} "
+            f"simulations, engine {self.engine})\n{self.to_frame().to_string(float_format='%.4g')}"
         )
 
 
 def estimate(
-    table: ReferenceTable,
+    table: Table,
     observed: Observed = None,
     *,
     scenario: str | None = None,
     statistics: Statistics = None,
-    tolerance: float | None = None,
-    hidden_units: int = 4,
     engine: EngineName = "auto",
     seed: int = 1,
+    workers: int | None = None,
+    **settings: Any,
 ) -> Posterior:
-    """Estimate a scenario's parameters jointly, on the logit scale between their priors' bounds.
+    """Estimate a scenario's parameters. Regressions work on the logit scale between the priors' bounds.
 
     Args:
         table: Simulations.
         observed: A dataset, or its statistics by name; by default the data that the table was made for.
         scenario: Which of the table's scenarios, if it has several.
         statistics: "paper" (the default), "all", or a list of names.
+        engine: "r" for abc or abcrf, "builtin", or "auto" for the R package where it is installed.
+        seed: Starts the networks or the forests.
+        workers: Threads for the forests; by default, one a core.
+
+    Keyword Args:
+        method: "neuralnet" (the default), "rejection", "loclinear", "ridge" or "forest".
         tolerance: The share of simulations to keep. By default 1%, or 1,000 rows if that is more, up to half.
-        hidden_units: The size of each of the ten networks.
-        engine: "r" for abc, "builtin", or "auto" for abc where it is installed.
-        seed: Starts the networks.
+        kernel: How a regression weighs them: "epanechnikov" (the default), "triangular", "biweight",
+            "cosine", or "gaussian", which keeps them all.
+        heteroscedastic: Whether a regression also corrects the spread (True).
+        hidden_units: The size of each of the ten networks (4).
+        jointly: Whether one network fits all parameters (True), or each has its own.
+        trees: The size of each parameter's forest (500).
     """
-    target = table.target(observed)
-    estimator = Estimator.prepare(table, scenario, target, statistics, tolerance, hidden_units)
-    target, simulated = target[estimator.statistics], estimator.problem.statistics
-    with open_engine(engine, "abc") as opened:
-        values, weights = estimator.sample(opened, target.to_numpy(), seed)
+    table, method = read_table(table), Method(**settings)
+    target = target_for(table, observed)
+    estimator = Estimator.prepare(table, scenario, target, statistics, method)
+    at, simulated = target[estimator.statistics].iloc[0], estimator.neighbours.statistics
+    with open_engine(engine, method.package) as opened:
+        values, weights = estimator.posterior(opened, at.to_numpy(), seed, workers)
     return Posterior(
         scenario=estimator.scenario,
         samples=pd.DataFrame(values, columns=estimator.draws.columns),
-        weights=weights,
+        weights=pd.DataFrame(weights, columns=estimator.draws.columns),
         prior=estimator.draws,
         parameters=estimator.parameters,
         statistics=tuple(estimator.statistics),
-        outside=tuple(target.index[(target < simulated.min(axis=0)) | (target > simulated.max(axis=0))]),
-        tolerance=estimator.problem.tolerance,
+        outside=tuple(at.index[(at < simulated.min(axis=0)) | (at > simulated.max(axis=0))]),
+        method=method.method,
+        tolerance=estimator.tolerance,
         engine=opened.name,
     )

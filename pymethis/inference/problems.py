@@ -1,38 +1,55 @@
 """What an engine is asked and what it answers: checked arrays, with no names in them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pymethis.inference.neighbours import MedianDeviations, Neighbours
+from pymethis.inference.transforms import to_unbounded
+
 Values = NDArray[np.float64]
 Labels = NDArray[np.intp]
 
 
+class Forest(NamedTuple):
+    """How to grow a forest for scenario choice. Its error is also wanted after each of `checkpoints` trees."""
+
+    trees: int
+    lda: bool
+    checkpoints: Labels
+
+
 class Classification(NamedTuple):
-    """By target: `votes` for each class, the `best` class, and its posterior `probability`.
-    By row of the table: the class voted `out_of_bag`."""
+    """By target: `votes` for each class, the `best` class, and its posterior `probability`. By row of the
+    table: the class voted `out_of_bag`. By statistic and then discriminant axis: its `importance`. By
+    checkpoint: the out-of-bag `errors`."""
 
     votes: Values
     best: Labels
     probability: Values
     out_of_bag: Labels
+    importance: Values
+    errors: Values
 
 
 @dataclass(frozen=True, eq=False)
-class Regression:
-    """Finite (rows, statistics) and (rows, parameters), with the parameters' (low, high) `bounds`."""
+class Reference:
+    """Finite statistics and (rows, parameters), with the parameters' (low, high) `bounds`, perhaps infinite."""
 
-    statistics: Values
+    neighbours: Neighbours
     parameters: Values
     bounds: Values
-    tolerance: float
-    hidden_units: int
 
-    def without(self, row: int) -> "Regression":
-        statistics, parameters = (np.delete(part, row, axis=0) for part in (self.statistics, self.parameters))
-        return Regression(statistics, parameters, self.bounds, self.tolerance, self.hidden_units)
+    @cached_property
+    def unbounded(self) -> Values:
+        return to_unbounded(self.parameters, self.bounds)
+
+    @cached_property
+    def spreads(self) -> MedianDeviations:
+        return MedianDeviations(self.unbounded.T)
 
 
 class WeightedSample(NamedTuple):

@@ -21,7 +21,7 @@ def serve() -> None:
     def to_r(value: Any) -> Any:
         if not isinstance(value, np.ndarray):
             return value
-        converted = numpy2ri.numpy2rpy(value)
+        converted = robjects.StrVector(value.tolist()) if value.dtype.kind == "U" else numpy2ri.numpy2rpy(value)
         return converted if value.ndim > 1 else robjects.r["as.vector"](converted)
 
     def from_r(value: Any) -> Any:

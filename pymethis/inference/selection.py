@@ -1,25 +1,29 @@
 """Picks the statistics and rows that can serve. Both engines get only what passes here."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pymethis.errors import PymethisError, PymethisWarning
+from pymethis.inference.problems import Labels
 from pymethis.tables.table import ReferenceTable
 from pymethis.validation import list_some, suggest
 
 Statistics = str | Sequence[str] | None
+Scenarios = str | Sequence[str] | Mapping[str, Sequence[str]] | None
+
+FEWEST_ROWS = 10
+_MOST_CLASSES = 200
 
 
 def statistic_names(wanted: Statistics, available: Sequence[str], default: Sequence[str]) -> list[str]:
     """Resolve "paper" (the default), "all" or a list of names."""
-    if wanted is None or wanted == "paper":
-        return list(default)
-    if wanted == "all":
-        return list(available)
-    names = [wanted] if isinstance(wanted, str) else list(dict.fromkeys(wanted))
+    names = [wanted] if isinstance(wanted, str) else list(dict.fromkeys(["paper"] if wanted is None else wanted))
+    if names in (["paper"], ["all"]):
+        return list(default if names == ["paper"] else available)
     for name in names:
         if name not in available:
             raise PymethisError(f"Unknown statistic {name!r}. {suggest(name, ['paper', 'all', *available])}")
@@ -27,38 +31,91 @@ def statistic_names(wanted: Statistics, available: Sequence[str], default: Seque
 
 
 def usable(
-    table: ReferenceTable, rows: pd.DataFrame, target: pd.Series | None, wanted: Statistics
+    table: ReferenceTable, rows: pd.DataFrame, targets: pd.DataFrame | None, wanted: Statistics
 ) -> tuple[pd.DataFrame, list[str]]:
     """The rows whose statistics are all finite, and the statistics that vary and were observed."""
-    names = statistic_names(wanted, table.statistics, table.provenance.default_statistics)
-    if target is not None:
-        if absent := [name for name in names if name not in target]:
+    names = statistic_names(wanted, table.statistics, table.default_statistics)
+    if targets is not None:
+        if absent := [name for name in names if name not in targets]:
             raise PymethisError(
-                f"The observed statistics lack {list_some(absent)}. Add them, or set `statistics`."
+                f"The observed statistics lack {list_some(absent)}. Add them, or say which columns of the table are "
+                "`statistics` and which are `parameters`."
             )
-        names = _without(names, ~np.isfinite(target[names]), "are undefined in the data")
+        names = _without(names, ~np.isfinite(targets[names]).all(), "are undefined in the data")
     finite = np.isfinite(rows[names])
-    names = _without(
-        names, ~(rows[names].where(finite).max() > rows[names].where(finite).min()), "do not vary"
-    )
-    if not names:
-        raise PymethisError(
-            "No statistic is left to compare. Use more SNPs, more simulations or other statistics."
-        )
+    names = _without(names, ~finite.any(), "are undefined in every simulation")
     complete = finite[names].all(axis=1)
     if not complete.all():
-        undefined = [name for name in names if not finite[name].all()]
-        _warn(
-            f"{(~complete).sum():,} of {len(rows):,} simulations are left out: {list_some(undefined)} undefined."
+        undefined = list_some(name for name in names if not finite[name].all())
+        warn(f"{(~complete).sum():,} of {len(rows):,} simulations are left out: {undefined} undefined.")
+        rows = rows[complete]
+    if len(rows) < FEWEST_ROWS:
+        raise PymethisError(
+            f"{len(rows)} simulations are usable, and at least {FEWEST_ROWS} are needed. Simulate more."
         )
-    return rows[complete], names
+    names = _without(names, rows[names].max() == rows[names].min(), "do not vary")
+    if not names:
+        raise PymethisError("No statistic is left to compare. Use more SNPs, more simulations or other statistics.")
+    return rows, names
+
+
+def rows_of(table: ReferenceTable, scenarios: str | Sequence[str] | None) -> pd.DataFrame:
+    """The rows of some scenarios, or of all."""
+    if scenarios is None:
+        return table.frame
+    names = [scenarios] if isinstance(scenarios, str) else list(scenarios)
+    for name in names:
+        table.parameters(name)
+    return table.frame[table.frame["scenario"].isin(names)]
+
+
+class Classes(NamedTuple):
+    """Usable `rows`, the `statistics` to use, the classes' `names` and each row's class."""
+
+    rows: pd.DataFrame
+    statistics: list[str]
+    names: pd.Index
+    labels: Labels
+
+    def confusion(self, true: Labels, chosen: Labels) -> pd.DataFrame:
+        count = len(self.names)
+        cells = np.bincount(true * count + chosen, minlength=count**2).reshape(count, count)
+        return pd.DataFrame(cells, self.names, self.names.rename("chosen"))
+
+
+def classes_of(
+    table: ReferenceTable, scenarios: Scenarios, targets: pd.DataFrame | None, wanted: Statistics
+) -> Classes:
+    """The scenarios, or named groups of them, to tell apart."""
+    if not isinstance(scenarios, Mapping):
+        listed = [scenarios] if isinstance(scenarios, str) else scenarios or table.scenarios
+        scenarios = {name: [name] for name in listed}
+    if not 2 <= len(scenarios) <= _MOST_CLASSES:
+        raise PymethisError(
+            f"A choice needs from 2 to {_MOST_CLASSES} scenarios or groups, not {len(scenarios)}. Check the table's "
+            "scenario column; for one scenario, use `estimate`."
+        )
+    label_of: dict[str, int] = {}
+    for label, members in enumerate(scenarios.values()):
+        for name in [members] if isinstance(members, str) else members:
+            if label_of.setdefault(name, label) != label:
+                raise PymethisError(f"{name} is in two groups. Keep it in one.")
+    rows, statistics = usable(table, rows_of(table, list(label_of)), targets, wanted)
+    names, labels = pd.Index(scenarios, name="scenario"), rows["scenario"].map(label_of).to_numpy(np.intp)
+    counts = np.bincount(labels, minlength=len(names))
+    if counts.min() < FEWEST_ROWS:
+        raise PymethisError(
+            f"{names[counts.argmin()]} has {counts.min()} usable simulations, and a choice needs at least "
+            f"{FEWEST_ROWS}. Simulate more; thousands are usual."
+        )
+    return Classes(rows, statistics, names, labels)
 
 
 def _without(names: list[str], is_flawed: pd.Series, flaw: str) -> list[str]:
     if is_flawed.any():
-        _warn(f"Statistics that {flaw} are left out: {list_some(is_flawed.index[is_flawed])}.")
+        warn(f"Statistics that {flaw} are left out: {list_some(is_flawed.index[is_flawed])}.")
     return [name for name in names if not is_flawed[name]]
 
 
-def _warn(message: str) -> None:
+def warn(message: str) -> None:
     warnings.warn(message, PymethisWarning, stacklevel=4)

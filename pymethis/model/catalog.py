@@ -27,9 +27,7 @@ def _fortes_lima_2021(sources: Sequence[str], generations: int, size: Any) -> li
     ]
 
 
-_ENTRIES: dict[str, Callable[[Sequence[str], int, Any], list[Scenario]]] = {
-    "fortes-lima-2021": _fortes_lima_2021
-}
+_ENTRIES: dict[str, Callable[[Sequence[str], int, Any], list[Scenario]]] = {"fortes-lima-2021": _fortes_lima_2021}
 
 
 @dataclass(frozen=True)
@@ -58,18 +56,14 @@ class Catalog:
 
     def __getitem__(self, name: str) -> Scenario:
         if name not in self._scenarios:
-            raise PymethisError(
-                f"{self.name} has no scenario {name!r}. {suggest(str(name), self._scenarios)}"
-            )
+            raise PymethisError(f"{self.name} has no scenario {name!r}. {suggest(str(name), self._scenarios)}")
         return self._scenarios[name]
 
     def __repr__(self) -> str:
         return f"Catalog {self.name}: {', '.join(self._scenarios)}"
 
 
-def catalog(
-    name: str, *, sources: Sequence[str] = ("Afr", "Eur"), generations: int = 20, size: Any = 1000
-) -> Catalog:
+def catalog(name: str, *, sources: Sequence[str] = ("Afr", "Eur"), generations: int = 20, size: Any = 1000) -> Catalog:
     """A paper's scenarios. `simulate` renames their sources after those of the data.
 
     Args:

@@ -1,6 +1,7 @@
 """Patterns: priors over how one quantity, a source's contribution or the size, runs through time."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -105,6 +106,15 @@ class _Monotonic(Pattern):
     larger: ClassVar[str]
     smaller: ClassVar[str]
 
+    def parameters(self, generations: int) -> dict[str, Parameter]:
+        """With the bounds that the ratio implies, so that no estimate can pass them."""
+        parameters = super().parameters(generations)
+        larger, smaller = parameters[self.larger], parameters[self.smaller]
+        return parameters | {
+            self.larger: replace(larger, low=min(max(larger.low, smaller.low * self.ratio), larger.high)),
+            self.smaller: replace(smaller, high=max(min(smaller.high, larger.high / self.ratio), smaller.low)),
+        }
+
     def by_generation(self, draws: Draws, generations: int) -> Values:
         curve = falling_curve(draws[self.larger], draws[self.smaller], draws["u"], generations)
         return np.pad(curve if self.larger == "first" else curve[:, ::-1], ((0, 0), (1, 0)))
@@ -118,9 +128,7 @@ class _Monotonic(Pattern):
         return draws[self.larger] + 1e-12 >= self.ratio * draws[self.smaller]
 
     def _rule(self) -> str:
-        return (
-            f"{self.larger} must be at least {self.ratio:g} times {self.smaller} (set `ratio` to relax this)"
-        )
+        return f"{self.larger} must be at least {self.ratio:g} times {self.smaller} (set `ratio` to relax this)"
 
 
 class Decreasing(_Monotonic):
@@ -277,9 +285,7 @@ def _contribution(fields: Any) -> Pattern:
 
 def _size(fields: Any) -> Pattern:
     if isinstance(fields, Pattern) or (isinstance(fields, dict) and len(fields) > 1):
-        return _build(
-            fields, {"constant": ConstantSize, "increasing": ChangingSize, "decreasing": ChangingSize}
-        )
+        return _build(fields, {"constant": ConstantSize, "increasing": ChangingSize, "decreasing": ChangingSize})
     return ConstantSize(people=fields)
 
 

@@ -100,21 +100,15 @@ class Scenario(Record):
         return self.model_dump(mode="json")
 
     def _patterns(self) -> dict[str, Pattern]:
-        ordered = {
-            source: self.contributions[source] for source in self.sources if source in self.contributions
-        }
+        ordered = {source: self.contributions[source] for source in self.sources if source in self.contributions}
         return ordered | {"size": self.size}
 
     def _remainder_source(self) -> str:
-        return next(
-            (source for source in reversed(self.sources) if source not in self.founding), self.sources[-1]
-        )
+        return next((source for source in reversed(self.sources) if source not in self.founding), self.sources[-1])
 
     def _founding_priors(self) -> dict[str, Prior]:
         remainder = self._remainder_source()
-        return {
-            source: self.founding.get(source, ANY_SHARE) for source in self.sources if source != remainder
-        }
+        return {source: self.founding.get(source, ANY_SHARE) for source in self.sources if source != remainder}
 
     def _quantities(self) -> dict[str, Parameter]:
         quantities = {
@@ -146,9 +140,7 @@ class Scenario(Record):
             if pattern := self.contributions.get(source):
                 shares[:, :, column] = pattern.by_generation(_part(draws, source), self.generations)
             shares[:, 0, column] = draws.get(f"{source}.founding", 0)
-        shares[:, 0, self.sources.index(self._remainder_source())] = np.maximum(
-            1 - shares[:, 0].sum(axis=1), 0
-        )
+        shares[:, 0, self.sources.index(self._remainder_source())] = np.maximum(1 - shares[:, 0].sum(axis=1), 0)
         return shares
 
     def _is_valid(self, draws: Draws) -> NDArray[np.bool_]:

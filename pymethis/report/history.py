@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from pymethis import plots
+from pymethis.errors import PymethisError
 from pymethis.inference.posterior import Posterior
-from pymethis.inference.summaries import median_and_interval
+from pymethis.inference.summaries import QUANTILE_NAMES, quantile_levels, quantiles
 from pymethis.tables.table import ReferenceTable
 
 if TYPE_CHECKING:
@@ -29,9 +31,7 @@ class InferredHistory:
         return self.bands.copy()
 
     def plot(self) -> "Figure":
-        from pymethis import plots
-
-        return plots.history(self.bands)
+        return plots.populations.history(self.bands)
 
     def __repr__(self) -> str:
         medians = self.bands.pivot_table("median", "generation", ["quantity", "source"], sort=False)
@@ -40,6 +40,9 @@ class InferredHistory:
 
 def infer_history(table: ReferenceTable, posterior: Posterior) -> InferredHistory:
     """Turn each of the posterior's samples into a history, and summarise those by generation."""
+    if posterior.method == "forest":
+        raise PymethisError("A forest estimates each parameter apart, so it implies no history. Use another method.")
+    weights = posterior.weights.to_numpy()[:, 0]
     scenario = table.scenario(posterior.scenario)
     histories = scenario.histories(posterior.samples)
     own = 1 - histories.contributions.sum(axis=2, keepdims=True)
@@ -50,10 +53,16 @@ def infer_history(table: ReferenceTable, posterior: Posterior) -> InferredHistor
     frames = [
         pd.DataFrame(
             {"quantity": quantity, "source": source, "generation": np.arange(scenario.generations + 1)}
-            | median_and_interval(shares, posterior.weights)
-            | {"mean": np.average(shares, axis=0, weights=posterior.weights)}
+            | dict(
+                zip(
+                    QUANTILE_NAMES,
+                    quantiles(shares, weights, quantile_levels(), posterior.method),
+                    strict=True,
+                )
+            )
+            | {"mean": np.average(shares, axis=0, weights=weights)}
         )
         for quantity, by_source in quantities.items()
-        for source, shares in zip(table.provenance.data.people, np.moveaxis(by_source, 2, 0), strict=False)
+        for source, shares in zip(table.origin.data.people, np.moveaxis(by_source, 2, 0), strict=False)
     ]
     return InferredHistory(pd.concat(frames, ignore_index=True))

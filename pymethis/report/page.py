@@ -35,7 +35,7 @@ def render_report(results: Results) -> str:
         findings=wording.findings(results),
         cautions=wording.cautions(results),
         uninformed_error=wording.UNINFORMED_ERROR,
-        mds=plots.mds(mds_coordinates(results.data.sample), results.data.sizes),
+        mds=plots.populations.mds(mds_coordinates(results.data.sample), results.data.sizes),
     )
 
 

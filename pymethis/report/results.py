@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from pymethis.data.dataset import Dataset
+from pymethis.inference.checks import GoodnessOfFit
 from pymethis.inference.choice import Choice
 from pymethis.inference.cross_validation import CrossValidation
 from pymethis.inference.posterior import Posterior
@@ -31,17 +32,19 @@ class Results:
     posterior: Posterior | None
     history: InferredHistory | None
     validation: CrossValidation | None
+    fit: GoodnessOfFit
     software: dict[str, str]
     warnings: tuple[str, ...]
 
     def to_json(self) -> str:
         """The text of results.json."""
-        provenance = self.table.provenance
+        provenance = self.table.origin
         results = {
             "choice": self._choice(),
             "posterior": _by_row(self.posterior.to_frame()) if self.posterior else {},
             "estimation": self._estimation(),
             "cross_validation": _by_row(self.validation.to_frame()) if self.validation else {},
+            "goodness_of_fit": {"p_value": self.fit.p_value, "replicates": len(self.fit.null_distances)},
             "history": self.history.bands.to_dict("records") if self.history else [],
             "data": provenance.data.model_dump() | {"dropped": self.data.account().to_dict("records")},
             "observed": provenance.observed,
@@ -51,11 +54,6 @@ class Results:
             "software": self.software,
         }
         return json.dumps(results, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
-
-    def dropped_tsv(self) -> str:
-        """Everyone and every site dropped. A leading quote keeps a spreadsheet from running a name as a formula."""
-        dropped = self.data.dropped().replace(r"^([=+\-@])", r"'\1", regex=True)
-        return dropped.to_csv(sep="\t", index=False, lineterminator="\n")
 
     def _choice(self) -> dict[str, Any]:
         choice = self.choice
@@ -85,7 +83,7 @@ class Results:
         }
 
     def __repr__(self) -> str:
-        return "\n\n".join(repr(part) for part in (self.choice, self.posterior, self.validation) if part)
+        return "\n\n".join(repr(part) for part in (self.choice, self.posterior, self.validation, self.fit) if part)
 
 
 def _by_row(frame: pd.DataFrame) -> dict[str, dict[str, Any]]:

@@ -8,6 +8,7 @@ from pymethis.validation import list_some
 UNINFORMED_ERROR = 0.8  # a cross-validation error from which an estimate is mostly its prior
 _USUAL_SIMULATIONS = 2_000
 _CLOSE_VOTES = 0.1
+_POOR_FIT = 0.05
 
 
 def describe(scenario: Scenario) -> str:
@@ -30,7 +31,7 @@ def describe(scenario: Scenario) -> str:
 
 def findings(results: Results) -> list[str]:
     """Paragraphs: the scenario, and then its parameters."""
-    data, observed = results.data, results.table.target()
+    data, observed = results.data, results.table.origin.observed
     scenario = results.table.scenario(results.best)
     story = f"after the founding came {describe(scenario)}"
     if (choice := results.choice) is None:
@@ -42,7 +43,7 @@ def findings(results: Results) -> list[str]:
             f"{choice.votes[choice.best]:.0%} of the votes, against {rivals.max():.0%} for {rivals.idxmax()}. If one "
             f"of these scenarios is true, the probability that it is this one is {choice.posterior_probability:.2f}."
         )
-    share = observed["mean.adm.props"]
+    share = observed["mean.adm.props"] or 0.0
     paragraphs = [
         f"The sampled individuals of {data.admixed} have on average about {share:.0%} of their ancestry from "
         f"{data.sources[0]} and {1 - share:.0%} from {data.sources[1]}. {verdict} The date of the founding, "
@@ -54,13 +55,9 @@ def findings(results: Results) -> list[str]:
         sentences = []
         if estimates := [
             f"{meanings[name]} was {number(median)} ({number(lower)} to {number(upper)})"
-            for name, median, lower, upper, *_ in summary.loc[
-                errors.index[errors < UNINFORMED_ERROR][:3]
-            ].itertuples()
+            for name, median, lower, upper, *_ in summary.loc[errors.index[errors < UNINFORMED_ERROR][:3]].itertuples()
         ]:
-            sentences.append(
-                f"Under it, the best-informed estimates, with 95% intervals: {'; '.join(estimates)}."
-            )
+            sentences.append(f"Under it, the best-informed estimates, with 95% intervals: {'; '.join(estimates)}.")
         if uninformed := [meanings[name] for name in errors.index[errors >= UNINFORMED_ERROR]]:
             sentences.append(f"Data like these say little about {' or '.join(uninformed)}.")
         paragraphs.append(" ".join(sentences))
@@ -76,6 +73,11 @@ def number(value: float) -> str:
 def cautions(results: Results) -> list[str]:
     """Reasons, particular to this run, to doubt it."""
     found = []
+    if results.fit.p_value < _POOR_FIT:
+        found.append(
+            f"The data lie farther from the simulations of {results.best} than those lie from each other (goodness of "
+            f"fit, p = {results.fit.p_value:.3f}). It may be the best of these scenarios and still be wrong."
+        )
     if results.posterior is not None and (outside := results.posterior.outside):
         found.append(
             f"No simulation of {results.best} reached the observed value of {list_some(outside, 8)}. The scenario does "
@@ -84,9 +86,7 @@ def cautions(results: Results) -> list[str]:
     if (choice := results.choice) is not None:
         rivals = choice.votes.drop(choice.best)
         if choice.votes[choice.best] - rivals.max() < _CLOSE_VOTES:
-            found.append(
-                f"The vote is close: {rivals.idxmax()} explains the data about as well as {choice.best}."
-            )
+            found.append(f"The vote is close: {rivals.idxmax()} explains the data about as well as {choice.best}.")
         if (simulations := len(results.table) // len(choice.votes)) < _USUAL_SIMULATIONS:
             found.append(f"{simulations:,} simulations a scenario make a trial run. The paper used 10,000.")
     return [*found, *results.warnings]

@@ -16,7 +16,8 @@ from pymethis.simulate.pedigree import size_needed
 from pymethis.simulate.reservoir import Reservoir
 from pymethis.simulate.rows import RowSimulator
 from pymethis.tables.provenance import Provenance
-from pymethis.tables.table import ReferenceTable, read_table
+from pymethis.tables.reading import read_table
+from pymethis.tables.table import ReferenceTable
 
 MAX_ROWS = 10_000_000
 
@@ -51,7 +52,7 @@ def simulate(
     """
     scenarios = prepare_scenarios(scenarios, like, simulations, like_methis)
     provenance = Provenance.of(scenarios, like, seed, like_methis, study)
-    if reuse is not None and (conflict := provenance.conflict_with(reuse.provenance)):
+    if reuse is not None and (conflict := provenance.conflict_with(reuse.origin)):
         raise PymethisError(f"The table to reuse was made with {conflict}. Leave out `reuse`.")
     path = None if out is None else check_writable(out)
     saved = None if path is None or overwrite else saved_rows(path, provenance)
@@ -63,9 +64,7 @@ def simulate(
     if total := sum(map(len, wanted.values())):
         sizes = like.sample.sizes
         frequencies = like.sample.frequencies()[:-1]
-        reservoir = Reservoir.from_frequencies(
-            frequencies, sampled=max(sizes[:-1]), seed=seed, workers=workers
-        )
+        reservoir = Reservoir.from_frequencies(frequencies, sampled=max(sizes[:-1]), seed=seed, workers=workers)
         simulator = RowSimulator(reservoir, sizes, seed=seed, like_methis=like_methis, workers=workers)
         label = scenarios[0].name if len(scenarios) == 1 else f"{len(scenarios)} scenarios"
         with track(f"Simulating {label}", total) as advance:
@@ -126,10 +125,12 @@ def saved_rows(path: Path, provenance: Provenance) -> ReferenceTable | None:
     remedy = "Choose another output, or pass --overwrite (overwrite=True in Python) to replace it."
     try:
         saved = read_table(path)
-    except PymethisError as error:
-        raise PymethisError(f"{error} {remedy}") from None
+    except PymethisError:
+        saved = None
+    if saved is None or saved.provenance is None:
+        raise PymethisError(f"{path} exists, and is not a reference table that this pymethis can extend. {remedy}")
     others = [f"the scenario {name}" for name in saved.scenarios if name not in provenance.scenarios]
-    if conflict := provenance.conflict_with(saved.provenance) or next(iter(others), None):
+    if conflict := provenance.conflict_with(saved.origin) or next(iter(others), None):
         raise PymethisError(f"{path} holds simulations made with {conflict}. {remedy}")
     return saved
 

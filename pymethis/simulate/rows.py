@@ -1,13 +1,12 @@
 """Simulates a scenario's rows on all cores."""
 
-import threading
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from pymethis.model.scenario import Scenario
-from pymethis.parallel import map_in_threads
+from pymethis.parallel import PerThread, map_in_threads
 from pymethis.simulate.gametes import GENERATOR_WORDS
 from pymethis.simulate.pedigree import draw_pedigree
 from pymethis.simulate.reservoir import Reservoir
@@ -35,20 +34,16 @@ class RowSimulator:
     ) -> None:
         self._reservoir, self._sizes = reservoir, sizes
         self._seed, self._like_methis, self._workers = seed, like_methis, workers
-        self._thread = threading.local()
+        self._inheritance = PerThread(lambda: SnpInheritance(reservoir, sizes))
 
     def simulate(
         self, scenario: Scenario, rows: range, advance: Callable[[int], None] = lambda done: None
     ) -> pd.DataFrame:
         """The parameters and statistics of these row numbers. `advance` hears of rows as they finish."""
         blocks = _split(rows, _GENERATIONS_PER_DRAW // scenario.generations)
-        return pd.concat(
-            [self._simulate_block(scenario, block, advance) for block in blocks], ignore_index=True
-        )
+        return pd.concat([self._simulate_block(scenario, block, advance) for block in blocks], ignore_index=True)
 
-    def _simulate_block(
-        self, scenario: Scenario, rows: range, advance: Callable[[int], None]
-    ) -> pd.DataFrame:
+    def _simulate_block(self, scenario: Scenario, rows: range, advance: Callable[[int], None]) -> pd.DataFrame:
         parameters = scenario.draw(rows, seed=self._seed)
         histories = scenario.histories(parameters, rows=len(rows))
         seeds = row_seeds(self._seed, "genomes", scenario.name, rows=rows)
@@ -56,13 +51,10 @@ class RowSimulator:
         statistics = np.empty((len(rows), len(STATISTICS)))
 
         def work(task: range) -> int:
-            if not hasattr(self._thread, "inheritance"):
-                self._thread.inheritance = SnpInheritance(self._reservoir, self._sizes)
+            inheritance = self._inheritance.get()
             for i in task:
-                pedigree = draw_pedigree(
-                    histories[i], self._sizes[-1], seed=words[i, 0], like_methis=self._like_methis
-                )
-                sample = self._thread.inheritance.sample(pedigree, words[i, 1:])
+                pedigree = draw_pedigree(histories[i], self._sizes[-1], seed=words[i, 0], like_methis=self._like_methis)
+                sample = inheritance.sample(pedigree, words[i, 1:])
                 statistics[i] = snp_statistics(sample, like_methis=self._like_methis)
             return len(task)
 

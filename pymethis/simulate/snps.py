@@ -24,9 +24,7 @@ class SnpInheritance:
         self._sample = Sample.empty(sizes, reservoir.loci)
         self._workspace = aligned_words(0, CHUNK_WORDS)
         self._sampled_rows = 2 * np.array(sizes[:-1], np.int32)
-        self._source_samples = [
-            _places(np.arange(rows), source) for source, rows in enumerate(self._sampled_rows)
-        ]
+        self._source_samples = [_places(np.arange(rows), source) for source, rows in enumerate(self._sampled_rows)]
 
     def sample(self, pedigree: Pedigree, state: NDArray[np.uint64]) -> Sample:
         """Genotypes of the pedigree's sampled people and of unrelated members of each source.
@@ -45,14 +43,10 @@ class SnpInheritance:
         if rows_used[0] > len(self._workspace):
             self._workspace = aligned_words(2 * int(rows_used[0]), CHUNK_WORDS)
         sampled = np.concatenate([*source_samples, admixed])
-        pass_down(
-            meioses, sampled, rows_used, reservoir.haplotypes, self._workspace, state, self._sample.planes
-        )
+        pass_down(meioses, sampled, rows_used, reservoir.haplotypes, self._workspace, state, self._sample.planes)
         return self._sample
 
-    def _pair_off(
-        self, pedigree: Pedigree, random: np.random.Generator
-    ) -> tuple[Places, Places, list[Places]]:
+    def _pair_off(self, pedigree: Pedigree, random: np.random.Generator) -> tuple[Places, Places, list[Places]]:
         """Add migrants to the pedigree as particular members of finite sources.
 
         Returns the longer list of parents, the migrants' haplotypes, and each source's sample.

@@ -131,9 +131,7 @@ def count_alleles(planes: NDArray[np.uint64], out: NDArray[np.uint16]) -> None:
             for offset in range(0, CHUNK_BYTES, _BYTES):
                 sum0 = sum1 = sum2 = sum3 = zeros(_WORDS)
                 for person in range(first, min(first + _PEOPLE_PER_NIBBLE, people)):
-                    one, two = _planes_at(
-                        address_of(planes) + person * stride + chunk * _GENOTYPE_BYTES + offset
-                    )
+                    one, two = _planes_at(address_of(planes) + person * stride + chunk * _GENOTYPE_BYTES + offset)
                     even = (one & _EVERY_2ND_BIT) + (two & _EVERY_2ND_BIT)
                     odd = (one >> 1 & _EVERY_2ND_BIT) + (two >> 1 & _EVERY_2ND_BIT)
                     sum0, sum1 = sum0 + (even & _EVERY_4TH_PAIR), sum1 + (even >> 2 & _EVERY_4TH_PAIR)

@@ -86,9 +86,7 @@ def _describe(values: Values, shape: Values, deciles: Values) -> None:
 
 
 @kernel
-def proportions_and_angles(
-    coordinates: Values, sizes: NDArray[np.int64], fold: bool
-) -> tuple[Values, Values]:
+def proportions_and_angles(coordinates: Values, sizes: NDArray[np.int64], fold: bool) -> tuple[Values, Values]:
     """Where each admixed person lies between the sources' centroids on the two MDS axes."""
     x, y = coordinates[0], coordinates[1]
     second, admixed = sizes[_S1], sizes[_S1] + sizes[_S2]

@@ -90,9 +90,7 @@ def _tridiagonal_eigenvalue(diagonal: Values, beside: Values, rank: int, bound: 
 
 
 @vector_kernel
-def _tridiagonal_eigenvector(
-    diagonal: Values, beside: Values, value: float, others: Values, out: Values
-) -> None:
+def _tridiagonal_eigenvector(diagonal: Values, beside: Values, value: float, others: Values, out: Values) -> None:
     """Inverse iteration, kept orthogonal to the eigenvectors already found."""
     steps = len(diagonal)
     pivots = np.empty(steps)

@@ -12,4 +12,11 @@ def summarize(data: Dataset, *, like_methis: bool = False) -> pd.Series:
 
     With `like_methis`, admixture proportions above 1 fold back, as in MetHis.
     """
-    return pd.Series(snp_statistics(data.sample, like_methis=like_methis), STATISTICS, name=data.admixed)
+    statistics = pd.Series(snp_statistics(data.sample, like_methis=like_methis), STATISTICS, name=data.admixed)
+    statistics.attrs["design"] = {  # lets a table refuse statistics of another design
+        "people": data.sample.sizes,
+        "loci": data.sample.loci,
+        "sources_fingerprint": data.fingerprint(sources_only=True),
+        "like_methis": like_methis,
+    }
+    return statistics

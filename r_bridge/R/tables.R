@@ -1,6 +1,5 @@
 FORMAT_VERSION <- 1
 
-# Opens a table that pymethis wrote: its rows, the observed statistics, the priors' bounds and its provenance.
 read_reference_table <- function(path) {
   file <- arrow::read_ipc_file(path, as_data_frame = FALSE)
   if (is.null(file$metadata$pymethis)) stop(path, " is not a pymethis reference table.", call. = FALSE)
@@ -8,11 +7,77 @@ read_reference_table <- function(path) {
   if (provenance$format_version > FORMAT_VERSION) {
     stop(path, " has format version ", provenance$format_version, ". Upgrade this package.", call. = FALSE)
   }
-  list(
+  priors <- lapply(provenance$parameters, function(parameters) {
+    field <- function(name, type) unname(vapply(parameters, `[[`, type, name))
+    data.frame(
+      low = field("low", 0), high = field("high", 0), integer = field("integer", TRUE),
+      meaning = field("meaning", ""), row.names = names(parameters)
+    )
+  })
+  structure(class = "pymethis_table", list(
     rows = as.data.frame(file),
     observed = vapply(provenance$observed, function(value) if (is.null(value)) NA_real_ else value, 0),
     statistics = unlist(provenance$default_statistics),
-    parameters = provenance$parameters,
+    priors = priors,
     provenance = provenance
+  ))
+}
+
+print.pymethis_table <- function(x, ...) {
+  cat("pymethis reference table for ", x$provenance$data$file, ": ", nrow(x$rows), " simulations\n", sep = "")
+  counts <- table(x$rows$scenario)
+  parameters <- vapply(x$priors[names(counts)], function(prior) toString(rownames(prior)), "")
+  cat(paste0("  ", names(counts), ": ", counts, " rows of ", parameters, "\n"), sep = "")
+  invisible(x)
+}
+
+check_names <- function(wanted, known, kind) {
+  unknown <- setdiff(wanted, known)
+  if (length(unknown) > 0) {
+    stop("The table has no ", kind, " ", toString(unknown), ". Choose from: ", toString(known), ".", call. = FALSE)
+  }
+}
+
+# The rows of these scenarios that have every statistic, and the statistics that vary and were observed.
+usable <- function(table, scenarios, statistics) {
+  check_names(scenarios, names(table$priors), "scenario")
+  check_names(statistics, names(table$observed), "statistic")
+  rows <- table$rows[table$rows$scenario %in% scenarios, ]
+  varies <- vapply(rows[statistics], function(values) length(unique(values[is.finite(values)])) > 1, TRUE)
+  kept <- varies & is.finite(table$observed[statistics])
+  if (!all(kept)) warning("Left out, as constant or not observed: ", toString(statistics[!kept]), call. = FALSE)
+  complete <- rowSums(!is.finite(as.matrix(rows[statistics[kept]]))) == 0
+  if (!all(complete)) warning(sum(!complete), " simulations with undefined statistics are left out.", call. = FALSE)
+  list(rows = rows[complete, ], statistics = statistics[kept])
+}
+
+abcrf_data <- function(table, scenarios = names(table$priors), statistics = table$statistics) {
+  kept <- usable(table, scenarios, statistics)
+  scenario <- droplevels(kept$rows$scenario)
+  simulated <- as.matrix(kept$rows[kept$statistics], rownames.force = FALSE)
+  scales <- lda_scales(simulated, as.integer(scenario))
+  list(
+    training = data.frame(scenario, sweep(simulated, 2, scales, "/")),
+    observed = as.data.frame(as.list(table$observed[kept$statistics] / scales))
+  )
+}
+
+abc_arguments <- function(table, scenario, statistics = table$statistics) {
+  stopifnot(length(scenario) == 1)
+  kept <- usable(table, scenario, statistics)
+  priors <- table$priors[[scenario]]
+  parameters <- as.matrix(kept$rows[rownames(priors)], rownames.force = FALSE)
+  lumped <- apply(parameters, 2, stats::mad) == 0
+  if (any(lumped)) {
+    warning("Left out, as abc returns zeros for a MAD of 0: ", toString(colnames(parameters)[lumped]), call. = FALSE)
+  }
+  # Half a unit of room lets a whole number keep its end values through the logit.
+  bounds <- cbind(priors$low, priors$high) + outer(priors$integer, c(-0.5, 0.5))
+  list(
+    target = table$observed[kept$statistics],
+    param = parameters[, !lumped, drop = FALSE],
+    sumstat = as.matrix(kept$rows[kept$statistics], rownames.force = FALSE),
+    transf = rep("logit", sum(!lumped)),
+    logit.bounds = bounds[!lumped, , drop = FALSE]
   )
 }

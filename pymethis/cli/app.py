@@ -1,0 +1,17 @@
+"""The application that the commands join."""
+
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+import pymethis as pm
+
+app = App(
+    name="pymethis",
+    help="Find how an admixed population came to be, from its genotypes and those of its sources.",
+    version=pm.__version__,
+    default_parameter=Parameter(negative=()),
+    help_format="plaintext",
+)
+
+Names = Annotated[list[str], Parameter(consume_multiple=True)]

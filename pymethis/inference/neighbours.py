@@ -1,0 +1,122 @@
+"""The simulations nearest a target, as abc finds them: by Euclidean distance in units of each statistic's MAD."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymethis.jit import vector_kernel
+
+Values = NDArray[np.float64]
+
+# By distance over the largest accepted distance. abc's "rectangular" is not that, and is not offered.
+KERNELS: dict[str, Callable[[Values], Values]] = {
+    "epanechnikov": lambda u: 1 - u**2,
+    "triangular": lambda u: 1 - u,
+    "biweight": lambda u: (1 - u**2) ** 2,
+    "cosine": lambda u: np.cos(np.pi / 2 * u),
+    "gaussian": lambda u: np.exp(-2 * u**2) / np.sqrt(2 * np.pi),
+}
+
+_NORMAL_MAD = 1.4826
+_BLOCK_ROWS = 2048
+
+
+def _middle(columns: Values) -> Values:
+    """Three consecutive order statistics of each column, which settle its median with or without any one value."""
+    first = (columns.shape[1] - 2) // 2
+    upper = np.partition(columns, first, axis=1)[:, first:]
+    return np.sort(np.partition(upper, 2, axis=1)[:, :3], axis=1).T
+
+
+def _median(middle: Values, count: int, removed: Values | None = None) -> Values:
+    low, centre, high = middle
+    if removed is None:
+        return centre if count % 2 else (low + centre) / 2
+    first = np.where(removed > low, low, centre)
+    return (first + np.where(removed > centre, centre, high)) / 2 if count % 2 else first
+
+
+class MedianDeviations:
+    """R's `mad` of each of (columns, rows), also with any one row left out, which then costs no pass over them."""
+
+    def __init__(self, columns: Values) -> None:
+        self._columns, self._count = columns, columns.shape[1]
+        self._middle = _middle(columns)
+
+    def of(self, without: int | None = None) -> Values:
+        if without is None:
+            return self._whole
+        removed = self._columns[:, without]
+        median = _median(self._middle, self._count, removed)
+        medians, middles = self._left_out
+        middle = middles[(medians == median).argmax(axis=0), :, np.arange(len(median))].T
+        return _NORMAL_MAD * _median(middle, self._count, np.abs(removed - median))
+
+    def _deviations(self, median: Values) -> Values:
+        return _middle(np.abs(self._columns - median[:, None]))
+
+    @cached_property
+    def _whole(self) -> Values:
+        return _NORMAL_MAD * _median(self._deviations(_median(self._middle, self._count)), self._count)
+
+    @cached_property
+    def _left_out(self) -> tuple[Values, Values]:
+        """The three medians that leaving a row out can give, and the middle deviations from each."""
+        medians = np.array([_median(self._middle, self._count, removed) for removed in self._middle])
+        return medians, np.array([self._deviations(median) for median in medians])
+
+
+@vector_kernel
+def _distances(columns: Values, target: Values, scales: Values) -> Values:
+    out = np.zeros(columns.shape[1])
+    for start in range(0, len(out), _BLOCK_ROWS):
+        block = out[start : start + _BLOCK_ROWS]
+        for j in range(len(columns)):
+            column, centre, inverse = columns[j, start:], target[j], 1 / scales[j]
+            for i in range(len(block)):
+                block[i] += ((column[i] - centre) * inverse) ** 2
+        for i in range(len(block)):
+            block[i] = np.sqrt(block[i])
+    return out
+
+
+class Near(NamedTuple):
+    """Accepted `rows` in the table's order, their `distances` and `weights`, and the statistics' `scales`."""
+
+    rows: NDArray[np.intp]
+    distances: Values
+    weights: Values
+    scales: Values
+
+
+class Neighbours:
+    def __init__(self, statistics: Values) -> None:
+        self._columns = np.array(statistics.T, float, order="C")
+        self.statistics = self._columns.T
+
+    @cached_property
+    def _deviations(self) -> MedianDeviations:
+        return MedianDeviations(self._columns)
+
+    def find(self, target: Values, tolerance: float, kernel: str = "epanechnikov", without: int | None = None) -> Near:
+        """The nearest share `tolerance` of the rows. The Gaussian kernel takes all, and only narrows with it."""
+        scales = self._deviations.of(without)
+        scales = np.where(scales > 0, scales, 1.0)
+        distances = _distances(self._columns, np.array(target, float), scales)
+        if without is not None:
+            distances[without] = np.inf
+        count = math.ceil((len(distances) - (without is not None)) * tolerance)
+        radius = np.partition(distances, count - 1)[count - 1]
+        rows = (
+            np.flatnonzero(distances < np.inf) if kernel == "gaussian" else np.flatnonzero(distances <= radius)[:count]
+        )
+        weights = KERNELS[kernel](distances[rows] / radius) if radius else np.zeros(len(rows))
+        return Near(rows, distances[rows], weights, scales)
+
+    def inputs(self, near: Near, target: Values) -> Values:
+        """The accepted rows' scaled statistics, with the target's as a last row."""
+        return np.vstack([self.statistics[near.rows], target]) / near.scales

@@ -1,0 +1,60 @@
+"""The style and the layout that all figures share."""
+
+import functools
+import io
+import math
+from collections.abc import Callable
+from typing import ParamSpec
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+Arguments = ParamSpec("Arguments")
+
+# Okabe and Ito's colours, which stay apart under colour blindness.
+SOURCE_COLOURS = ("#D55E00", "#0072B2", "#CC79A7", "#E69F00", "#56B4E9")
+ADMIXED_COLOUR, ACCENT, GREY = "#009E73", "#1F4E79", "#B8BEC6"
+MARK = "#C62828"
+_WIDTH = 7.2  # inches: a journal's full page width
+_PANELS_ACROSS = 4
+_STYLE = {
+    "font.size": 8.5,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.7,
+    "legend.frameon": False,
+    "text.parse_math": False,  # a $ in a name is a $
+}
+
+
+class _Figure(Figure):
+    def _repr_png_(self) -> bytes:
+        """Lets a notebook show the figure without pyplot."""
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png", dpi=130)
+        return buffer.getvalue()
+
+
+def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
+    @functools.wraps(draw)
+    def with_style(*arguments: Arguments.args, **options: Arguments.kwargs) -> Figure:
+        with mpl.rc_context(_STYLE):  # type: ignore[arg-type]
+            figure = draw(*arguments, **options)
+            figure.draw_without_rendering()  # ticks are made late, and must get the style too
+        return figure
+
+    return with_style
+
+
+def panels(count: int, height: float, *, across: int = _PANELS_ACROSS) -> tuple[Figure, list[Axes]]:
+    down = math.ceil(count / across)
+    figure = _Figure((_WIDTH, height * down + 0.25), layout=ConstrainedLayoutEngine(hspace=0.06))
+    return figure, [figure.add_subplot(down, across, number + 1) for number in range(count)]
+
+
+def class_colours(count: int) -> list[tuple[float, float, float, float]]:
+    palette = mpl.colormaps["tab10" if count <= 10 else "tab20"]
+    return [palette(number % palette.N) for number in range(count)]

@@ -1,0 +1,103 @@
+"""Figures of parameter estimates and their accuracy."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d
+
+from pymethis.model.priors import Parameter
+from pymethis.plots.canvas import ACCENT, GREY, class_colours, panels, styled
+
+
+def _density(values: pd.Series, weights: NDArray[np.float64], edges: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A kernel density that is reflected at the prior's bounds, so none of it falls outside them."""
+    heights, _ = np.histogram(values, edges, weights=weights, density=True)
+    spread = min(values.std(), (values.quantile(0.75) - values.quantile(0.25)) / 1.34)
+    bandwidth = 0.9 * spread * min(len(values), 2000) ** -0.2
+    return gaussian_filter1d(heights, max(bandwidth / (edges[1] - edges[0]), 1), mode="reflect")
+
+
+@styled
+def posteriors(
+    all_samples: pd.DataFrame,
+    all_weights: pd.DataFrame,
+    prior: pd.DataFrame,
+    summary: pd.DataFrame,
+    parameters: Mapping[str, Parameter],
+) -> Figure:
+    figure, grid = panels(len(parameters), 1.65)
+    for axes, (name, known) in zip(grid, parameters.items(), strict=True):
+        counted = all_weights[name] > 0
+        sample, weights = all_samples.loc[counted, name], all_weights.loc[counted, name].to_numpy()
+        low, high = min(prior[name].min(), sample.min()), max(prior[name].max(), sample.max())
+        if known.integer and high - low <= 60:
+            edges = np.arange(low - 0.5, high + 1)
+            axes.hist(prior[name], edges.tolist(), density=True, color=GREY, alpha=0.6)
+            axes.hist(
+                sample,
+                edges.tolist(),
+                weights=weights,
+                density=True,
+                color=ACCENT,
+                histtype="step",
+                lw=1.4,
+            )
+            axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+        else:
+            edges = np.linspace(low, high, 401)
+            centres = (edges[1:] + edges[:-1]) / 2
+            axes.fill_between(centres, _density(prior[name], np.ones(len(prior)), edges), color=GREY, alpha=0.6, lw=0)
+            axes.plot(centres, _density(sample, weights, edges), color=ACCENT, lw=1.4)
+            axes.xaxis.set_major_locator(MaxNLocator(4))
+        top = axes.get_ylim()[1]
+        median, lower, upper = summary.loc[name, ["median", "lower", "upper"]]
+        axes.plot([lower, upper], [top * 1.03] * 2, color="black", lw=1)
+        axes.plot(median, top * 1.03, "o", color="black", ms=3)
+        axes.set(title=name, yticks=[], ylim=(0, top * 1.08), xlim=(edges[0], edges[-1]))
+        axes.spines["left"].set_visible(False)
+    keys = [
+        Patch(color=GREY, alpha=0.6),
+        Line2D([], [], color=ACCENT),
+        Line2D([], [], color="black", marker="o", ms=3, lw=1),
+    ]
+    figure.legend(keys, ["Prior", "Posterior", "Median and 95% interval"], loc="outside upper center", ncols=3)
+    return figure
+
+
+@styled
+def recovery(truth: pd.DataFrame, estimates: pd.DataFrame, errors: pd.Series) -> Figure:
+    figure, grid = panels(truth.shape[1], 1.8)
+    for axes, name in zip(grid, truth, strict=True):
+        limits = (truth[name].min(), truth[name].max())
+        axes.plot(limits, limits, color=GREY, lw=1, zorder=0)
+        axes.scatter(truth[name], estimates[name], s=7, color=ACCENT, alpha=0.6, linewidths=0)
+        axes.set_title(f"{name}\nerror {errors[name]:.2f}")
+        axes.locator_params(nbins=4)
+    figure.supxlabel("True value", size=8.5)
+    figure.supylabel("Posterior median", size=8.5)
+    return figure
+
+
+@styled
+def comparison(errors: pd.DataFrame) -> Figure:
+    """`errors` is indexed by settings and parameter."""
+    settings, names = errors.index.unique("settings"), errors.index.unique("parameter")
+    figure, grid = panels(2, 1.1 + 0.24 * len(settings), across=2)
+    places, colours = range(len(settings)), class_colours(len(names))
+    for axes, column, label in zip(grid, ["error", "coverage"], ["Error", "Coverage of the 95% interval"], strict=True):
+        values = errors[column].unstack().loc[settings, names]
+        marks = [
+            axes.scatter(values[name], places, s=12, color=colour) for name, colour in zip(names, colours, strict=True)
+        ]
+        marks.append(axes.scatter(values.mean(axis=1), places, s=110, color="black", marker="|"))
+        axes.set(xlabel=label, ylim=(len(settings) - 0.5, -0.5), yticks=[])
+    grid[0].set_yticks(places, settings)
+    grid[1].axvline(0.95, color=GREY, zorder=0)
+    figure.legend(marks, [*names, "mean"], loc="outside lower center", ncols=4)
+    return figure

@@ -1,0 +1,95 @@
+"""Observed statistics, in whatever form they come, checked against a table."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from pymethis.data.dataset import Dataset
+from pymethis.errors import PymethisError
+from pymethis.files import PathLike, require_file
+from pymethis.statistics.names import STATISTICS
+from pymethis.statistics.observed import summarize
+from pymethis.tables.formats import as_numbers, load_columns
+from pymethis.tables.table import ReferenceTable
+
+Observed: TypeAlias = Dataset | pd.DataFrame | pd.Series | Mapping[str, float] | PathLike | None
+
+# Statistics of the sources alone, which no scenario changes.
+_OF_SOURCES = [name for name in STATISTICS if "adm" not in name and name != "f3"]
+_STANDARD_DEVIATIONS_TO_REFUSE = 8
+_ROWS_TO_JUDGE_BY = 30
+
+
+def targets_for(table: ReferenceTable, observed: Observed) -> pd.DataFrame:
+    """One row for each observed data set, with those of the table's statistics that it has."""
+    if observed is None:
+        if table.provenance is None:
+            raise PymethisError("This table does not record the observed statistics. Give them as `observed`.")
+        return pd.DataFrame([table.provenance.observed], dtype=float)
+    if isinstance(observed, Dataset):
+        observed = summarize(observed, like_methis=bool(table.provenance and table.provenance.like_methis))
+    where, design = "The observed statistics", getattr(observed, "attrs", {}).get("design")
+    if isinstance(observed, pd.Series | Mapping):
+        frame = pd.DataFrame([dict(observed)])
+    elif isinstance(observed, pd.DataFrame):
+        frame = observed
+    elif isinstance(observed, np.ndarray | list | tuple):
+        raise PymethisError("Statistics are matched by name, so give the observed ones as a dict, a Series or a frame.")
+    else:
+        where = str(path := require_file(observed, "file of observed statistics"))
+        frame = load_columns(path)[0]
+
+    spellings = {name.casefold(): name for name in table.statistics}
+    frame = frame.rename(
+        columns=lambda name: name if name in table.statistics else spellings.get(str(name).casefold(), name)
+    )
+    frame = frame.loc[:, frame.columns.isin(table.statistics)]
+    if frame.columns.has_duplicates or len(frame) == 0:
+        raise PymethisError(f"{where} must have one column for each statistic, and at least one row.")
+    frame = as_numbers(frame, where)
+    if table.provenance is not None and design is not None:
+        _check_design(table, design)
+    elif table.provenance is not None:
+        _check_sources(table, frame)
+    return frame.reset_index(drop=True) if frame.index.name == "line" else frame
+
+
+def target_for(table: ReferenceTable, observed: Observed) -> pd.DataFrame:
+    """As `targets_for`, where only one row makes sense."""
+    targets = targets_for(table, observed)
+    if len(targets) > 1:
+        raise PymethisError(f"This takes one row of observed statistics, not {len(targets)}. Give them one at a time.")
+    return targets
+
+
+def _check_design(table: ReferenceTable, design: dict[str, Any]) -> None:
+    ours = table.origin.data
+    theirs = f"{'/'.join(map(str, design['people']))} people at {design['loci']:,} SNPs"
+    simulated = f"{'/'.join(map(str, ours.people.values()))} people at {ours.loci:,} SNPs"
+    if theirs != simulated:
+        raise PymethisError(
+            f"The table was simulated for {simulated}, and the data have {theirs}. Simulate one for them."
+        )
+    if ours.sources_fingerprint != design["sources_fingerprint"]:
+        raise PymethisError("The table was simulated for other source genotypes. Simulate one for these data.")
+    if table.origin.like_methis != design["like_methis"]:
+        raise PymethisError(
+            f"The table has like_methis={table.origin.like_methis}. Compute the observed statistics alike."
+        )
+
+
+def _check_sources(table: ReferenceTable, frame: pd.DataFrame) -> None:
+    """A bare row does not say its design, but its sources must look like the table's, real or simulated."""
+    names = [name for name in _OF_SOURCES if name in frame]
+    if len(table) < _ROWS_TO_JUDGE_BY:
+        return
+    recorded, simulated = pd.Series(table.origin.observed, dtype=float)[names], table.frame[names]
+    is_real = np.isclose(frame[names], recorded, rtol=1e-3)
+    is_far = (frame[names] - simulated.mean()).abs() > _STANDARD_DEVIATIONS_TO_REFUSE * simulated.std()
+    if (misfits := (is_far & ~is_real).any()).any():
+        raise PymethisError(
+            f"The observed {misfits.idxmax()} shows other source samples or loci than the table was simulated for. "
+            "Simulate a table for these data."
+        )
