@@ -21,13 +21,14 @@ from pymethis.inference.selection import FEWEST_ROWS
 from pymethis.parallel import worker_count
 from pymethis.progress import say
 from pymethis.report.history import infer_history
+from pymethis.report.misfit import misfit_given_ancestry
 from pymethis.report.page import render_report
 from pymethis.report.results import Results
 from pymethis.simulate.reference import MAX_ROWS, prepare_scenarios, saved_rows, simulate
 from pymethis.study import Study, read_study
 from pymethis.tables.provenance import Provenance
 from pymethis.tables.table import ReferenceTable
-from pymethis.version import VERSION
+from pymethis.version import __version__
 
 _ESTIMATION_FACTOR = 10  # the paper's 100,000 simulations of the winner, to 10,000 of each scenario
 
@@ -105,10 +106,11 @@ def run(
             seed=study.settings.seed,
             workers=workers,
         )
+        misfit = misfit_given_ancestry(winner, best.name)
 
-    software = {"pymethis": VERSION} | r_software
+    software = {"pymethis": __version__} | r_software
     results = Results(
-        study, data, table, best.name, choice, posterior, history, validation, fit, software, tuple(cautions)
+        study, data, table, best.name, choice, posterior, history, validation, fit, misfit, software, tuple(cautions)
     )
     write_text(out / "results.json", results.to_json())
     write_tsv(out / "dropped.tsv", data.dropped())

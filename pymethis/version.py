@@ -1,1 +1,1 @@
-VERSION = "0.1.0.dev0"
+__version__ = "0.1.0.dev0"

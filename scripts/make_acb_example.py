@@ -104,8 +104,10 @@ def main(archive: str) -> None:
     (OUT / "CREDITS.txt").write_text(
         f"Real genotypes of the 1000 Genomes Project, phase 3 (GRCh37): {len(sites):,} autosomal exome SNPs in\n"
         f"{counted}. Cite The 1000 Genomes Project Consortium (2015), Nature 526:68.\n\n"
-        f"Relatives (kinship over {KINSHIP_LIMIT}), five ASW with Native American ancestry and singletons are left out,\n"
-        f"and SNPs are pruned in windows of {WINDOW}, step {STEP}, to r2 {R_SQUARED}. A sample is named by its population\n"
+        f"Relatives (kinship over {KINSHIP_LIMIT}), five ASW with Native American ancestry and singletons are "
+        "left out,\n"
+        f"and SNPs are pruned in windows of {WINDOW}, step {STEP}, to r2 {R_SQUARED}. A sample is named by its "
+        "population\n"
         "and its column in the matrix of peddy 0.4.8 (Pedersen and Quinlan 2017), whose licence follows.\n\n" + licence
     )
 

@@ -1,9 +1,12 @@
+import sys
+
 import numpy as np
 import pytest
 from helpers import make_dosages, write_populations, write_vcf
 from hypothesis import settings
 
 import pymethis as pm
+from pymethis.cli.main import main
 from pymethis.inference.r_process import r_versions
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -62,3 +65,14 @@ def table(scenarios, data):
 @pytest.fixture(params=["builtin", pytest.param("r", marks=pytest.mark.r("abc", "abcrf"))])
 def engine(request):
     return request.param
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["pymethis", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, capsys.readouterr().out
+
+    return call

@@ -10,7 +10,6 @@ import pytest
 from helpers import SHARED_DATA, make_dosages, needs_shared_data, write_populations, write_vcf
 
 import pymethis as pm
-from pymethis.cli.main import main
 
 STUDY = """
 seed = 3
@@ -33,17 +32,6 @@ def write_study(folder, genotypes, admixed="MIX", first="A", second="B"):
     quoted = {name: json.dumps(str(path)) for name, path in paths.items()}
     (folder / "study.toml").write_text(STUDY.format(admixed=admixed, first=first, second=second, **quoted))
     return folder / "study.toml"
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["pymethis", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, capsys.readouterr().out
-
-    return call
 
 
 def check_results(folder):
@@ -178,8 +166,12 @@ def test_one_scenario_with_awkward_names_runs_and_its_text_stays_text(tmp_path, 
     source = json.dumps(name + "!")
     (tmp_path / "study.toml").write_text(
         f"""
-        data = {{ genotypes = "x.vcf", populations = "populations.tsv", admixed = {json.dumps(name)}, sources = {{ {source} = "A", B = "B" }} }}
         inference = {{ validations = 3 }}
+        [data]
+        genotypes = "x.vcf"
+        populations = "populations.tsv"
+        admixed = {json.dumps(name)}
+        sources = {{ {source} = "A", B = "B" }}
         [scenarios.{json.dumps(name)}]
         generations = 3
         size = 50

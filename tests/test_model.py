@@ -118,9 +118,23 @@ def test_reordering_the_sources_keeps_the_model():
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        ({"contributions": {"a": {"pattern": "decreasing", "first": [0.4, 0.5], "last": [0.2, 0.3]}}}, r"a: first must be at least 3 times last.*uniform\(0.4, 0.5\)"),
-        ({"contributions": {"a": {"pattern": "constant", "share": [0.6, 1]}, "b": {"pattern": "pulses", "pulses": [{"time": 4, "share": 0.5}]}}}, "a and b.*more than 1.*generation 4"),
-        ({"contributions": {"a": {"pattern": "pulses", "pulses": [{"time": [6, 9]}, {"time": [1, 5]}]}}}, "later than the one listed before"),
+        (
+            {"contributions": {"a": {"pattern": "decreasing", "first": [0.4, 0.5], "last": [0.2, 0.3]}}},
+            r"a: first must be at least 3 times last.*uniform\(0.4, 0.5\)",
+        ),
+        (
+            {
+                "contributions": {
+                    "a": {"pattern": "constant", "share": [0.6, 1]},
+                    "b": {"pattern": "pulses", "pulses": [{"time": 4, "share": 0.5}]},
+                }
+            },
+            "a and b.*more than 1.*generation 4",
+        ),
+        (
+            {"contributions": {"a": {"pattern": "pulses", "pulses": [{"time": [6, 9]}, {"time": [1, 5]}]}}},
+            "later than the one listed before",
+        ),
         ({"contributions": {"a": {"pattern": "pulses", "pulses": [{"time": 11}]}}}, "past generation 10"),
         ({"contributions": {"a": {"pattern": "pulses", "pulses": 11}}}, "11 pulses do not fit"),
         ({"contributions": {"a": {"pattern": "constant", "share": [0.5, 0.1]}}}, "contributions.a: share: .*backwards"),
@@ -136,7 +150,7 @@ def test_reordering_the_sources_keeps_the_model():
         ({"size": 2}, "between 4 and"),
         ({"generations": 10**6}, "generations: .*less than or equal to 1000"),
     ],
-)  # fmt: skip
+)
 def test_an_impossible_prior_names_its_conflict(fields, message):
     with pytest.raises(pm.PymethisError, match=message):
         pm.Scenario(**{"name": "x", "generations": 10, "size": 100, "sources": ["a", "b"]} | fields)

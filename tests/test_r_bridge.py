@@ -21,25 +21,29 @@ TABLE, TARGET = oracle_table(parameters=["p1", "p2"]), abc_oracle("targets.csv")
 SCENARIOS, OTHERS = abc_oracle("scenarios.csv"), abc_oracle("scenario_targets.csv")
 
 
-def plain_r(analysis):
-    return np.squeeze(json.loads(run_r("Rscript", ROOT / "tests/r/plain_calls.R", ORACLE / "abc", analysis)))
+@pytest.fixture(scope="module")
+def plain_r(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tables")
+    for name in ("table", "targets", "scenarios", "scenario_targets"):
+        abc_oracle(f"{name}.csv").to_feather(folder / name, compression="uncompressed")
+    return lambda analysis: np.squeeze(json.loads(run_r("Rscript", ROOT / "tests/r/plain_calls.R", folder, analysis)))
 
 
 @pytest.mark.r("abc")
 @pytest.mark.parametrize("method", ["rejection", "loclinear", "neuralnet"])
-def test_estimation_is_plain_abc(method):
+def test_estimation_is_plain_abc(plain_r, method):
     found = pm.estimate(TABLE, TARGET, method=method, tolerance=0.05, engine="r", seed=7)
     np.testing.assert_allclose(found.samples, plain_r(method), rtol=1e-12)
 
 
 @pytest.mark.r("abc")
-def test_postpr_is_plain_postpr():
+def test_postpr_is_plain_postpr(plain_r):
     found = pm.postpr(SCENARIOS, OTHERS.iloc[0], method="neuralnet", tolerance=0.1, engine="r", seed=7)
     np.testing.assert_allclose(found.probabilities, plain_r("postpr"), rtol=1e-12)
 
 
 @pytest.mark.r("abc")
-def test_cross_validation_is_plain_cv4abc():
+def test_cross_validation_is_plain_cv4abc(plain_r):
     expected = plain_r("cv4abc")
     estimator = Estimator.prepare(TABLE, None, None, None, Method(method="loclinear", tolerance=0.05))
     with engines.open_engine("r", "abc") as engine:
@@ -48,14 +52,14 @@ def test_cross_validation_is_plain_cv4abc():
 
 
 @pytest.mark.r("abcrf")
-def test_choice_is_plain_abcrf():
+def test_choice_is_plain_abcrf(plain_r):
     found = pm.choose(SCENARIOS, OTHERS, trees=60, engine="r", seed=7)
     columns = [found.all_votes, found.verdicts["posterior_probability"], np.full(20, found.prior_error)]
     np.testing.assert_allclose(np.column_stack(columns), plain_r("choice"), rtol=1e-12)
 
 
 @pytest.mark.r("abcrf")
-def test_forests_are_plain_regabcrf():
+def test_forests_are_plain_regabcrf(plain_r):
     job = {"method": "forest", "trees": 60, "engine": "r", "seed": 7}
     found = pm.estimate(TABLE, TARGET, **job).to_frame()
     np.testing.assert_allclose(found.loc["p1", ["median", "lower", "upper", "mean"]], plain_r("forest"), rtol=1e-10)
@@ -69,7 +73,12 @@ def test_forests_are_plain_regabcrf():
 @pytest.mark.r("abc")
 def test_cross_validation_runs_one_r_a_worker(monkeypatch):
     started, stop = [], RProcesses.__exit__
-    monkeypatch.setattr(RProcesses, "__exit__", lambda r, *e: (started.append(len(r._processes)), stop(r, *e)) and None)
+
+    def count_and_stop(r, *exception):
+        started.append(len(r._processes))
+        stop(r, *exception)
+
+    monkeypatch.setattr(RProcesses, "__exit__", count_and_stop)
     job = {"validations": 4, "tolerance": 0.01, "engine": "r"}
     one, two = (pm.cross_validate(TABLE, workers=workers, **job).median for workers in (1, 2))
     assert started == [1, 2] and one.equals(two)
@@ -82,7 +91,7 @@ def test_rs_warnings_and_errors_become_pythons():
             SCENARIOS[:300].assign(copy=SCENARIOS["s01"]), OTHERS.assign(copy=OTHERS["s01"]), trees=50, engine="r"
         )
     with RProcesses() as r:
-        with pytest.raises(pm.PymethisError, match="R failed: .*statistics"):
+        with pytest.raises(pm.PymethisError, match=r"R failed: .*statistics"):
             r.call("lda_scales")
         assert "R" in r.call("package_versions")
 

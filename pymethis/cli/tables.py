@@ -171,9 +171,9 @@ def postpr(
         common.show("probabilities", found)
         common.save("bayes_factors", found.bayes_factors)
     else:
-        found = pm.cross_validate_postpr(opened, validations=validations, workers=common.workers, **shared)
-        common.show("postpr_validation", found)
-        common.save("postpr_confusion", found.confusion)
+        validation = pm.cross_validate_postpr(opened, validations=validations, workers=common.workers, **shared)
+        common.show("postpr_validation", validation)
+        common.save("postpr_confusion", validation.confusion)
 
 
 @app.command(group=_GROUP)
@@ -217,7 +217,7 @@ def estimate(
         opened, observed, scenario=scenario, method=method, workers=common.workers, **settings, **shared
     )
     common.show("posterior", posterior)
-    samples = posterior.samples.join(posterior.weights, rsuffix=".weight")
+    samples = posterior.samples.join(posterior.weights.add_suffix(".weight"))
     common.save("samples", samples[posterior.weights.any(axis=1)])
 
 
@@ -254,7 +254,7 @@ def validate(
         raise PymethisError(
             "Cross-validation uses the observed data only with --near. Add that, or leave out --observed."
         )
-    jointly = networks and [way == "jointly" for way in networks]
+    jointly = [way == "jointly" for way in networks] if networks else None
     shared |= _given(method=method, tolerance=tolerance, hidden_units=hidden_units, jointly=jointly, trees=trees)
     target = True if observed is None else observed
     found = pm.compare(
@@ -296,5 +296,5 @@ def check(
     common.show("statistics", statistics)
     if len(statistics.observed) > 1:
         common.show("pca", pm.pca(opened, observed, **selection))
-    settings = {"replicates": replicates, "tolerance": tolerance, "workers": common.workers}
-    common.show("fit", pm.goodness_of_fit(opened, observed, **selection, **settings, **shared))
+    shared |= {"replicates": replicates, "tolerance": tolerance, "workers": common.workers}
+    common.show("fit", pm.goodness_of_fit(opened, observed, **selection, **shared))

@@ -125,7 +125,8 @@ def _place_people(
             )
     if sum(map(len, kept)) > MAX_PEOPLE:
         raise PymethisError(
-            f"The study has {sum(map(len, kept)):,} people, and the limit is {MAX_PEOPLE:,}. List fewer in {populations}."
+            f"The study has {sum(map(len, kept)):,} people, and the limit is {MAX_PEOPLE:,}. "
+            f"List fewer in {populations}."
         )
     return pd.concat([*kept, people[people["reason"] != ""]], ignore_index=True)
 

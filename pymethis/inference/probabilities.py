@@ -55,7 +55,8 @@ class Probabilities:
         return plots.scenarios.shares(self.probabilities, self.best, "Posterior probability")
 
     def __repr__(self) -> str:
-        return f"Scenario probabilities by {self.method}, engine {self.engine}\n{self.to_frame().to_string(float_format='%.3f')}"
+        title = f"Scenario probabilities by {self.method}, engine {self.engine}"
+        return f"{title}\n{self.to_frame().to_string(float_format='%.3f')}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -31,8 +31,9 @@ def serve() -> None:
 
     for source in sorted(Path(__file__).with_name("R").glob("*.R")):
         robjects.r["source"](str(source))
-    while sys.stdin.buffer.peek(1):
-        function, arguments = pickle.load(sys.stdin.buffer)
+    calls = os.fdopen(sys.stdin.fileno(), "rb")
+    while calls.peek(1):
+        function, arguments = pickle.load(calls)
         converted = robjects.r["list"](**{name: to_r(value) for name, value in arguments.items()})
         pickle.dump(from_r(robjects.globalenv["call_for_python"](function, converted)), answers)
         answers.flush()

@@ -87,7 +87,7 @@ class Constant(Pattern):
 
     pattern: Literal["constant"] = "constant"
     share: Share = ANY_SHARE
-    meanings = {"share": "contribution in every generation"}
+    meanings: ClassVar = {"share": "contribution in every generation"}
 
     def by_generation(self, draws: Draws, generations: int) -> Values:
         return np.repeat(draws["share"][:, None], generations + 1, axis=1)
@@ -98,7 +98,7 @@ class _Monotonic(Pattern):
     last: Share = ANY_SHARE
     u: Curvature = ANY_CURVATURE
     ratio: float = Field(3.0, ge=1)
-    meanings = {
+    meanings: ClassVar = {
         "first": "contribution at generation 1",
         "last": "contribution at generation {generations}",
         "u": "curve shape (0 abrupt, 0.5 straight)",
@@ -235,7 +235,7 @@ class ConstantSize(_SizePattern):
 
     pattern: Literal["constant"] = "constant"
     people: Size
-    meanings = {"people": "in every generation"}
+    meanings: ClassVar = {"people": "in every generation"}
 
     def by_generation(self, draws: Draws, generations: int) -> Values:
         return np.repeat(draws["people"][:, None], generations + 1, axis=1)
@@ -248,7 +248,7 @@ class ChangingSize(_SizePattern):
     founding: Size
     last: Size
     u: Curvature = ANY_CURVATURE
-    meanings = {
+    meanings: ClassVar = {
         "founding": "at the founding",
         "last": "at generation {generations}",
         "u": _Monotonic.meanings["u"],
@@ -268,7 +268,7 @@ class ChangingSize(_SizePattern):
 
 
 def _build(fields: Any, kinds: Mapping[str, type[Pattern]]) -> Pattern:
-    if isinstance(fields, tuple(kinds.values())):
+    if isinstance(fields, Pattern) and type(fields) in kinds.values():
         return fields
     if not isinstance(fields, dict) or "pattern" not in fields:
         raise PymethisError(f'write {{ pattern = "...", ... }}, with one of {", ".join(kinds)}')
@@ -279,7 +279,12 @@ def _build(fields: Any, kinds: Mapping[str, type[Pattern]]) -> Pattern:
 
 
 def _contribution(fields: Any) -> Pattern:
-    kinds = {"pulses": Pulses, "constant": Constant, "increasing": Increasing, "decreasing": Decreasing}
+    kinds: dict[str, type[Pattern]] = {
+        "pulses": Pulses,
+        "constant": Constant,
+        "increasing": Increasing,
+        "decreasing": Decreasing,
+    }
     return _build({"pattern": fields} if isinstance(fields, str) else fields, kinds)
 
 

@@ -26,7 +26,7 @@ def statistics(simulated: pd.DataFrame, observed: pd.Series) -> Figure:
         axes.set_yticks([])
         axes.tick_params(labelsize=6.5)
         axes.ticklabel_format(axis="x", scilimits=(-3, 4), useOffset=False)
-        axes.xaxis.get_offset_text().set_size(6.5)
+        axes.xaxis.get_offset_text().set_fontsize(6.5)
         axes.xaxis.set_major_locator(MaxNLocator(3))
         axes.spines["left"].set_visible(False)
     figure.legend(
@@ -50,7 +50,7 @@ def principal_components(simulated: pd.DataFrame, observed: pd.Series, variance:
         limits = (ends + np.outer([-0.15, 0.15], ends[1] - ends[0])).T
         for scenario, colour in zip(scenarios, colours, strict=True):
             points = simulated.loc[[scenario], pair].to_numpy()
-            counts, x, y = np.histogram2d(*points.T, bins=120, range=limits)
+            counts, x, y = np.histogram2d(points[:, 0], points[:, 1], bins=120, range=limits)
             density = gaussian_filter(counts, 12 * len(points) ** (-1 / 6))
             level = np.quantile(density, 1 - _ENVELOPE, weights=counts, method="inverted_cdf")
             axes.contour((x[1:] + x[:-1]) / 2, (y[1:] + y[:-1]) / 2, density.T, [level], colors=[colour], linewidths=1)

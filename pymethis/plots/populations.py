@@ -27,7 +27,7 @@ def mds(coordinates: NDArray[np.float64], sizes: Mapping[str, int]) -> Figure:
     figure, (axes,) = panels(1, 2.9, across=1)
     groups = np.split(coordinates, np.cumsum(list(sizes.values()))[:-1])
     marks = [
-        axes.scatter(*points.T, s=14, color=colour, alpha=0.75, linewidths=0)
+        axes.scatter(points[:, 0], points[:, 1], s=14, color=colour, alpha=0.75, linewidths=0)
         for points, colour in zip(groups, _group_colours(list(sizes)).values(), strict=True)
     ]
     axes.set(xlabel="MDS axis 1", ylabel="MDS axis 2")

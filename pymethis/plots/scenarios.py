@@ -38,7 +38,7 @@ def confusion(counts: pd.DataFrame) -> Figure:
     axes.set(xlabel="Chosen scenario", ylabel="True scenario", ylim=(len(counts), 0))
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    figure.colorbar(mesh, format=PercentFormatter(1), aspect=30, pad=0.02).outline.set_visible(False)  # type: ignore[operator]
+    figure.colorbar(mesh, format=PercentFormatter(1), aspect=30, pad=0.02).outline.set_visible(False)
     return figure
 
 

@@ -21,7 +21,8 @@ class Results:
     """The outcome of `run`.
 
     `choice` is None if the study has one scenario. `posterior`, `history` and `validation` are None if the
-    best scenario has nothing to estimate. `software` gives the versions of what ran.
+    best scenario has nothing to estimate. `misfit` is how many standard deviations each statistic lies from
+    simulations with the observed ancestry proportions. `software` gives the versions of what ran.
     """
 
     study: Study
@@ -33,6 +34,7 @@ class Results:
     history: InferredHistory | None
     validation: CrossValidation | None
     fit: GoodnessOfFit
+    misfit: pd.Series
     software: dict[str, str]
     warnings: tuple[str, ...]
 
@@ -45,6 +47,7 @@ class Results:
             "estimation": self._estimation(),
             "cross_validation": _by_row(self.validation.to_frame()) if self.validation else {},
             "goodness_of_fit": {"p_value": self.fit.p_value, "replicates": len(self.fit.null_distances)},
+            "misfit_given_ancestry": self.misfit.to_dict(),
             "history": self.history.bands.to_dict("records") if self.history else [],
             "data": provenance.data.model_dump() | {"dropped": self.data.account().to_dict("records")},
             "observed": provenance.observed,

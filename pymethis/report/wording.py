@@ -9,6 +9,7 @@ UNINFORMED_ERROR = 0.8  # a cross-validation error from which an estimate is mos
 _USUAL_SIMULATIONS = 2_000
 _CLOSE_VOTES = 0.1
 _POOR_FIT = 0.05
+_FAR_DEVIATIONS = 4
 
 
 def describe(scenario: Scenario) -> str:
@@ -77,6 +78,13 @@ def cautions(results: Results) -> list[str]:
         found.append(
             f"The data lie farther from the simulations of {results.best} than those lie from each other (goodness of "
             f"fit, p = {results.fit.p_value:.3f}). It may be the best of these scenarios and still be wrong."
+        )
+    if len(far := results.misfit[results.misfit.abs() > _FAR_DEVIATIONS]):
+        found.append(
+            f"Simulations of {results.best} with the observed ancestry proportions do not reproduce "
+            f"{', '.join(f'{name} ({z:+.0f})' for name, z in far.items())}, in standard deviations. The model takes "
+            "the source samples for the true sources and the size as given; the estimates can absorb such a misfit, "
+            "so the intervals understate the uncertainty."
         )
     if results.posterior is not None and (outside := results.posterior.outside):
         found.append(

@@ -98,7 +98,8 @@ def prepare_scenarios(
         raise PymethisError(f"Two scenarios are called {repeated[0]!r}. Give each a name of its own.")
     if not 1 <= simulations <= MAX_ROWS // len(listed):
         raise PymethisError(
-            f"simulations must be from 1 to {MAX_ROWS // len(listed):,} ({MAX_ROWS:,} rows in all), not {simulations:,}."
+            f"simulations must be from 1 to {MAX_ROWS // len(listed):,} ({MAX_ROWS:,} rows in all), "
+            f"not {simulations:,}."
         )
     _check_room(listed, data, like_methis)
     return [scenario.for_sources(data.sources) for scenario in listed]

@@ -126,7 +126,7 @@ def methis_statistics(
         a, b = _PAIRS[pair]
         within = sizes[a] * diversity[a] + sizes[b] * diversity[b]
         observed = heterozygous[starts[a] : ends[a]].sum() + heterozygous[starts[b] : ends[b]].sum()
-        out[pair] = _fst(sizes[a], sizes[b], within, squared_gaps[pair], observed)
+        out[pair] = _fst(sizes[a], sizes[b], within, squared_gaps[pair], float(observed))
         _pair_moments(differences[starts[b] : ends[b], starts[a] : ends[a]], False, unit, out[3 + 2 * pair :])
     out[9] = (squared_gaps[0] + squared_gaps[1] - squared_gaps[2]) / (4 * diversity[_ADMIXED])
 

@@ -10,7 +10,7 @@ from pymethis.model.scenario import Scenario
 from pymethis.statistics.names import PAPER_STATISTICS
 from pymethis.statistics.observed import summarize
 from pymethis.validation import Record
-from pymethis.version import VERSION
+from pymethis.version import __version__
 
 FORMAT_VERSION = 1
 
@@ -56,7 +56,7 @@ class Provenance(Record):
         observed = summarize(data, like_methis=like_methis)
         return cls(
             format_version=FORMAT_VERSION,
-            pymethis_version=VERSION,
+            pymethis_version=__version__,
             seed=seed,
             like_methis=like_methis,
             study=study,

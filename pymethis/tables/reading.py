@@ -46,6 +46,7 @@ def read_table(
         if not described:
             return source
         source = source.frame
+    metadata: dict[bytes, bytes]
     if isinstance(source, pd.DataFrame):
         where, frame, metadata = "The table", source, {}
     elif isinstance(source, pa.Table):

@@ -29,7 +29,8 @@ def targets_for(table: ReferenceTable, observed: Observed) -> pd.DataFrame:
             raise PymethisError("This table does not record the observed statistics. Give them as `observed`.")
         return pd.DataFrame([table.provenance.observed], dtype=float)
     if isinstance(observed, Dataset):
-        observed = summarize(observed, like_methis=bool(table.provenance and table.provenance.like_methis))
+        like_methis = bool(table.provenance and table.provenance.like_methis)
+        return targets_for(table, summarize(observed, like_methis=like_methis))
     where, design = "The observed statistics", getattr(observed, "attrs", {}).get("design")
     if isinstance(observed, pd.Series | Mapping):
         frame = pd.DataFrame([dict(observed)])

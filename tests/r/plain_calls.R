@@ -1,6 +1,7 @@
-# What an R user would type, with no part of pymethis. Arguments: the oracle's folder, and the analysis.
+# What an R user would type, with no part of pymethis. Arguments: a folder of tables, and the analysis.
+# The tables are binary: R parses some decimals a rounding step off, and networks and forests amplify that.
 arguments <- commandArgs(TRUE)
-read <- function(name) read.csv(file.path(arguments[1], paste0(name, ".csv.gz")))
+read <- function(name) as.data.frame(arrow::read_ipc_file(file.path(arguments[1], name)))
 table <- read("table")
 statistics <- table[, -(1:7)]
 target <- read("targets")[1, -(1:7)]

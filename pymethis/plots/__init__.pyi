@@ -1,0 +1,4 @@
+from . import checks as checks
+from . import parameters as parameters
+from . import populations as populations
+from . import scenarios as scenarios

@@ -1,0 +1,4 @@
+library(testthat)
+library(pymethis)
+
+test_check("pymethis")
