@@ -12,7 +12,7 @@ from pymethis.data.reading import read_genotypes
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike, read_text, require_file
 from pymethis.inference.engines import EngineName
-from pymethis.inference.methods import FEWEST_TREES, MOST_HIDDEN_UNITS
+from pymethis.inference.methods import FEWEST_TREES, MOST_HIDDEN_UNITS, MOST_TREES
 from pymethis.inference.selection import statistic_names
 from pymethis.model.catalog import catalog
 from pymethis.model.scenario import Scenario
@@ -46,7 +46,7 @@ class DataSettings(Record):
 class InferenceSettings(Record):
     engine: EngineName = "auto"
     statistics: Any = "paper"
-    trees: StrictInt = Field(1000, ge=FEWEST_TREES)
+    trees: StrictInt = Field(1000, ge=FEWEST_TREES, le=MOST_TREES)
     estimation_simulations: StrictInt | None = Field(None, ge=1)
     tolerance: float | None = Field(None, gt=0, le=1)
     hidden_units: StrictInt = Field(4, ge=1, le=MOST_HIDDEN_UNITS)

@@ -3,14 +3,18 @@
 set -eu
 prefix="$PWD/$1"
 
+if [ -f "$prefix/pyvenv.cfg" ]; then
+    echo "Using the venv in $1. Remove it to have one made with R."
+    exit
+fi
+
+export CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true
+action=create
+[ ! -d "$prefix/conda-meta" ] || action=update
 for tool in micromamba mamba conda; do
     if command -v "$tool" > /dev/null; then
         echo "Installing Python and R from conda-forge with $tool."
-        if [ -d "$prefix/conda-meta" ]; then
-            exec "$tool" env update --quiet --prefix "$prefix" --file environment.yml
-        fi
-        rm -rf "$prefix"
-        exec "$tool" env create --yes --quiet --prefix "$prefix" --file environment.yml
+        exec "$tool" env "$action" --quiet --prefix "$prefix" --file environment.yml
     fi
 done
 

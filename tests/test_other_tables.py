@@ -32,7 +32,7 @@ def read(source, **options):
 def test_every_form_of_table_reads_alike(tmp_path):
     FRAME.to_feather(tmp_path / "t.feather")
     FRAME.to_parquet(tmp_path / "t.parquet")
-    FRAME.to_csv(tmp_path / "t.csv")
+    FRAME.assign(remarks="fine").to_csv(tmp_path / "t.csv")
     for source in [pa.Table.from_pandas(FRAME), *tmp_path.iterdir()]:
         pd.testing.assert_frame_equal(read(source).frame, read(FRAME).frame, check_exact=True)
     assert (read(FRAME).scenarios, read(FRAME).statistics) == (("001", "NA"), ("x", "y"))
@@ -68,6 +68,7 @@ def test_a_text_table_is_read_however_it_was_saved(
         ("0.1,2\n0.2,3\n", "needs a line of column names"),
         ("pp,x\n0.1,2\n", "no column 'p'"),
         ("scenario,p,x\na,0.1,2\n,0.2,3\n", "line 3: scenario is empty"),
+        ("scenario,p,x\nold,0.1,2\nOld,0.2,3\n", "the scenarios Old and old"),
         ("", "is not a table"),
     ],
 )

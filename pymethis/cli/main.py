@@ -1,5 +1,6 @@
 """The `pymethis` command."""
 
+import io
 import sys
 import warnings
 from typing import Any
@@ -17,6 +18,8 @@ def main() -> None:
         return f"Warning: {message}\n" if ours else standard(message, category, *place, **more)
 
     warnings.formatwarning = plain
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no failure
     try:
         app(sys.argv[1:])
     except (PymethisError, OSError) as error:

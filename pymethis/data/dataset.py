@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pymethis.data.sample import Sample
 from pymethis.data.sites import MAX_LOCI
@@ -91,11 +92,15 @@ class Dataset:
         sample = Sample.from_dosages(self.sample.dosages()[np.ix_(rows, columns)], sizes)
         return replace(self, sample=sample, people=everyone, sites=sites)
 
-    def bootstrap(self, snps: int, *, seed: int) -> "Dataset":
-        """Draw this many SNPs with replacement: a design of any size with these allele frequencies."""
+    def bootstrap(self, snps: int, *, seed: int, among: NDArray[np.bool_] | None = None) -> "Dataset":
+        """Draw this many SNPs with replacement: a design of any size with these allele frequencies.
+
+        `among` marks the SNPs to draw from, in the order of `sample.frequencies()`; by default, all.
+        """
         if not FEWEST_LOCI <= snps <= MAX_LOCI:
             raise PymethisError(f"snps must be from {FEWEST_LOCI} to {MAX_LOCI:,}, not {snps:,}.")
-        drawn = np.sort(generator(seed, "bootstrap").integers(self.sample.loci, size=snps))
+        pool = np.arange(self.sample.loci)[slice(None) if among is None else among]
+        drawn = np.sort(generator(seed, "bootstrap").choice(pool, snps))
         sites = self.sites[self.sites["reason"] == ""].iloc[drawn].reset_index(drop=True)
         sample = Sample.from_dosages(self.sample.dosages()[:, drawn], self.sample.sizes)
         return replace(self, sample=sample, sites=sites, file=f"{self.file} (resampled)")

@@ -12,6 +12,7 @@ from pymethis.data.calls import MISSING, NOT_DIPLOID, GenotypeFile, Site
 from pymethis.errors import PymethisError
 
 MAX_LOCI = 2_000_000
+MAX_GENOTYPES = 1_000_000_000
 MISSING_CALLS = "a genotype is missing"
 
 _NOT_AUTOSOMES = {"X", "Y", "XY", "Z", "W", "M", "MT", "PAR1", "PAR2"}
@@ -36,10 +37,10 @@ def read_sites(
         frames.append(frame.assign(reason=reasons))
         kept.append(dosages[reasons == ""])
         loci += len(kept[-1])
-        if loci > MAX_LOCI:
+        if loci > (most := min(MAX_LOCI, MAX_GENOTYPES // len(people))):
             raise PymethisError(
-                f"{path} has more than {MAX_LOCI:,} usable SNPs, the limit. The model takes them to be unlinked, "
-                "so thin them first, for example with `plink --indep-pairwise 100 10 0.1`."
+                f"{path} has more than {most:,} usable SNPs, the limit for {len(people):,} people. The model takes "
+                "them to be unlinked, so thin them first, for example with `plink --indep-pairwise 100 10 0.1`."
             )
     if not frames:
         raise PymethisError(f"{path} holds no sites. Check that it is the right file.")

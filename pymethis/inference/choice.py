@@ -9,7 +9,7 @@ import pandas as pd
 from pymethis import plots
 from pymethis.errors import PymethisError
 from pymethis.inference.engines import EngineName, open_engine
-from pymethis.inference.methods import FEWEST_TREES
+from pymethis.inference.methods import Method
 from pymethis.inference.problems import Forest
 from pymethis.inference.selection import Scenarios, Statistics, classes_of
 from pymethis.tables.reading import Table, read_table
@@ -158,8 +158,7 @@ def choose(
         seed: The same seed gives the same result on any number of workers.
         workers: Threads; by default, one a core.
     """
-    if trees < FEWEST_TREES:
-        raise PymethisError(f"A forest needs at least {FEWEST_TREES} trees, not {trees}.")
+    trees = Method(method="forest", trees=trees).trees
     table = read_table(table)
     targets = targets_for(table, observed)
     classes = classes_of(table, scenarios, targets, statistics)

@@ -13,6 +13,7 @@ KernelName = Literal["epanechnikov", "triangular", "biweight", "cosine", "gaussi
 
 MOST_HIDDEN_UNITS = 50
 FEWEST_TREES = 50  # so that every row is out of bag for some tree
+MOST_TREES = 100_000
 _USUAL_ACCEPTED = 1000
 _FEWEST_ACCEPTED = 20
 
@@ -35,7 +36,7 @@ class Method(Record):
     heteroscedastic: bool = True
     hidden_units: int = Field(4, ge=1, le=MOST_HIDDEN_UNITS)
     jointly: bool = True
-    trees: int = Field(500, ge=FEWEST_TREES)
+    trees: int = Field(500, ge=FEWEST_TREES, le=MOST_TREES)
 
     @model_validator(mode="after")
     def _refuse_what_would_be_ignored(self) -> Self:

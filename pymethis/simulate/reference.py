@@ -50,6 +50,7 @@ def simulate(
         overwrite: Replace `out` even if it holds something else.
         study: Text to keep in the table's provenance, such as the study file.
     """
+    simulations = int(simulations)  # people write 1e4
     scenarios = prepare_scenarios(scenarios, like, simulations, like_methis)
     provenance = Provenance.of(scenarios, like, seed, like_methis, study)
     if reuse is not None and (conflict := provenance.conflict_with(reuse.origin)):

@@ -15,7 +15,8 @@ from pymethis.files import read_text
 
 _SEPARATORS = "\t;,| "  # a comma after the semicolon, beside which it is a decimal mark
 _LINES_TO_JUDGE = 30
-_MISSING = ["", "NA", "N/A", "#N/A", "NaN", "nan", "-nan", "NULL", "null"]
+_NUMBER = r"(?:[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?|NA|NaN|nan)"
+_MISSING = ["", "na", "n/a", "#n/a", "nan", "-nan", "null"]
 
 
 def load_columns(path: Path) -> tuple[pd.DataFrame, dict[bytes, bytes]]:
@@ -65,14 +66,19 @@ def _parse_text(path: Path) -> pd.DataFrame:
 
 
 def _is_data(cells: list[str]) -> bool:
-    numbers = sum(bool(re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|NA|NaN|nan", cell)) for cell in cells)
+    numbers = sum(bool(re.fullmatch(_NUMBER, cell)) for cell in cells)
     return 2 * numbers >= sum(map(bool, cells)) and numbers > 0
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """False for a column of names or remarks."""
+    return pd.api.types.is_numeric_dtype(column) or bool(column.astype("string").str.fullmatch(_NUMBER).any())
 
 
 def as_numbers(frame: pd.DataFrame, where: str) -> pd.DataFrame:
     """These columns as floats, or an error that points at the value that is not a number."""
     texts = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
-    columns = {name: frame[name].astype("string").mask(lambda text: text.isin(_MISSING)) for name in texts}
+    columns = {name: frame[name].astype("string").mask(lambda text: text.str.lower().isin(_MISSING)) for name in texts}
     # A comma is a decimal mark, unless points are, or it could as well be separating thousands.
     has_points = any(column.str.contains(".", regex=False).any() for column in columns.values())
     if not has_points and any(c.str.contains(r"(?:^-?0|\d{4}),|,(?!\d{3}(?:$|,))").any() for c in columns.values()):

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from pymethis.errors import PymethisError
 from pymethis.files import PathLike, require_file
 from pymethis.model.priors import Integer, Parameter, Prior
 from pymethis.statistics.names import PAPER_STATISTICS, STATISTICS
-from pymethis.tables.formats import as_numbers, load_columns
+from pymethis.tables.formats import as_numbers, holds_numbers, load_columns
 from pymethis.tables.provenance import FORMAT_VERSION, Provenance
 from pymethis.tables.table import METADATA_KEY, ReferenceTable
 from pymethis.validation import suggest
@@ -59,13 +59,17 @@ def read_table(
     return _foreign_table(frame.rename(columns=str), parameters, statistics, scenario_column, where)
 
 
-def _own_table(frame: pd.DataFrame, recorded: dict, where: str) -> ReferenceTable:
+def _own_table(frame: pd.DataFrame, recorded: dict[str, Any], where: str) -> ReferenceTable:
     if recorded["format_version"] > FORMAT_VERSION:
         raise PymethisError(
             f"{where} has format version {recorded['format_version']}, and this pymethis reads up to "
             f"{FORMAT_VERSION}. Upgrade pymethis."
         )
-    return ReferenceTable.described_by(Provenance(**recorded), frame)
+    provenance = Provenance(**recorded)
+    columns = ["scenario", *provenance.observed, *(name for known in provenance.parameters.values() for name in known)]
+    if absent := [name for name in columns if name not in frame]:
+        raise PymethisError(f"{where} has lost its column {absent[0]}. To use the rest, name its `parameters`.")
+    return ReferenceTable.described_by(provenance, frame)
 
 
 def _foreign_table(
@@ -91,7 +95,9 @@ def _foreign_table(
     if scenario_column is not None or "scenario" in frame.columns.str.casefold():
         scenario_column = column(scenario_column or "scenario")
     labels = _labels(frame, scenario_column, where)
-    others = [name for name in frame if name not in (scenario_column, "row", "Unnamed: 0")]
+    others = [
+        name for name in frame if name not in (scenario_column, "row", "Unnamed: 0") and holds_numbers(frame[name])
+    ]
     bounds: dict[str, Bounds] = {}
     for name in [parameters] if isinstance(parameters, str) else parameters or ():
         bounds[column(name)] = parameters[name] if isinstance(parameters, Mapping) else None
@@ -122,7 +128,10 @@ def _labels(frame: pd.DataFrame, column: str | None, where: str) -> pd.Categoric
         return pd.Categorical([_ONLY_SCENARIO] * len(frame))
     if (blank := frame[column].isna() | (frame[column] == "")).any():
         raise PymethisError(f"{where}, {frame.index.name or 'row'} {blank.idxmax()}: {column} is empty. Fill it in.")
-    return pd.Categorical(frame[column].astype(str))
+    labels = pd.Categorical(frame[column].astype(str))
+    if len(alike := labels.categories[labels.categories.str.casefold().duplicated(keep=False)]):
+        raise PymethisError(f"{where} has the scenarios {' and '.join(alike)}. Spell them alike, or further apart.")
+    return labels
 
 
 def _parameter(values: pd.Series, given: Bounds, where: str) -> Parameter:

@@ -1,0 +1,35 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import tomllib
+
+import pytest
+from helpers import ROOT
+
+import pymethis as pm
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(f"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks(page, "python")), {})
+    for link in re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / link).exists(), link
+
+
+def test_the_readmes_study_is_valid(tmp_path):
+    (tmp_path / "study.toml").write_text(blocks(ROOT / "README.md", "toml")[0])
+    assert len(pm.read_study(tmp_path / "study.toml").scenarios) == 9
+
+
+def test_the_scenario_in_toml_is_the_one_in_python():
+    page, names = ROOT / "docs/scenarios.md", {}
+    exec(blocks(page, "python")[0], names)
+    ((name, fields),) = tomllib.loads(blocks(page, "toml")[0])["scenarios"].items()
+    assert pm.Scenario(name=name, **fields).describe() == names["scenario"].describe()
