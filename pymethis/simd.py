@@ -16,6 +16,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
+from pymethis.jit import vector_kernel
+
 _WORD = ir.IntType(64)
 _CACHE_LINE = 64
 
@@ -26,6 +28,15 @@ def aligned_words(*shape: int) -> NDArray[np.uint64]:
     buffer = np.zeros(size + _CACHE_LINE // 8, np.uint64)
     start = -buffer.ctypes.data % _CACHE_LINE // 8
     return buffer[start : start + size].reshape(shape)
+
+
+@vector_kernel
+def dot(one: NDArray[np.float64], other: NDArray[np.float64]) -> float:
+    """For short vectors, on which a call to BLAS costs more than the sum."""
+    result = 0.0
+    for i in range(len(one)):
+        result += one[i] * other[i]
+    return result
 
 
 class Vector(types.Type):

@@ -8,6 +8,7 @@ import numpy as np
 
 from pymethis.inference.problems import Values
 from pymethis.jit import inline, vector_kernel
+from pymethis.simd import dot
 
 _SATURATED = 15.0
 _SMALL_LOSS = 1e-4
@@ -60,14 +61,6 @@ def _project(rows: Values, vector: Values, out: Values) -> None:
             x = vector[i]
             sa, sb, sc, sd = sa + a[i] * x, sb + b[i] * x, sc + c[i] * x, sd + d[i] * x
         out[j], out[jb], out[jc], out[jd] = sa, sb, sc, sd
-
-
-@vector_kernel
-def _dot(one: Values, other: Values) -> float:
-    result = 0.0
-    for i in range(len(one)):
-        result += one[i] * other[i]
-    return result
 
 
 @vector_kernel
@@ -152,11 +145,11 @@ def _gradient(
 
 @vector_kernel
 def _update_inverse_hessian(inverse: Values, move: Values, change: Values, scratch: Values) -> bool:
-    curvature = _dot(move, change)
+    curvature = dot(move, change)
     if not curvature > 0:
         return False
     _project(inverse, change, scratch)
-    stretch = 1 + _dot(scratch, change) / curvature
+    stretch = 1 + dot(scratch, change) / curvature
     for i in range(len(move)):
         row, along, across = inverse[i], (stretch * move[i] - scratch[i]) / curvature, move[i] / curvature
         for j in range(len(move)):
@@ -188,7 +181,7 @@ def fit(
     _layer(coefficients, inputs, sums)
     _activate(sums, slopes, 0.0, active)
     loss = _error(coefficients[split:], active, outputs, weights, softmax, deltas)
-    loss += decay * _dot(coefficients, coefficients)
+    loss += decay * dot(coefficients, coefficients)
     _gradient(coefficients, inputs, active, deltas, decay, scratch, gradient)
     iteration, since_reset = 1, 0
     while iteration < iterations:
@@ -196,7 +189,7 @@ def fit(
             inverse[:] = 0
             np.fill_diagonal(inverse, 1)
         _project(inverse, -gradient, direction)
-        slope = _dot(direction, gradient)
+        slope = dot(direction, gradient)
         progressed = False
         if slope < 0:
             # The hidden units' sums are linear along the line, so a trial step needs no pass over the inputs.
@@ -205,7 +198,7 @@ def fit(
             while step * np.abs(direction).max() > 1e-15:
                 for i in range(count):
                     trial[i] = coefficients[i] + step * direction[i]
-                new_loss, enough = decay * _dot(trial, trial), loss + _SUFFICIENT_DECREASE * step * slope
+                new_loss, enough = decay * dot(trial, trial), loss + _SUFFICIENT_DECREASE * step * slope
                 if new_loss <= enough:
                     _activate(sums, slopes, step, active)
                     new_loss += _error(trial[split:], active, outputs, weights, softmax, deltas)

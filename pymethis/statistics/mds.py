@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.jit import inline, vector_kernel
+from pymethis.simd import dot
 
 Values = NDArray[np.float64]
 
@@ -17,14 +18,6 @@ _FIRST_CHECK = 24
 _CHECK_EVERY = 6
 _MOST_STEPS = 600
 _SHIFTS = 16  # eigenvalue guesses tested side by side
-
-
-@vector_kernel
-def _dot(one: Values, other: Values) -> float:
-    result = 0.0
-    for i in range(len(one)):
-        result += one[i] * other[i]
-    return result
 
 
 @vector_kernel
@@ -49,13 +42,13 @@ def _multiply(squares: Values, vector: Values, out: Values) -> None:
 def _orthogonalise(vector: Values, basis: Values) -> float:
     """Remove the basis from a vector, and return the length of what is left."""
     for _ in range(2):
-        before = _dot(vector, vector)
+        before = dot(vector, vector)
         for row in range(len(basis) - 1, -1, -1):
             known = basis[row]
-            overlap = _dot(vector, known)
+            overlap = dot(vector, known)
             for i in range(len(vector)):
                 vector[i] -= overlap * known[i]
-        after = _dot(vector, vector)
+        after = dot(vector, vector)
         if after > 1e-4 * before:  # little cancelled, so one pass was accurate
             break
     return np.sqrt(after)
@@ -134,7 +127,7 @@ def principal_coordinates(differences: NDArray[np.int32], unit: float) -> Values
             basis[steps, i] = vector[i] / length
         _multiply(squares, basis[steps], vector)
         vector *= -0.5 / trace
-        diagonal[steps - 1] = _dot(vector, basis[steps])
+        diagonal[steps - 1] = dot(vector, basis[steps])
         beside[steps - 1] = length = _orthogonalise(vector, basis[: steps + 1])
         if steps == most or (steps >= _FIRST_CHECK and steps % _CHECK_EVERY == 0):
             bound = np.abs(diagonal[:steps]).max() + 2 * beside[:steps].max()
