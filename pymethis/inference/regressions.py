@@ -24,8 +24,8 @@ def _standardise(inputs: Values, weights: Values) -> Values:
 def ridge_slopes(inputs: Values, outputs: Values, penalty: float) -> Values:
     """Penalised least squares through the origin. Without a penalty, collinear directions get no slope."""
     if not penalty:
-        return np.linalg.lstsq(inputs, outputs, rcond=_COLLINEAR)[0]
-    return np.linalg.solve(inputs.T @ inputs + penalty * np.eye(inputs.shape[1]), inputs.T @ outputs)
+        return np.linalg.lstsq(inputs, outputs, rcond=_COLLINEAR)[0].astype(np.float64)
+    return np.linalg.solve(inputs.T @ inputs + penalty * np.eye(inputs.shape[1]), inputs.T @ outputs).astype(np.float64)
 
 
 def linear(inputs: Values, outputs: Values, weights: Values, *, ridge: bool) -> Values:
