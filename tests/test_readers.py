@@ -178,6 +178,21 @@ def test_a_cut_file_is_never_read_in_part(read, tmp_path):
             read(name)
 
 
+@pytest.mark.parametrize("stray", ["\n", "\n\n\n", "   \n", "1\n", "1\t7\t.\tA\tG\t.\t.\t.\n"])
+@pytest.mark.parametrize("place", [3, 5, 8])
+def test_a_stray_line_in_a_vcf_is_an_error_and_not_a_crash(read, tmp_path, stray, place):
+    write_vcf(tmp_path / "x.vcf", NAMES, np.tile(DOSAGES[:, None], 5))
+    lines = (tmp_path / "x.vcf").read_text(encoding="utf-8").splitlines(keepends=True)
+    (tmp_path / "x.vcf").write_text("".join([*lines[:place], stray, *lines[place:]]), encoding="utf-8")
+    with pytest.raises(pm.PymethisError, match=r"cannot read the .*record.*blank line"):
+        read("x.vcf")
+
+
+def test_trailing_spaces_in_a_vcf_do_not_cost_its_last_person(read, tmp_path):
+    write_vcf(tmp_path / "x.vcf", [*NAMES[:5], NAMES[5] + " "], np.tile(DOSAGES[:, None], 5))
+    assert read("x.vcf").sample.sizes == (2, 2, 2)
+
+
 def test_unusable_genotypes_say_why(read, tmp_path, monkeypatch):
     write_vcf(tmp_path / "x.vcf", NAMES, np.tile(DOSAGES[:, None], 5))
     write_vcf(tmp_path / "twice.vcf", [*NAMES[:5], "a1"], np.tile(DOSAGES[:, None], 5))

@@ -17,6 +17,7 @@ MISSING_CALLS = "a genotype is missing"
 
 _NOT_AUTOSOMES = {"X", "Y", "XY", "Z", "W", "M", "MT", "PAR1", "PAR2"}
 _NOT_BASES = {"*", "-", "I", "D"}
+_UNNAMED_ALLELES = {"A1", "A2"}  # what PLINK writers put for simulated SNPs
 _HUMAN_AUTOSOMES, _LAST_PLINK_CODE = 22, 26
 
 
@@ -62,7 +63,7 @@ def _flaw(site: Site) -> str:
         return "failed the file's FILTER"
     if len(site.alleles) > 2:
         return "more than two alleles"
-    if any(len(allele) != 1 or allele in _NOT_BASES for allele in site.alleles):
+    if set(site.alleles) != _UNNAMED_ALLELES and any(len(a) != 1 or a in _NOT_BASES for a in site.alleles):
         return "not a SNP"
     return ""
 

@@ -28,10 +28,11 @@ class VcfFile:
                 f"Cannot read {path} as VCF or BCF. A VCF starts with '##fileformat=VCF' and has a #CHROM line, "
                 "separated by tabs, that names each sample once. For PLINK, give the .bed file."
             ) from None
-        self.samples: Sequence[str] = self._vcf.samples
+        self.samples: Sequence[str] = [name.strip() for name in self._vcf.samples]
 
     def blocks(self, people: Sequence[int]) -> Iterator[tuple[list[Site], NDArray[np.int8]]]:
-        names = [self.samples[person] for person in people]
+        written = self._vcf.samples
+        names = [written[person] for person in people]
         if not any("," in name or name.startswith(("^", "-")) for name in names):  # htslib's list syntax
             self._vcf.set_samples(names)
         column_of = {name: column for column, name in enumerate(self._vcf.samples)}
@@ -53,12 +54,15 @@ class VcfFile:
                 record = next(self._vcf, None)
                 if record is None:
                     return
+                # htslib can hand back a blank or cut line as a record, and asking for its alleles then crashes.
+                if not (record.FORMAT and record.CHROM):
+                    raise ValueError("a record without genotypes")
                 site = Site(record.CHROM, record.POS, record.ID or ".", (record.REF, *record.ALT), not record.FILTER)
                 calls = _diploid_calls(record, people)
             except Exception:
                 raise PymethisError(
-                    f"{self._path}: cannot read {place}. The file is cut short or malformed there; "
-                    "`bcftools view` shows how."
+                    f"{self._path}: cannot read {place}. The file is cut short there, or has a blank line, stray "
+                    "spaces or another fault. Mend the line, or make the file again."
                 ) from None
             place = f"the record after {site.chromosome}:{site.position}"
             yield site, calls
@@ -66,8 +70,6 @@ class VcfFile:
 
 def _diploid_calls(record: Any, people: int) -> NDArray[np.int16]:
     """Two alleles a person and a spare column. cyvcf2's own codes for absent alleles are also ours."""
-    if not record.FORMAT:
-        raise ValueError("a record without genotypes")
     if "GT" not in record.FORMAT:
         return np.full((people, 3), MISSING, np.int16)
     calls = record.genotype.array()

@@ -1,13 +1,14 @@
 """Loads a file of columns: Arrow, Parquet, or delimited text as people and programs save it."""
 
 import csv
-import io
 import re
 from collections import Counter
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as pa_csv
 import pyarrow.parquet as pq
 
 from pymethis.errors import PymethisError
@@ -53,16 +54,24 @@ def _parse_text(path: Path) -> pd.DataFrame:
 
     body = {number: line for number, line in lines.items() if number >= first}
     for number, line in body.items():
-        if line.count(separator) + 1 != len(names) and (count := len(_cells(line, separator))) != len(names):
-            raise PymethisError(
-                f"{path}, line {number}: {count} values under {len(names)} column names. Mend the line."
-            )
-    text = "\n".join(line.strip() if separator == " " else line for line in body.values())
-    frame = pd.read_csv(
-        io.StringIO(text), sep=separator, header=None, skipinitialspace=True, dtype=str, keep_default_na=False
-    )
-    frame.columns, frame.index = names, pd.Index(list(body), name="line")
-    return frame[[name for name in names if name]].apply(lambda column: column.str.strip())
+        if line.count(separator) + 1 != len(names) or f"{separator} " in line:  # quoted, padded or wrong
+            if len(cells := _cells(line, separator)) != len(names):
+                raise PymethisError(
+                    f"{path}, line {number}: {len(cells)} values under {len(names)} column names. Mend the line."
+                )
+            body[number] = separator.join('"' + cell.replace('"', '""') + '"' for cell in cells)
+    keys = [str(column) for column in range(len(names))]
+    try:
+        table = pa_csv.read_csv(
+            pa.py_buffer("\n".join(body.values()).encode()),
+            pa_csv.ReadOptions(column_names=keys),
+            pa_csv.ParseOptions(delimiter=separator),
+            pa_csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
+        )
+    except pa.ArrowInvalid as error:
+        raise PymethisError(f"{path}: {error}. Mend that line.") from None
+    named = {name: pc.utf8_trim_whitespace(column) for name, column in zip(names, table.columns, strict=True) if name}
+    return pa.table(named).to_pandas().set_axis(pd.Index(list(body), name="line"))
 
 
 def _is_data(cells: list[str]) -> bool:
@@ -72,25 +81,34 @@ def _is_data(cells: list[str]) -> bool:
 
 def holds_numbers(column: pd.Series) -> bool:
     """False for a column of names or remarks."""
-    return pd.api.types.is_numeric_dtype(column) or bool(column.astype("string").str.fullmatch(_NUMBER).any())
+    if pd.api.types.is_numeric_dtype(column):
+        return True
+    text = column.astype("string")
+    return any(part.str.fullmatch(_NUMBER).any() for part in (text[:_LINES_TO_JUDGE], text))
 
 
 def as_numbers(frame: pd.DataFrame, where: str) -> pd.DataFrame:
     """These columns as floats, or an error that points at the value that is not a number."""
-    texts = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
-    columns = {name: frame[name].astype("string").mask(lambda text: text.str.lower().isin(_MISSING)) for name in texts}
+    texts = {
+        name: pa.array(frame[name].astype("string")) for name in frame if not pd.api.types.is_numeric_dtype(frame[name])
+    }
+
+    def anywhere(pattern: str) -> bool:
+        return any(pc.any(pc.match_substring_regex(text, pattern)).as_py() for text in texts.values())
+
     # A comma is a decimal mark, unless points are, or it could as well be separating thousands.
-    has_points = any(column.str.contains(".", regex=False).any() for column in columns.values())
-    if not has_points and any(c.str.contains(r"(?:^-?0|\d{4}),|,(?!\d{3}(?:$|,))").any() for c in columns.values()):
-        columns = {name: column.str.replace(",", ".") for name, column in columns.items()}
+    if not anywhere(r"\.") and anywhere(r"(^-?0|\d{4}),|,(\d{0,2}($|\D)|\d{4}|\d{3}[eE])"):
+        texts = {name: pc.replace_substring(text, ",", ".") for name, text in texts.items()}
     numbers = {}
-    for name, column in columns.items():
+    for name, text in texts.items():
+        text = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(_MISSING)), None, text)
         try:
-            numbers[name] = pa.array(column).cast(pa.float64()).to_numpy(zero_copy_only=False)
+            numbers[name] = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
-            label = (column.notna() & pd.to_numeric(column, errors="coerce").isna()).idxmax()
+            column = text.to_pandas().set_axis(frame.index)
+            place = (column.notna() & pd.to_numeric(column, errors="coerce").isna()).argmax()
             raise PymethisError(
-                f"{where}, {frame.index.name or 'row'} {label}: {name} is {column[label]!r}, not a plain number. Mend "
-                "it, or leave the column out of `statistics` and `parameters`."
+                f"{where}, {frame.index.name or 'row'} {frame.index[place]}: {name} is {column.iloc[place]!r}, not a "
+                "plain number. Mend it, or leave the column out of `statistics` and `parameters`."
             ) from None
     return pd.DataFrame({name: numbers.get(name, frame[name]) for name in frame}, frame.index).astype(float)
