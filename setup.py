@@ -6,6 +6,8 @@ from setuptools import Extension, setup
 KERNELS = {
     "pymethis.simulate._pedigree": "cython/pedigree.pyx",
     "pymethis.simulate._meioses": "cython/meioses.pyx",
+    "pymethis.simulate._migrants": "cython/migrants.pyx",
+    "pymethis.simulate._lineages": "cython/lineages.pyx",
     "pymethis.inference._forest": "cython/forest.pyx",
 }
 

@@ -1,15 +1,10 @@
-"""Turns a pedigree into the list of meioses that pymethis/simulate/gametes.py carries out.
-
-A haplotype's place is `row * BANKS + bank`: bank 0 is the workspace, bank 1 + s is source s's reservoir.
-"""
+"""Turns a pedigree into the list of meioses that pymethis/simulate/gametes.py carries out."""
 
 from libc.stdint cimport int32_t
 
-import numpy as np
+from places cimport BANK_COUNT, WORKSPACE
 
-cdef enum:
-    WORKSPACE = 0
-    BANK_COUNT = 32
+import numpy as np
 
 BANKS = BANK_COUNT
 

@@ -51,10 +51,35 @@ cdef inline void draw_couple(const Parentage* parentage, uint64_t* state, int32_
         couple[1] += couple[1] >= couple[0]
 
 
+cdef bint sift_children(
+    const Parentage* parentage, uint64_t* state, int children, int people, int32_t* couples
+) noexcept nogil:
+    # MetHis's sample: those children who share no parent with the one born just before. False if too few do.
+    cdef int32_t before[2]
+    cdef int32_t* couple
+    cdef int taken = 0, child, side
+    cdef bint is_apart
+    draw_couple(parentage, state, before)
+    for child in range(1, children):
+        couple, is_apart = &couples[2 * taken], True
+        draw_couple(parentage, state, couple)
+        for side in range(2):
+            is_apart &= couple[side] < 0 or (couple[side] != before[0] and couple[side] != before[1])
+        before[0], before[1] = couple[0], couple[1]
+        taken += is_apart
+        if taken == people:
+            return True
+    return False
+
+
 def trace_ancestors(
-    const double[:, ::1] contributions, const int64_t[::1] breeders, int people, int unshared, uint64_t seed
+    const double[:, ::1] contributions, const int64_t[::1] breeders, int people, int unshared, int sifted,
+    uint64_t seed,
 ):
-    """Returns (parents, generation_ends). No ancestor up to `unshared` generations back is shared."""
+    """Returns (parents, generation_ends). No ancestor up to `unshared` generations back is shared.
+
+    If `sifted` is not 0, the sample is taken from that many children as MetHis takes it.
+    """
     cdef int last = contributions.shape[0] - 1, generation, most_breeders = 0
     cdef int64_t ancestors = people, capacity = people
     if not 0 < contributions.shape[1] <= MAX_SOURCES or people < 1 or last < 0 or breeders.shape[0] != last + 1:
@@ -82,8 +107,9 @@ def trace_ancestors(
             row_of[-1 - source] = -1 - source
         for generation in range(last, -1, -1):
             parentage = parentage_of(generation, contributions, breeders)
-            for row in range(start, end):
-                draw_couple(&parentage, &state, &links[2 * row])
+            if not (sifted and generation == last and sift_children(&parentage, &state, sifted, people, &links[0])):
+                for row in range(start, end):
+                    draw_couple(&parentage, &state, &links[2 * row])
             # Give each distinct parent a row. Rows below `end` are left over from later generations, and
             # where ancestors are not to be shared, every row is treated as one of those.
             count = end

@@ -1,32 +1,35 @@
 """The whole analysis of a study: read, simulate, choose, estimate, validate and report."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from pymethis.data.dataset import Dataset
 from pymethis.errors import PymethisError, PymethisWarning
-from pymethis.files import PathLike, check_writable, write_text, write_tsv
+from pymethis.files import PathLike, check_writable, exclusively, write_text, write_tsv
 from pymethis.inference.checks import goodness_of_fit
 from pymethis.inference.choice import choose
 from pymethis.inference.cross_validation import cross_validate
 from pymethis.inference.engines import EngineName, describe_engines
 from pymethis.inference.methods import accepted_share, fewest_for_regression
 from pymethis.inference.posterior import estimate
-from pymethis.inference.selection import FEWEST_ROWS
+from pymethis.inference.selection import FEWEST_ROWS, resolve_statistics
 from pymethis.parallel import worker_count
 from pymethis.progress import say
 from pymethis.report.history import infer_history
 from pymethis.report.misfit import misfit_given_ancestry
 from pymethis.report.page import render_report
 from pymethis.report.results import Results
-from pymethis.simulate.reference import MAX_ROWS, prepare_scenarios, saved_rows, simulate
-from pymethis.study import Study, read_study
+from pymethis.simulate.reference import MAX_ROWS, prepare_job, prepare_scenarios, simulate
+from pymethis.simulate.samples import SimulatedDataset, simulate_dataset
+from pymethis.statistics.names import default_statistics, statistic_names
+from pymethis.study import Study, as_study
 from pymethis.tables.provenance import Provenance
+from pymethis.tables.shards import parse_shard
+from pymethis.tables.store import has_saved_rows, saved_tables
 from pymethis.tables.table import ReferenceTable
 from pymethis.version import __version__
 
@@ -38,13 +41,26 @@ def simulate_study(
     *,
     out: PathLike | None = None,
     simulations: int | None = None,
+    scenarios: Sequence[str] | None = None,
     workers: int | None = None,
+    scheduler: Any = None,
+    shard: str | tuple[int, int] | None = None,
     overwrite: bool = False,
 ) -> ReferenceTable:
-    """Simulate a study's reference table. The arguments are those of `simulate`."""
-    study, data = _load(study)
+    """Simulate a study's reference table, or that of some of its `scenarios`. The rest is as in `simulate`."""
+    study = as_study(study)
+    parse_shard(shard)
+    chosen = study.scenarios if scenarios is None else [study.scenario(name) for name in scenarios]
     simulations = study.settings.simulations if simulations is None else simulations
-    return _simulator(study, data, workers, overwrite)(study.scenarios, simulations=simulations, out=out)
+    job = _job(study)
+    job |= {"workers": workers, "scheduler": scheduler, "shard": shard, "overwrite": overwrite}
+    return simulate(chosen, simulations=simulations, out=out, study=study.text, **job)
+
+
+def sample_study(study: Study | PathLike, *, scenario: str | None = None, row: int = 0) -> SimulatedDataset:
+    """The simulated dataset behind one row of a study's table."""
+    study = as_study(study)
+    return simulate_dataset(study.scenario(scenario), row=row, **_job(study))
 
 
 def run(
@@ -54,86 +70,87 @@ def run(
     engine: EngineName | None = None,
     simulations: int | None = None,
     workers: int | None = None,
+    scheduler: Any = None,
     overwrite: bool = False,
 ) -> Results:
     """Analyse a study, and write report.html, results.json, dropped.tsv and the Arrow tables.
 
     Args:
         study: A study, or its file.
-        out: The folder for the results. Simulations of the same study that it holds are reused.
+        out: The folder for the results. Simulations of the same study that it holds are reused, even those of
+            a run that was interrupted.
         engine: "r", "builtin" or "auto", in place of the study's.
         simulations: Rows for each scenario, in place of the study's.
         workers: Threads; by default, one a core.
+        scheduler: A Dask client, or a scheduler's address, to do the simulations.
         overwrite: Replace tables in `out` that another study made.
     """
+    study, out = as_study(study), Path(out).expanduser()
+    worker_count(workers)
     with _collecting_warnings() as cautions:
-        study, data = _load(study)
-        settings, out = study.settings.inference, Path(out).expanduser()
-        engine = engine or settings.engine
+        job = _job(study)
         simulations = study.settings.simulations if simulations is None else simulations
-        winner_rows = settings.estimation_simulations or min(_ESTIMATION_FACTOR * simulations, MAX_ROWS)
-        _check_job(study, data, out, simulations, winner_rows, overwrite)
-        worker_count(workers)
-        sentence, r_software = describe_engines(engine)
-        say(sentence)
-
-        simulate_rows = _simulator(study, data, workers, overwrite)
-        table = simulate_rows(study.scenarios, simulations=simulations, out=out / "reference.arrow")
-        common: dict[str, Any] = {"engine": engine, "seed": study.settings.seed}
-        choice = posterior = history = validation = None
-        if len(study.scenarios) > 1:
-            choice = choose(table, statistics=settings.statistics, trees=settings.trees, workers=workers, **common)
-        best = table.scenario(choice.best if choice else study.scenarios[0].name)
-        winner = table
-        if best.parameters():
-            winner = simulate_rows(best, simulations=winner_rows, out=_winner_path(out, best.name), reuse=table)
-            common |= {"tolerance": settings.tolerance, "hidden_units": settings.hidden_units}
-            posterior = estimate(winner, statistics=settings.statistics, **common)
-            history = infer_history(winner, posterior)
-            validation = cross_validate(
-                winner,
-                statistics=posterior.statistics,
-                validations=settings.validations,
-                workers=workers,
-                **common,
-            )
-        # Both engines give the same figure, and R would take minutes over it.
-        fit = goodness_of_fit(
-            winner,
-            scenarios=best.name,
-            statistics=settings.statistics,
-            engine="builtin",
-            seed=study.settings.seed,
-            workers=workers,
-        )
-        misfit = misfit_given_ancestry(winner, best.name)
-
-    software = {"pymethis": __version__} | r_software
-    results = Results(
-        study, data, table, best.name, choice, posterior, history, validation, fit, misfit, software, tuple(cautions)
-    )
-    write_text(out / "results.json", results.to_json())
-    write_tsv(out / "dropped.tsv", data.dropped())
-    write_text(out / "report.html", render_report(results))
+        winner_rows = study.settings.inference.estimation_simulations or min(_ESTIMATION_FACTOR * simulations, MAX_ROWS)
+        _check_job(study, job, simulations, winner_rows)
+        with exclusively(check_writable(out / "report.html")):
+            if not overwrite:
+                _check_saved_winners(study, job, out)
+            job |= {"study": study.text, "workers": workers, "scheduler": scheduler, "overwrite": overwrite}
+            found = _analyse(study, job, out, engine or study.settings.inference.engine, simulations, winner_rows)
+            results = replace(found, warnings=tuple(cautions))
+            write_text(out / "results.json", results.to_json())
+            write_tsv(out / "dropped.tsv", results.data.dropped())
+            write_text(out / "report.html", render_report(results))
     return results
 
 
-def _load(study: Study | PathLike) -> tuple[Study, Dataset]:
-    study = study if isinstance(study, Study) else read_study(study)
-    return study, study.read_data()
-
-
-def _simulator(study: Study, data: Dataset, workers: int | None, overwrite: bool) -> Callable[..., ReferenceTable]:
+def _job(study: Study) -> dict[str, Any]:
+    """The arguments of `simulate` that the study's files give."""
+    data = study.read_data()
     say(repr(data))
-    settings = study.settings
-    return partial(
-        simulate,
-        like=data,
-        seed=settings.seed,
-        like_methis=settings.like_methis,
-        study=study.text,
+    if (reservoir := study.read_reservoir()) is not None:
+        say(repr(reservoir))
+    return {
+        "like": data,
+        "reservoir": reservoir,
+        "seed": study.settings.seed,
+        "like_methis": study.settings.like_methis,
+    }
+
+
+def _analyse(
+    study: Study, job: dict[str, Any], out: Path, engine: EngineName, simulations: int, winner_rows: int
+) -> Results:
+    settings, workers = study.settings.inference, job["workers"]
+    sentence, r_software = describe_engines(engine)
+    say(sentence)
+    table = simulate(study.scenarios, simulations=simulations, out=out / "reference.arrow", **job)
+    common: dict[str, Any] = {"engine": engine, "seed": study.settings.seed}
+    choice = posterior = history = validation = None
+    if len(study.scenarios) > 1:
+        choice = choose(table, statistics=settings.statistics, trees=settings.trees, workers=workers, **common)
+    best = table.scenario(choice.best if choice else study.scenarios[0].name)
+    winner = table
+    if best.parameters():
+        winner = simulate(best, simulations=winner_rows, out=_winner_path(out, best.name), reuse=table, **job)
+        common |= {"tolerance": settings.tolerance, "hidden_units": settings.hidden_units}
+        posterior = estimate(winner, statistics=settings.statistics, **common)
+        history = infer_history(winner, posterior)
+        validation = cross_validate(
+            winner, statistics=posterior.statistics, validations=settings.validations, workers=workers, **common
+        )
+    # Both engines give the same figure, and R would take minutes over it.
+    fit = goodness_of_fit(
+        winner,
+        scenarios=best.name,
+        statistics=settings.statistics,
+        engine="builtin",
+        seed=study.settings.seed,
         workers=workers,
-        overwrite=overwrite,
+    )
+    misfit, software = misfit_given_ancestry(winner, best.name), {"pymethis": __version__} | r_software
+    return Results(
+        study, job["like"], table, best.name, choice, posterior, history, validation, fit, misfit, software, ()
     )
 
 
@@ -141,18 +158,25 @@ def _winner_path(out: Path, scenario: str) -> Path:
     return out / f"winner-{quote(scenario, safe='')[:200]}.arrow"
 
 
-def _check_job(study: Study, data: Dataset, out: Path, simulations: int, winner_rows: int, overwrite: bool) -> None:
+def _check_job(study: Study, job: dict[str, Any], simulations: int, winner_rows: int) -> None:
     """Raise now what would otherwise be raised after minutes of simulation."""
-    settings = study.settings
+    data, settings = job["like"], study.settings.inference
     if simulations < FEWEST_ROWS:
         raise PymethisError(f"A run needs at least {FEWEST_ROWS} simulations, not {simulations}; thousands are usual.")
-    scenarios = prepare_scenarios(study.scenarios, data, simulations, settings.like_methis)
-    prepare_scenarios(scenarios[0], data, winner_rows, settings.like_methis)
-    accepted_share(winner_rows, settings.inference.tolerance, fewest_for_regression(len(settings.inference.statistics)))
-    check_writable(out / "report.html")
-    for scenario in scenarios:
-        if not overwrite and (path := _winner_path(out, scenario.name)).exists():
-            saved_rows(path, Provenance.of([scenario], data, settings.seed, settings.like_methis, study.text))
+    prepare_scenarios(study.scenarios, data, simulations, job["like_methis"])
+    prepare_scenarios(study.scenarios[0], data, winner_rows, job["like_methis"])
+    names = statistic_names(len(data.sources), data.sample.markers)
+    statistics = resolve_statistics(settings.statistics, names, default_statistics(names))
+    accepted_share(winner_rows, settings.tolerance, fewest_for_regression(len(statistics)))
+
+
+def _check_saved_winners(study: Study, job: dict[str, Any], out: Path) -> None:
+    data, seed, like_methis = job["like"], job["seed"], job["like_methis"]
+    for scenario in prepare_scenarios(study.scenarios, data, 1, like_methis):
+        if has_saved_rows(path := _winner_path(out, scenario.name)):
+            reservoir = prepare_job(data, job["reservoir"], seed, like_methis)[1]
+            provenance = Provenance.of([scenario], data, reservoir, seed, like_methis, study.text)
+            next(saved_tables(path, provenance, overwrite=False), None)
 
 
 @contextmanager

@@ -1,5 +1,8 @@
 """The errors and warnings that pymethis addresses to its users."""
 
+import importlib
+from types import ModuleType
+
 
 class PymethisError(ValueError):
     """Something the user can mend; the message names the cause and the remedy."""
@@ -7,3 +10,11 @@ class PymethisError(ValueError):
 
 class PymethisWarning(UserWarning):
     """The analysis went on, but there is something to know before trusting it."""
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import a library that only some jobs need."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise PymethisError(f"{purpose} needs {module}. Install it with: pip install 'pymethis[{extra}]'") from None

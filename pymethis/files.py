@@ -1,5 +1,6 @@
 """Reading users' text files, and writing results without ever leaving half a file."""
 
+import io
 import os
 import re
 import tempfile
@@ -8,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import filelock
 import pandas as pd
 import pyarrow as pa
 
@@ -25,12 +27,19 @@ def require_file(path: PathLike, role: str) -> Path:
 
 
 def read_text(path: Path) -> str:
+    return "".join(read_lines(path))
+
+
+def read_lines(path: Path) -> Iterator[str]:
     """UTF-8 text, compressed if the name says so."""
+    lines = 0
     try:
-        with pa.input_stream(str(path)) as stream:
-            return stream.read().decode("utf-8-sig")
+        with io.TextIOWrapper(pa.input_stream(str(path)), encoding="utf-8-sig") as stream:
+            for text in stream:
+                lines += 1
+                yield text
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+        line = lines + error.object.count(b"\n", 0, error.start) + 1
         raise PymethisError(f"{path}, line {line}: not UTF-8 text. Save it as plain text in UTF-8.") from None
     except OSError as error:
         raise PymethisError(f"Cannot read {path}: {error}") from None
@@ -50,15 +59,31 @@ def check_writable(path: PathLike) -> Path:
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch name, whose file takes the place of `path` once it is whole."""
+def replacing(path: PathLike, scratch_folder: Path | None = None) -> Iterator[Path]:
+    """Yield a scratch name, whose file takes the place of `path` once it is whole and on the disk."""
     path = check_writable(path)
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    scratch = (scratch_folder or path.parent) / f".{path.name}.{uuid.uuid4().hex[:8]}"
     try:
         yield scratch
+        with scratch.open("r+b") as file:
+            os.fsync(file.fileno())
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def exclusively(path: Path) -> Iterator[None]:
+    """Keep other runs away from an output. The lock ends with the process, however that ends."""
+    lock = filelock.FileLock(path.with_name(f".{path.name}.lock"))
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise PymethisError(f"Another run is writing {path}. Wait for it, or choose another output.") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -55,6 +55,20 @@ def track(description: str, total: int | None) -> Iterator[Callable[[int], None]
     say(f"{description}: done in {time.monotonic() - start:.1f} s")
 
 
+def count_slowly(description: str, things: str) -> Callable[[int], None]:
+    """For work of unknown length: a function that counts, and says how far it is now and then."""
+    done, last_line = 0, time.monotonic()
+
+    def advance(steps: int) -> None:
+        nonlocal done, last_line
+        done += steps
+        if time.monotonic() - last_line > _SECONDS_BETWEEN_LOG_LINES:
+            last_line = time.monotonic()
+            say(f"{description}: {done:,} {things} so far")
+
+    return advance
+
+
 def tracked(description: str, results: Iterable[Result], total: int) -> list[Result]:
     """Collect results under a bar."""
     collected = []

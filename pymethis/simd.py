@@ -128,6 +128,30 @@ def total(typing: Any, vector: Any) -> Any:
     return types.int64(vector), emit
 
 
+@intrinsic(prefer_literal=True)
+def sum_marked(typing: Any, values: Any, marks: Any, count: Any) -> Any:
+    """The sum of those of `count` single-precision values whose bit is set. Both are given by address."""
+    lanes, half_word = 16, ir.IntType(16)
+    floats = ir.VectorType(ir.FloatType(), lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sums = [floats(None)] * 8  # apart, so that no addition waits for another
+        for step in range(count.literal_value // lanes):
+            value, mark = (
+                builder.load(builder.gep(builder.inttoptr(address, kind.as_pointer()), [_WORD(step)]), align=2)
+                for address, kind in zip(arguments, (floats, half_word), strict=False)
+            )
+            chosen, before = builder.bitcast(mark, ir.VectorType(ir.IntType(1), lanes)), sums[step % len(sums)]
+            sums[step % len(sums)] = builder.select(chosen, builder.fadd(before, value), before)
+        while len(sums) > 1:
+            sums = [builder.fadd(one, other) for one, other in zip(sums[::2], sums[1::2], strict=True)]
+        result = _call(builder, f"llvm.vector.reduce.fadd.v{lanes}f32", ir.FloatType(), ir.FloatType()(0), sums[0])
+        result.fastmath.add("reassoc")
+        return result
+
+    return types.float32(types.intp, types.intp, count), emit
+
+
 def _define_operator(python_operator: Any, instruction: str) -> None:
     @intrinsic
     def apply(typing: Any, left: Any, right: Any) -> Any:

@@ -17,9 +17,16 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"{guess}Choose from: {list_some(by_lower_case.values(), 30)}."
 
 
-def list_some(names: Iterable[object], most: int = 5) -> str:
+def list_some(names: Iterable[object], most: int = 5, *, total: int = 0) -> str:
+    """`total` is their number, if only the first are given."""
     names = [str(name) for name in names]
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    more = max(total, len(names)) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def join_and(parts: Iterable[str]) -> str:
+    *first, last = parts
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _explain(error: ValidationError) -> str:

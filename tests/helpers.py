@@ -3,16 +3,27 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import pymethis as pm
+from pymethis.data.losses import Losses
+from pymethis.data.microsatellites import MicrosatelliteSample
+from pymethis.data.snps import SnpSample
+from pymethis.methis.folders import read_par
+from pymethis.model.history import History
+from pymethis.simulate.design import blank_sample
+from pymethis.simulate.gametes import GENERATOR_WORDS
+from pymethis.simulate.rows import Job, Simulator
 
 ROOT = Path(__file__).parents[1]
 ORACLE = ROOT / "tests/oracle"
+REPLICATES = ORACLE / "methis/replicates"
 SHARED_DATA = ROOT.parent / "shared/data"
 needs_shared_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the real data sets are not in ../shared/data")
 
@@ -28,9 +39,68 @@ def abc_oracle(name):
 def make_dosages(sizes, loci, seed=0):
     """Two diverged sources, and admixed people of about 60% from the first."""
     random = np.random.default_rng(seed)
-    frequencies = random.beta(0.6, 0.6, (2, loci))
+    frequencies = random.beta(0.6, 0.6, (len(sizes) - 1, loci))
+    if len(sizes) > 3:
+        shares = [
+            np.eye(len(frequencies)).repeat(sizes[:-1], axis=0),
+            random.dirichlet([3] * len(frequencies), sizes[-1]),
+        ]
+        return random.binomial(2, (np.vstack(shares) @ frequencies).clip(0, 1)).astype(np.int8)
     shares = np.concatenate([np.ones(sizes[0]), np.zeros(sizes[1]), random.beta(12, 8, sizes[2])])
     return random.binomial(2, np.column_stack([shares, 1 - shares]) @ frequencies).astype(np.int8)
+
+
+def make_lengths(sizes, loci, seed=0):
+    """Dinucleotide microsatellites in diverged sources, and in an even mixture of them."""
+    random = np.random.default_rng(seed)
+    frequencies = random.dirichlet([0.7] * 9, (len(sizes) - 1, loci))
+    by_person = np.repeat([*frequencies, frequencies.mean(axis=0)], sizes, axis=0).cumsum(axis=2)
+    repeats = (random.random((sum(sizes), loci, 2, 1)) > by_person[:, :, None, :-1]).sum(axis=3)
+    return np.sort(random.integers(80, 300, (loci, 1)) + 2 * repeats).astype(np.int16)
+
+
+def as_dataset(genotypes, sizes, sources="ABCDE"):
+    """From (people, loci) dosages or (people, loci, 2) lengths, with sites a kilobase apart."""
+    loci, groups = genotypes.shape[1], [*sources[: len(sizes) - 1], "MIX"]
+    if genotypes.ndim == 2:
+        sample = SnpSample.from_dosages(genotypes, sizes)
+    else:
+        sample = MicrosatelliteSample(genotypes, sizes, np.full(loci, 2))
+    labels = np.repeat(groups, sizes)
+    people = pd.DataFrame({"name": [f"p{n}" for n in range(len(labels))], "population": labels, "group": labels})
+    sites = pd.DataFrame(
+        {"chromosome": "1", "position": 1000 * np.arange(1, loci + 1), "name": [f"L{n}" for n in range(loci)]}
+    )
+    return pm.Dataset(sample, {group: (group,) for group in groups}, people, sites, "made", Losses())
+
+
+def history(size, founding, later, **mutation):
+    contributions = np.array([founding, *later], float)
+    rules = {name: np.array(float(prior.low)) for name, prior in pm.Mutation(**mutation).priors().items()}
+    return History(np.full(len(contributions), size), contributions, rules)
+
+
+def simulated(inheritance, pedigree, random, past=None):
+    return inheritance.sample(past, pedigree, random.integers(2**64, size=GENERATOR_WORDS, dtype=np.uint64))
+
+
+def methis_replicates(kind, name, loci, like_methis):
+    """For each statistic that MetHis gets right, the p-value of a test that ours and its have one distribution."""
+    reservoir = pm.read_reservoir(REPLICATES / f"reservoir_{kind}.arp.gz", sources=["s1", "s2"])
+    past = replace(read_par(REPLICATES / f"{name}.par"), mutation=history(4, (1,), []).mutation)
+    job = Job(reservoir, blank_sample(reservoir, (30, 28, 25), loci), 1, like_methis)
+    simulator, folding = Simulator(job, 1), Simulator(replace(job, like_methis=True), 1).summarize
+    rows = [folding(simulator.sample(past, words)[1]) for words in job.words(rows=np.arange(3000))]
+    ours, theirs = (
+        pd.DataFrame(rows, columns=folding.names),
+        pd.read_csv(REPLICATES / f"{kind}_{name}.tsv.gz", sep="\t"),
+    )
+    if kind == "ms":
+        theirs.loc[theirs["out_of_range"] == 1, theirs.columns.str.startswith("Fst")] = np.nan
+        theirs = theirs.filter(regex="Fst|ASD|props")
+    return pd.Series(
+        {name: stats.ks_2samp(ours[name], theirs[name].dropna()).pvalue for name in theirs if name in ours}
+    )
 
 
 def vcf_text(names, records):

@@ -132,7 +132,7 @@ def test_stats_prints_a_header_and_a_row(command, files, data):
             f"exclude = {[f'mix{n}' for n in range(23, 32)]}\n[inference]",
             "Too few people in MIX: 1",
         ),
-        (', Eur = "B"', "", "exactly two sources"),
+        (', Eur = "B"', "", "two sources or more"),
         ("seed = 3", "seed = 3\nsize = 20", "too few to hold the sample"),
         ("seed = 3", "seed = 1.5", "seed: input should be a valid integer"),
         ("seed = 3", "simulations = 3", "at least 10 simulations"),

@@ -67,7 +67,14 @@ def test_every_draw_is_valid_and_depends_only_on_its_row(scenario, seed, row):
         assert known.low <= draws[name].min() <= draws[name].max() <= known.high
     alone = scenario.draw([row + 7], seed=seed)
     assert all(alone[name][0] == draws[name][7] for name in draws)
-    assert scenario._contributions(draws | {"s1.founding": np.zeros(20)}).sum(axis=2).max() <= 1 + 1e-9
+    assert (
+        scenario._contributions(
+            draws | {"s1.founding": np.zeros(20), "generations": np.full(20, scenario.calendar.longest)}
+        )
+        .sum(axis=2)
+        .max()
+        <= 1 + 1e-9
+    )
     np.testing.assert_allclose(scenario.histories(draws).ancestry().sum(axis=2), 1)
 
 
@@ -135,7 +142,10 @@ def test_reordering_the_sources_keeps_the_model():
             {"contributions": {"a": {"pattern": "pulses", "pulses": [{"time": [6, 9]}, {"time": [1, 5]}]}}},
             "later than the one listed before",
         ),
-        ({"contributions": {"a": {"pattern": "pulses", "pulses": [{"time": 11}]}}}, "past generation 10"),
+        (
+            {"contributions": {"a": {"pattern": "pulses", "pulses": [{"time": 11}]}}},
+            "time1 = 11 must lie .* from 1 to 10",
+        ),
         ({"contributions": {"a": {"pattern": "pulses", "pulses": 11}}}, "11 pulses do not fit"),
         ({"contributions": {"a": {"pattern": "constant", "share": [0.5, 0.1]}}}, "contributions.a: share: .*backwards"),
         ({"contributions": {"a": {"pattern": "constant", "share": 15}}}, "15 must lie between 0 and 1"),
@@ -148,7 +158,7 @@ def test_reordering_the_sources_keeps_the_model():
         ({"founding": {"a": [0.6, 1], "b": [0.5, 1]}, "sources": ["a", "b", "c"]}, "founding shares.*more than 1"),
         ({"size": {"pattern": "increasing", "founding": 500, "last": [10, 100]}}, "size must be increasing"),
         ({"size": 2}, "between 4 and"),
-        ({"generations": 10**6}, "generations: .*less than or equal to 1000"),
+        ({"generations": 10**6}, "generations: .*between 1 and 1,000"),
     ],
 )
 def test_an_impossible_prior_names_its_conflict(fields, message):

@@ -95,9 +95,9 @@ def test_a_row_that_methis_wrote_is_read():
 
 
 def test_data_of_another_design_are_refused_in_every_form(table, data):
-    fewer_loci, fewer_people = data.subsample(snps=100, seed=1), data.subsample(people={"MIX": 5}, seed=1)
+    fewer_loci, fewer_people = data.subsample(loci=100, seed=1), data.subsample(people={"MIX": 5}, seed=1)
     for observed, message in [
-        (fewer_loci, "1,500 SNPs, and the data have 12/11/10 people at 100 SNPs"),
+        (fewer_loci, "1,500 loci, and the data have 12/11/10 people at 100 loci"),
         (pm.summarize(fewer_people), "the data have 12/11/5 people"),
         (data.bootstrap(1500, seed=1), "other source genotypes"),
         (pm.summarize(data, like_methis=True), "like_methis=False"),

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pymethis as pm
-from pymethis.data import reading, sites
+from pymethis.data import dataset, people
 from pymethis.data.populations import read_populations
 
 NAMES = ["a1", "a2", "001", "NA", "m1", "mé2"]
@@ -74,12 +74,13 @@ def test_every_dropped_site_and_person_is_accounted_for(read, tmp_path):
         record(4, "."),
         record(5, "1"),
         record(6, "0/1/1"),
-        record(7, alternate="G,T"),
+        record(7, "0/2", alternate="G,T"),
         record(8, reference="AT"),
         record(9, alternate="<DEL>"),
         record(10, filters="LowQual"),
         record(11, filters="PASS"),
-        *(record(position) for position in (12, 13)),
+        record(12),
+        record(13, alternate="G,T,<NON_REF>"),
         record(14, chromosome="chrX"),
         record(15, chromosome="MT"),
     ]
@@ -92,8 +93,9 @@ def test_every_dropped_site_and_person_is_accounted_for(read, tmp_path):
         "not in the populations file": 1,
         "listed in `exclude`": 1,
         "not in the genotype file": 1,
-        "a genotype is missing": 3,
-        "a genotype is not diploid": 2,
+        "called in fewer than 2 people of a source or of the admixed population": 3,
+        "half missing, so taken as missing": 1,
+        "haploid or polyploid in over a tenth of the people": 2,
         "more than two alleles": 1,
         "not a SNP": 2,
         "failed the file's FILTER": 1,
@@ -109,14 +111,6 @@ def test_every_dropped_site_and_person_is_accounted_for(read, tmp_path):
 def test_numbered_sex_chromosomes_are_dropped(read, tmp_path, last, autosomes, kept):
     write_plink(tmp_path / "x.bed", np.tile(DOSAGES[:, None], last), [str(n + 1) for n in range(last)])
     assert read("x.bed", autosomes=autosomes).sample.loci == kept
-
-
-def test_losing_most_sites_to_one_person_names_that_person(read, tmp_path):
-    dosages = np.tile(DOSAGES[:, None], 10)
-    dosages[3, :7] = -127
-    write_plink(tmp_path / "x.bed", dosages)
-    with pytest.warns(pm.PymethisWarning, match=r"7 of 10 SNPs.*NA \(7\)"):
-        assert read("x.bed").sample.loci == 3
 
 
 @given(
@@ -213,18 +207,18 @@ def test_unusable_genotypes_say_why(read, tmp_path, monkeypatch):
     ]:
         with pytest.raises(pm.PymethisError, match=message):
             read(name, **options)
-    for module, limit in [(sites, "MAX_LOCI"), (reading, "MAX_PEOPLE")]:
-        monkeypatch.setattr(module, limit, 4)
+    for limits, name in [(dataset.MAX_LOCI, "snps"), (vars(people), "MAX_PEOPLE")]:
+        monkeypatch.setitem(limits, name, 4)
         with pytest.raises(pm.PymethisError, match="the limit"):
             read("x.vcf")
 
 
 def test_a_subsample_keeps_peoples_own_genotypes(data):
-    some = data.subsample(people={"A": 5, "MIX": 4}, snps=300, seed=1)
+    some = data.subsample(people={"A": 5, "MIX": 4}, loci=300, seed=1)
     assert some.sizes == {"Afr": 5, "Eur": 11, "MIX": 4}
-    rows = data.people["name"].isin(some.people["name"][:20])
+    rows = data.people["name"].isin(some.people["name"])
     np.testing.assert_array_equal(
-        some.sample.dosages(), data.sample.dosages()[np.ix_(rows, some.sites["reason"] == "")]
+        some.sample.dosages(), data.sample.dosages()[np.ix_(rows, data.sites["position"].isin(some.sites["position"]))]
     )
     assert some.account()["count"].tolist() == [13, 1200]
 
@@ -238,7 +232,7 @@ def test_a_real_vcf_loses_its_x_and_agrees_with_the_same_people_in_plink():
     )
     assert (vcf.sample.loci, vcf.sample.sizes) == (16_452, (108, 91, 96))
     assert vcf.account().set_index("reason")["count"]["not on an autosome"] == 668
-    shared = vcf.sites[vcf.sites["reason"] == ""].reset_index().reset_index()
+    shared = vcf.sites.reset_index().reset_index()
     shared = shared.drop_duplicates(["chromosome", "position"], keep=False).merge(
         plink.sites.reset_index(), on=["chromosome", "position"]
     )

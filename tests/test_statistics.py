@@ -3,48 +3,100 @@ import pandas as pd
 import plain
 import pytest
 from cyvcf2 import VCF
-from helpers import ORACLE, make_dosages, write_populations
+from helpers import ORACLE, as_dataset, make_dosages, make_lengths, write_populations
 from hypothesis import given
 from hypothesis import strategies as st
 
 import pymethis as pm
-from pymethis.data.sample import Sample
+from pymethis.data.snps import SnpSample
 from pymethis.statistics.counts import count_pairs
-from pymethis.statistics.names import PAPER_STATISTICS, STATISTICS
-from pymethis.statistics.snps import mds_coordinates, snp_statistics
+from pymethis.statistics.names import default_statistics, is_statistic, statistic_names
+from pymethis.statistics.summarizer import mds_coordinates
 
 SEEDS = st.integers(0, 2**32)
 
 
 def named(dosages, sizes, **options):
-    return pd.Series(snp_statistics(Sample.from_dosages(dosages, sizes), **options), STATISTICS)
+    return pm.summarize(as_dataset(dosages, sizes), **options)
 
 
-@pytest.mark.parametrize("name", ["snp_typical", "snp_rare_folded", "snp_paper_sizes"])
-def test_all_sixty_equal_methis(name, tmp_path):
+def ours_and_methis(name, tmp_path):
     vcf = ORACLE / f"methis/exact/{name}.vcf.gz"
     samples = VCF(str(vcf)).samples
     write_populations(tmp_path / "populations", samples, [sample.split("_")[0] for sample in samples])
     data = pm.read_genotypes(vcf, populations=tmp_path / "populations", admixed="adm", sources=["s1", "s2"])
     expected = pd.read_csv(ORACLE / f"methis/exact/{name}.sumstats.txt", sep=r"\s+").iloc[0]
-    found = pm.summarize(data, like_methis=True)
+    return pm.summarize(data, like_methis=True), expected
+
+
+@pytest.mark.parametrize("name", ["ms_typical", "ms_allele1"])
+def test_microsatellite_fst_asd_and_proportions_equal_methis(name, tmp_path):
+    found, expected = ours_and_methis(name, tmp_path)
+    expected = expected.filter(regex="Fst|ASD|props")
+    assert len(expected) == 31
+    np.testing.assert_allclose(found[expected.index], expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["snp_typical", "snp_rare_folded", "snp_paper_sizes"])
+def test_all_sixty_equal_methis(name, tmp_path):
+    found, expected = ours_and_methis(name, tmp_path)
     assert list(found.index) == list(expected.index)
     np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-12)
 
 
-@given(sizes=st.tuples(*[st.integers(3, 45)] * 3), loci=st.integers(200, 2500), seed=SEEDS)
-def test_statistics_equal_their_definitions(sizes, loci, seed):
-    dosages = make_dosages(sizes, loci, seed)
-    expected = pd.Series(plain.statistics(dosages, sizes))
-    assert len(expected) == 58
-    np.testing.assert_allclose(named(dosages, sizes)[expected.index], expected, rtol=1e-6, atol=1e-8)
+SIZES = st.lists(st.integers(3, 30), min_size=3, max_size=5).map(tuple)
+MISSING_SHARES = st.sampled_from([0, 0, 0.002, 0.1, 0.4])
+
+
+def with_gaps(genotypes, sizes, share, seed):
+    """Gaps that vary among people. The first two of each population stay whole."""
+    random = np.random.default_rng(seed)
+    is_missing = random.random(genotypes.shape[:2]) < share * random.uniform(0.5, 1.5, (len(genotypes), 1))
+    is_missing[np.add.outer(np.cumsum(sizes) - sizes, [0, 1])] = is_missing[:, 0] = False
+    genotypes[is_missing] = -1
+    return genotypes
+
+
+def assert_all_but_the_modes(found, expected):
+    assert {name for name in found.index if not name.startswith("mode")} == set(expected)
+    np.testing.assert_allclose(found[list(expected)], list(expected.values()), rtol=1e-6, atol=1e-7)
+
+
+@given(sizes=SIZES, loci=st.integers(200, 2500), missing=MISSING_SHARES, seed=SEEDS)
+def test_snp_statistics_equal_their_definitions(sizes, loci, missing, seed):
+    dosages = with_gaps(make_dosages(sizes, loci, seed), sizes, missing, seed)
+    assert_all_but_the_modes(named(dosages, sizes), plain.statistics(dosages, sizes))
+
+
+@given(sizes=SIZES, loci=st.integers(10, 200), missing=MISSING_SHARES, seed=SEEDS)
+def test_microsatellite_statistics_equal_their_definitions(sizes, loci, missing, seed):
+    lengths = with_gaps(make_lengths(sizes, loci, seed), sizes, missing, seed)
+    expected = plain.statistics(lengths, sizes) | plain.size_statistics(lengths, sizes, 2)
+    assert_all_but_the_modes(named(lengths, sizes), expected)
+
+
+def test_two_people_without_a_locus_in_common_get_the_mean_distance():
+    dosages = make_dosages((5, 5, 5), 100)
+    dosages[10, :50] = dosages[11, 50:] = -1
+    with pytest.warns(RuntimeWarning):
+        distances = plain.distances(dosages)
+    distances[10, 11] = np.nanmean(distances[np.triu_indices(15, 1)])
+    assert named(dosages, (5, 5, 5))["mean.ASD.adm"] == pytest.approx(distances[10:, 10:][np.triu_indices(5, 1)].mean())
+
+
+def test_proportions_of_three_sources_are_those_of_the_mixture():
+    random = np.random.default_rng(1)
+    shares = np.vstack([np.eye(3).repeat(60, axis=0), [[0.5, 0.35, 0.15]] * 30])
+    dosages = random.binomial(2, shares @ random.beta(4, 4, (3, 20_000))).astype(np.int8)
+    found = named(dosages, (60, 60, 60, 30))
+    np.testing.assert_allclose(found.filter(like="mean.adm.props"), shares[-1], atol=0.02)
 
 
 @given(people=st.integers(1, 70), loci=st.sampled_from([1, 63, 64, 1023, 1024, 1025, 16384, 17000]), seed=SEEDS)
 def test_packing_and_counting_are_exact(people, loci, seed):
     dosages = np.random.default_rng(seed).integers(3, size=(people, loci), dtype=np.int8)
-    sample = Sample.from_dosages(dosages, (people,))
-    differences, heterozygous = count_pairs(sample.planes)
+    sample = SnpSample.from_dosages(dosages, (people,))
+    differences, heterozygous = count_pairs(sample.planes, 1.0)
     np.testing.assert_array_equal(sample.dosages(), dosages)
     np.testing.assert_array_equal(differences, np.tril(np.rint(plain.distances(dosages) * 2 * loci)))
     np.testing.assert_array_equal(heterozygous, (dosages == 1).sum(axis=1))
@@ -52,7 +104,7 @@ def test_packing_and_counting_are_exact(people, loci, seed):
 
 def test_counts_do_not_overflow():
     dosages = np.tile(np.int8([[0], [2]]), (4, 200_000))
-    assert count_pairs(Sample.from_dosages(dosages, (8,)).planes)[0].max() == 400_000
+    assert count_pairs(SnpSample.from_dosages(dosages, (8,)).planes, 1.0)[0].max() == 400_000
     crowd = np.vstack([np.full((700, 40), 2, np.int8), make_dosages((0, 5, 5), 40)])
     assert named(crowd, (700, 5, 5))["mean.het.s1"] == 0
 
@@ -63,7 +115,7 @@ def test_mds_finds_the_two_largest_eigenvalues_even_without_structure(people, lo
     dosages = random.integers(3, size=(people, loci), dtype=np.int8)
     if clones:  # few distinct people make a matrix of low rank
         dosages = dosages[random.integers(3, size=people)]
-    found = mds_coordinates(Sample.from_dosages(dosages, (people,)))
+    found = mds_coordinates(SnpSample.from_dosages(dosages, (1, 1, people - 2)))
     expected = plain.mds(plain.distances(dosages))
     np.testing.assert_allclose(found.T @ found, expected.T @ expected, atol=1e-7 * people)
 
@@ -88,5 +140,11 @@ def test_a_sample_without_variation_gives_undefined_values():
 
 
 def test_the_papers_statistics_are_those_it_lists():
-    assert len(PAPER_STATISTICS) == 16 + 4 + 5
-    assert not [name for name in PAPER_STATISTICS if name != "f3" and "adm" not in name]
+    paper = default_statistics(statistic_names())
+    assert len(paper) == 16 + 4 + 5
+    assert not [name for name in paper if name != "f3" and "adm" not in name]
+
+
+def test_statistics_are_told_from_parameters_by_name():
+    assert all(map(is_statistic, statistic_names(12, "microsatellites")))
+    assert not any(map(is_statistic, ["s1.0", "s2.u", "Ne.N", "t1.1", "Afr.first", "generations"]))

@@ -10,7 +10,7 @@ import pymethis as pm
 def test_the_same_seed_gives_the_same_file_on_any_number_of_workers(scenarios, data, tmp_path):
     for workers in (1, 2, 5):
         pm.simulate(scenarios, like=data, simulations=150, seed=1, workers=workers, out=tmp_path / f"{workers}.arrow")
-    assert len({path.read_bytes() for path in tmp_path.iterdir()}) == 1
+    assert len({path.read_bytes() for path in tmp_path.glob("*.arrow")}) == 1
 
 
 def test_a_row_depends_on_its_seed_but_not_on_other_rows_or_scenarios(scenarios, data, table):
@@ -55,7 +55,7 @@ def test_another_jobs_table_is_never_overwritten_unasked(scenarios, data, tmp_pa
     for change, cause in [
         ({"seed": 6}, "seed = 5"),
         ({"like_methis": True}, "like_methis = False"),
-        ({"like": data.subsample(snps=100, seed=1)}, "other genotypes"),
+        ({"like": data.subsample(loci=100, seed=1)}, "other genotypes"),
         ({"scenarios": [edited, *scenarios[1:]]}, "other priors for isolation"),
         ({"scenarios": scenarios[:2]}, "the scenario pulse"),
     ]:

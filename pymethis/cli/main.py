@@ -1,11 +1,12 @@
 """The `pymethis` command."""
 
 import io
+import signal
 import sys
 import warnings
 from typing import Any
 
-from pymethis.cli import studies, tables  # noqa: F401  (they register their commands)
+from pymethis.cli import methis, studies, tables  # noqa: F401  (they register their commands)
 from pymethis.cli.app import app
 from pymethis.errors import PymethisError, PymethisWarning
 
@@ -20,9 +21,10 @@ def main() -> None:
     warnings.formatwarning = plain
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no failure
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cluster's time limit saves the work, as Ctrl-C does
     try:
         app(sys.argv[1:])
     except (PymethisError, OSError) as error:
         sys.exit(f"Error: {error}")
     except MemoryError:
-        sys.exit("Error: out of memory. Use fewer workers, SNPs or simulations.")
+        sys.exit("Error: out of memory. Use fewer workers, loci or simulations.")

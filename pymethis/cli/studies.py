@@ -29,6 +29,7 @@ def run(
     engine: Literal["auto", "r", "builtin"] | None = None,
     simulations: int | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> None:
@@ -40,11 +41,20 @@ def run(
         engine: r is the original abc and abcrf; builtin is much faster; auto, the default, uses what R has.
         simulations: Simulations of each scenario (default 10,000). The winner gets ten times as many.
         workers: Cores to use (default: all).
+        scheduler: The address of a Dask scheduler, whose workers do the simulations.
         overwrite: Replace tables that another study left in the folder.
         quiet: Show no progress.
     """
     pm.set_quiet(quiet)
-    results = pm.run(study, out=out, engine=engine, simulations=simulations, workers=workers, overwrite=overwrite)
+    results = pm.run(
+        study,
+        out=out,
+        engine=engine,
+        simulations=simulations,
+        workers=workers,
+        scheduler=scheduler,
+        overwrite=overwrite,
+    )
     print(f"\n{results}\n\nReport: {out / 'report.html'}")
 
 
@@ -55,7 +65,10 @@ def simulate(
     *,
     out: Path,
     simulations: int | None = None,
+    scenarios: Names | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
+    shard: str | None = None,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> None:
@@ -63,15 +76,76 @@ def simulate(
 
     Args:
         study: The study file.
-        out: The Arrow file to write. Rows of the same study in it are kept.
+        out: The Arrow file to write. Rows of the same study, even from an interrupted run, are kept.
         simulations: Simulations of each scenario (default 10,000).
+        scenarios: Simulate only these.
         workers: Cores to use (default: all).
+        scheduler: The address of a Dask scheduler, whose workers do the simulations.
+        shard: I/N makes the Ith of N parts of the table, for `merge`.
         overwrite: Replace a table that another study made.
         quiet: Show no progress.
     """
     pm.set_quiet(quiet)
-    table = pm.simulate_study(study, out=out, simulations=simulations, workers=workers, overwrite=overwrite)
+    table = pm.simulate_study(
+        study,
+        out=out,
+        simulations=simulations,
+        scenarios=scenarios,
+        workers=workers,
+        scheduler=scheduler,
+        shard=shard,
+        overwrite=overwrite,
+    )
     print(f"{out}: {len(table):,} simulations of {', '.join(table.scenarios)}")
+
+
+@app.command(group="From genotypes")
+def merge(*shards: Path, out: Path, overwrite: bool = False) -> None:
+    """Join the shards of a reference table, once all are there.
+
+    Args:
+        shards: The files that `simulate --shard` wrote.
+        out: The Arrow file to write. As DIR/reference.arrow, `run --out DIR` will use it.
+        overwrite: Replace a table that another study made.
+    """
+    table = pm.merge_tables(shards, out=out, overwrite=overwrite)
+    print(f"{out}: {len(table):,} simulations of {', '.join(table.scenarios)}")
+
+
+@app.command(group="From genotypes")
+def preview(study: Path, /, *, out: Path, scenarios: Names | None = None, draws: int = 30) -> None:
+    """Plot histories drawn from a study's priors, without reading its data or simulating.
+
+    Args:
+        study: The study file.
+        out: The figure to write: a .pdf, .png or .svg file.
+        scenarios: Plot only these.
+        draws: Histories of each scenario.
+    """
+    from pymethis.files import replacing
+
+    if (kind := out.suffix.lower()[1:]) not in ("pdf", "png", "svg"):
+        raise pm.PymethisError(f"Cannot write a figure called {out}. End its name in .pdf, .png or .svg.")
+    opened = pm.read_study(study)
+    chosen = list(map(opened.scenario, scenarios)) if scenarios else opened.scenarios
+    with replacing(out) as scratch:
+        pm.plot_scenarios(chosen, draws=draws, seed=opened.settings.seed).savefig(scratch, format=kind, dpi=150)
+    print(f"Wrote {out}")
+
+
+@app.command(group="From genotypes")
+def sample(study: Path, /, *, out: Path, scenario: str | None = None, row: int = 0, overwrite: bool = False) -> None:
+    """Save one simulated sample as VCF, with its true ancestries and parameters.
+
+    Args:
+        study: The study file.
+        out: The folder for genotypes.vcf.gz, populations.tsv and parameters.tsv.
+        scenario: Which scenario, if the study has several.
+        row: Which row of the study's reference table it is, from 0.
+        overwrite: Replace those files if they exist.
+    """
+    pm.sample_study(study, scenario=scenario, row=row).write(out, overwrite=overwrite)
+    print(f"Wrote {out / 'genotypes.vcf.gz'}")
 
 
 @app.command(group="From genotypes")
@@ -79,23 +153,38 @@ def stats(
     genotypes: Path,
     /,
     *,
-    populations: Path,
+    populations: Path | None = None,
     admixed: str,
     sources: Names,
     autosomes: int | None = None,
+    markers: Literal["snps", "microsatellites"] | None = None,
+    motif: int | None = None,
+    label_columns: int | None = None,
     like_methis: bool = False,
 ) -> None:
-    """Print the 60 MetHis statistics of a data set: a tab-separated header and one row.
+    """Print the statistics of every marker and person given: a tab-separated header and one row.
 
     Args:
-        genotypes: A VCF, BCF or PLINK .bed file.
-        populations: A text file with each sample's name and population.
+        genotypes: A VCF, BCF, PLINK (.bed, .pgen, .ped), GENEPOP or STRUCTURE file.
+        populations: A text file with each sample's name and population (default: the genotype file's own).
         admixed: The admixed population.
-        sources: The two source populations, s1 and s2.
+        sources: The source populations: s1, s2 and any more.
         autosomes: The species' number of autosomes, if it is 23 to 26 or its sex chromosomes are numbered.
+        markers: What they are, if the file does not make it clear.
+        motif: The bases in the microsatellites' repeat (default: judged from each one's alleles).
+        label_columns: In a STRUCTURE file, the columns between the name and the first allele, if that is unclear.
         like_methis: Fold admixture proportions at 1, as MetHis does.
     """
-    data = pm.read_genotypes(genotypes, populations=populations, admixed=admixed, sources=sources, autosomes=autosomes)
+    data = pm.read_genotypes(
+        genotypes,
+        populations=populations,
+        admixed=admixed,
+        sources=sources,
+        autosomes=autosomes,
+        markers=markers,
+        motif=motif,
+        label_columns=label_columns,
+    )
     statistics = pm.summarize(data, like_methis=like_methis)
     print(data, file=sys.stderr)
     print(statistics.to_frame().T.to_csv(sep="\t", index=False, na_rep="NA", lineterminator="\n"), end="")

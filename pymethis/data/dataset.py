@@ -3,19 +3,38 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from pymethis.data.sample import Sample
-from pymethis.data.sites import MAX_LOCI
+from pymethis.data.losses import Losses
+from pymethis.data.microsatellites import MicrosatelliteSample
+from pymethis.data.snps import SnpSample
 from pymethis.errors import PymethisError
 from pymethis.streams import generator
-from pymethis.validation import list_some, suggest
+from pymethis.validation import join_and, suggest
+
+Sample: TypeAlias = SnpSample | MicrosatelliteSample
 
 FEWEST_PEOPLE = 2
 FEWEST_LOCI = 2
+MAX_PEOPLE = 5_000
+MAX_LOCI = {"snps": 2_000_000, "microsatellites": 20_000}
+MAX_GENOTYPES = 1_000_000_000
+
+SUBSAMPLED = "left out of the subsample"
+_SELDOM_CALLED = f"called in fewer than {FEWEST_PEOPLE} people of a source or of the admixed population"
+_PLURALS = {"person": "people", "site": "sites", "genotype": "genotypes"}
+
+
+def most_loci(markers: str, people: int) -> int:
+    return min(MAX_LOCI[markers], MAX_GENOTYPES // people)
+
+
+def nameless_sites(loci: int) -> pd.DataFrame:
+    return pd.DataFrame({"chromosome": "", "position": 0, "name": "."}, range(loci))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,12 +42,14 @@ class Dataset:
     """The genotypes that a study uses.
 
     Attributes:
-        sample: The packed genotypes.
+        sample: The genotypes.
         groups: The populations behind each source, in order, and then behind the admixed population.
-        people: Everyone in the files: `name`, `population`, `group`, and the `reason` that they were
-            dropped for or "". Those kept come first, in the order of `sample`.
-        sites: Every site: `chromosome`, `position`, `name` and `reason`.
+        people: In the order of `sample`, each one's `name`, `population` and `group`.
+        sites: In the order of `sample`, each one's `chromosome`, `position`, `name` and, for a SNP, `alleles`.
         file: The genotype file's name.
+        losses: What was left out.
+        checks: Sentences that say how the data were screened.
+        is_planned: Whether it is only a design, without genotypes.
     """
 
     sample: Sample
@@ -36,6 +57,9 @@ class Dataset:
     people: pd.DataFrame
     sites: pd.DataFrame
     file: str
+    losses: Losses
+    checks: tuple[str, ...] = ()
+    is_planned: bool = False
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -50,75 +74,104 @@ class Dataset:
         """The number of people kept in each group."""
         return dict(zip(self.groups, self.sample.sizes, strict=True))
 
-    def fingerprint(self, *, sources_only: bool = False) -> str:
+    @property
+    def missing_share(self) -> float:
+        return float(self.sample.missing_by_person().mean() / self.sample.loci)
+
+    def fingerprint(self) -> str:
         """A SHA-256 hash of the genotypes and the sample sizes."""
-        sample = self.sample
-        people = sum(sample.sizes[:-1] if sources_only else sample.sizes)
-        digest = hashlib.sha256(repr((sample.sizes, sample.loci)).encode())
-        digest.update(sample.planes[:people].data)
-        return digest.hexdigest()
+        return self._hash(self.sample.genotypes)
+
+    def design_fingerprint(self) -> str:
+        """The same of what simulations take from the data: all but the admixed people's alleles."""
+        sources = sum(self.sample.sizes[:-1])
+        return self._hash(self.sample.genotypes[:sources], self.sample.gaps()[sources:])
 
     def dropped(self) -> pd.DataFrame:
-        """One row for each person and site left out: `kind`, `name`, `where` and `reason`."""
-        people, sites = (frame[frame["reason"] != ""] for frame in (self.people, self.sites))
-        people = people.assign(kind="person", where=people["population"])
-        sites = sites.assign(kind="site", where=sites["chromosome"] + ":" + sites["position"].astype(str))
-        return pd.concat([people, sites], ignore_index=True)[["kind", "name", "where", "reason"]]
+        """`kind`, `name`, `where` and `reason` of what was left out: the first 100,000 for each reason."""
+        return self.losses.listing()
 
     def account(self) -> pd.DataFrame:
-        """How many people and sites were dropped for each reason: `kind`, `reason`, `count`, `examples`."""
-        dropped = self.dropped()
-        dropped["label"] = dropped["name"].where(dropped["kind"] == "person", dropped["where"])
-        by_reason = dropped.groupby(["kind", "reason"], sort=False)["label"]
-        return by_reason.agg(count="size", examples=lambda labels: list_some(labels, 3)).reset_index()
+        """How much was left out for each reason: `kind`, `reason`, `count`, `examples`."""
+        return self.losses.summary()
 
-    def subsample(self, *, people: Mapping[str, int] | None = None, snps: int | None = None, seed: int) -> "Dataset":
-        """Keep at most this many SNPs, and people of each named group or population, chosen at random."""
-        everyone, sites = self.people.copy(), self.sites.copy()
-        kept_people, kept_sites = everyone["reason"] == "", sites["reason"] == ""
+    def without(self, reason: str, *, people: ArrayLike = (), sites: ArrayLike = ()) -> "Dataset":
+        """Drop people and sites by their row numbers, and then the sites that too few people are left with."""
+        people, sites = np.asarray(people, np.intp), np.asarray(sites, np.intp)
+        if not len(people) and not len(sites):
+            return self
+        losses = self.losses.copy()
+        losses.add_people(self.people.iloc[np.sort(people)], reason)
+        losses.add_sites(self.sites.iloc[np.sort(sites)], reason)
+        rows, loci = np.delete(np.arange(len(self.people)), people), np.delete(np.arange(len(self.sites)), sites)
+        left = self.people.iloc[rows].reset_index(drop=True)
+        sizes = tuple(int((left["group"] == group).sum()) for group in self.groups)
+        if min(sizes) < FEWEST_PEOPLE or len(loci) < FEWEST_LOCI:
+            lack = "loci" if len(loci) < FEWEST_LOCI else f"people in {list(self.groups)[np.argmin(sizes)]}"
+            raise PymethisError(f"{self.file} has too few {lack} once these are dropped: {reason}.")
+        kept = self.sites.iloc[loci].reset_index(drop=True)
+        data = replace(self, sample=self.sample.take(rows, sizes, loci), people=left, sites=kept, losses=losses)
+        return data.without_seldom_called() if len(people) else data
+
+    def without_seldom_called(self) -> "Dataset":
+        if not self.sample.missing_by_person().any():
+            return self
+        return self.without(_SELDOM_CALLED, sites=np.flatnonzero(self.sample.called().min(axis=0) < FEWEST_PEOPLE))
+
+    def subsample(self, *, people: Mapping[str, int] | None = None, loci: int | None = None, seed: int) -> "Dataset":
+        """Keep at most this many loci, and people of each named group or population, chosen at random."""
+        data = self
         for name, count in (people or {}).items():
             column = "group" if name in self.groups else "population"
-            members = everyone.index[(everyone[column] == name) & (everyone["reason"] == "")]
-            if members.empty:
-                known = [*self.groups, *everyone.loc[kept_people, "population"].unique()]
+            members = np.flatnonzero(data.people[column] == name)
+            if not len(members):
+                known = [*self.groups, *self.people["population"].unique()]
                 raise PymethisError(f"Cannot subsample {name!r}, which is not in use. {suggest(name, known)}")
-            _thin(everyone, members, count, FEWEST_PEOPLE, generator(seed, "subsample", column, name))
-        if snps is not None:
-            _thin(sites, sites.index[kept_sites], snps, FEWEST_LOCI, generator(seed, "subsample", "snps"))
-        rows, columns = everyone.loc[kept_people, "reason"] == "", sites.loc[kept_sites, "reason"] == ""
-        everyone = everyone.sort_values("reason", key=lambda reasons: reasons != "", kind="stable", ignore_index=True)
-        in_group = everyone.loc[everyone["reason"] == "", "group"].value_counts()
-        sizes = tuple(int(in_group[group]) for group in self.groups)
-        sample = Sample.from_dosages(self.sample.dosages()[np.ix_(rows, columns)], sizes)
-        return replace(self, sample=sample, people=everyone, sites=sites)
+            surplus = _surplus(members, count, FEWEST_PEOPLE, generator(seed, "subsample", column, name))
+            data = data.without(SUBSAMPLED, people=surplus)
+        if loci is not None:
+            surplus = _surplus(np.arange(data.sample.loci), loci, FEWEST_LOCI, generator(seed, "subsample", "loci"))
+            data = data.without(SUBSAMPLED, sites=surplus)
+        return data
 
-    def bootstrap(self, snps: int, *, seed: int, among: NDArray[np.bool_] | None = None) -> "Dataset":
-        """Draw this many SNPs with replacement: a design of any size with these allele frequencies.
+    def bootstrap(self, loci: int, *, seed: int, among: NDArray[np.bool_] | None = None) -> "Dataset":
+        """Draw this many loci with replacement: a design of any size with these allele frequencies.
 
-        `among` marks the SNPs to draw from, in the order of `sample.frequencies()`; by default, all.
+        `among` marks the loci to draw from, in the order of `sites`; by default, all.
         """
-        if not FEWEST_LOCI <= snps <= MAX_LOCI:
-            raise PymethisError(f"snps must be from {FEWEST_LOCI} to {MAX_LOCI:,}, not {snps:,}.")
+        if not FEWEST_LOCI <= loci <= (most := most_loci(self.sample.markers, len(self.people))):
+            raise PymethisError(f"loci must be from {FEWEST_LOCI} to {most:,}, not {loci:,}.")
         pool = np.arange(self.sample.loci)[slice(None) if among is None else among]
-        drawn = np.sort(generator(seed, "bootstrap").choice(pool, snps))
-        sites = self.sites[self.sites["reason"] == ""].iloc[drawn].reset_index(drop=True)
-        sample = Sample.from_dosages(self.sample.dosages()[:, drawn], self.sample.sizes)
+        drawn = np.sort(generator(seed, "bootstrap").choice(pool, loci))
+        sample = self.sample.take(np.arange(len(self.people)), self.sample.sizes, drawn)
+        sites = self.sites.iloc[drawn].reset_index(drop=True)
         return replace(self, sample=sample, sites=sites, file=f"{self.file} (resampled)")
 
+    def _hash(self, *arrays: NDArray[np.generic]) -> str:
+        sample = self.sample
+        motifs = sample.motifs.tolist() if isinstance(sample, MicrosatelliteSample) else []
+        digest = hashlib.sha256(repr((sample.sizes, sample.loci, *motifs)).encode())
+        for array in arrays:
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
     def __repr__(self) -> str:
-        sources = " and ".join(
-            f"{self.sizes[source]} {'+'.join(self.groups[source])}"
-            + (f" ({source})" if (source,) != self.groups[source] else "")
+        sources = join_and(
+            f"{self.sizes[source]} {source}"
+            + (f" (population {'+'.join(self.groups[source])})" if (source,) != self.groups[source] else "")
             for source in self.sources
         )
-        lines = [f"{self.file}: {self.sample.loci:,} SNPs in {self.sample.sizes[-1]} {self.admixed}, with {sources}"]
+        missing = f"; {share:.2g}% of genotypes are missing" if (share := 100 * self.missing_share) else ""
+        sample = self.sample
+        lines = [
+            f"{self.file}: {sample.loci:,} {sample.noun} in {sample.sizes[-1]} {self.admixed}, with {sources}{missing}"
+        ]
         for kind, reason, count, examples in self.account().itertuples(index=False):
-            noun = kind if count == 1 else {"person": "people", "site": "sites"}[kind]
-            lines.append(f"  dropped {count:,} {noun}: {reason} ({examples})")
+            lines.append(f"  dropped {count:,} {kind if count == 1 else _PLURALS[kind]}: {reason} ({examples})")
         return "\n".join(lines)
 
 
-def _thin(frame: pd.DataFrame, members: pd.Index, keep: int, fewest: int, random: np.random.Generator) -> None:
+def _surplus(members: NDArray[np.intp], keep: int, fewest: int, random: np.random.Generator) -> NDArray[np.intp]:
     if keep < fewest:
         raise PymethisError(f"A subsample needs at least {fewest}, not {keep}.")
-    frame.loc[random.permutation(members)[keep:], "reason"] = "left out of the subsample"
+    return random.permutation(members)[keep:]

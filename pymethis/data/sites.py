@@ -1,54 +1,80 @@
-"""Decides which sites can serve: complete, diploid, biallelic SNPs on autosomes."""
+"""Decides which sites and calls can serve: diploid genotypes on autosomes, with two alleles if they are SNPs."""
 
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pymethis.data.calls import MISSING, NOT_DIPLOID, GenotypeFile, Site
-from pymethis.errors import PymethisError
+from pymethis.data.calls import MISSING, NOT_DIPLOID, Calls, Markers, Site, allele_extremes
+from pymethis.data.losses import Losses
+from pymethis.model.mutation import LONGEST_ALLELE
 
-MAX_LOCI = 2_000_000
-MAX_GENOTYPES = 1_000_000_000
-MISSING_CALLS = "a genotype is missing"
+Reasons = NDArray[np.object_]
+
+NOT_VARYING = "the same allele in everyone"
 
 _NOT_AUTOSOMES = {"X", "Y", "XY", "Z", "W", "M", "MT", "PAR1", "PAR2"}
 _NOT_BASES = {"*", "-", "I", "D"}
 _UNNAMED_ALLELES = {"A1", "A2"}  # what PLINK writers put for simulated SNPs
 _HUMAN_AUTOSOMES, _LAST_PLINK_CODE = 22, 26
+_MOST_NOT_DIPLOID = 0.1  # more suggests a sex chromosome or an organelle
 
 
-def read_sites(
-    file: GenotypeFile, path: Path, people: Sequence[int], autosomes: int | None
-) -> tuple[pd.DataFrame, NDArray[np.int8], NDArray[np.int64]]:
-    """Every site, with the `reason` that it is dropped for or ""; the (people, kept sites) dosages; and
-    the number of otherwise usable sites at which each person's genotype is missing."""
-    frames, kept = [], []
-    missing, loci = np.zeros(len(people), np.int64), 0
-    for sites, dosages in file.blocks(people):
-        frame = pd.DataFrame([site[:3] for site in sites], columns=["chromosome", "position", "name"])
-        reasons = np.array([_flaw(site) for site in sites], object)
-        reasons[(reasons == "") & (dosages == NOT_DIPLOID).any(axis=1)] = "a genotype is not diploid"
-        is_missing = (dosages == MISSING) & (reasons == "")[:, None]
-        reasons[is_missing.any(axis=1)] = MISSING_CALLS
-        missing += is_missing.sum(axis=0)
-        frames.append(frame.assign(reason=reasons))
-        kept.append(dosages[reasons == ""])
-        loci += len(kept[-1])
-        if loci > (most := min(MAX_LOCI, MAX_GENOTYPES // len(people))):
-            raise PymethisError(
-                f"{path} has more than {most:,} usable SNPs, the limit for {len(people):,} people. The model takes "
-                "them to be unlinked, so thin them first, for example with `plink --indep-pairwise 100 10 0.1`."
-            )
-    if not frames:
-        raise PymethisError(f"{path} holds no sites. Check that it is the right file.")
-    all_sites = pd.concat(frames, ignore_index=True)
-    usable = (all_sites["reason"] == "").to_numpy()
-    numbered = _drop_numbered_sex_chromosomes(all_sites, autosomes)
-    return all_sites, np.concatenate(kept)[~numbered[usable]].T, missing
+def judge_block(
+    sites: list[Site], calls: Calls, markers: Markers, names: pd.Series, losses: Losses, *, must_vary: bool
+) -> tuple[pd.DataFrame, NDArray[np.int8] | Calls]:
+    """The usable sites, with their (sites, people) dosages or (sites, people, 2) lengths. The rest go to `losses`."""
+    frame = pd.DataFrame([site[:3] for site in sites], columns=["chromosome", "position", "name"])
+    reasons = np.array([_flaw(site) for site in sites], object)
+    is_odd = (calls[1] == NOT_DIPLOID) & (calls[0] != MISSING)
+    is_half = ((calls[0] == MISSING) != (calls[1] < 0)) & ~is_odd
+    _blame(reasons, is_odd.mean(axis=1) > _MOST_NOT_DIPLOID, "haploid or polyploid in over a tenth of the people")
+    is_missing = (calls[0] < 0) | (calls[1] < 0)
+    np.copyto(calls, MISSING, where=is_missing)
+    _blame(reasons, is_missing.all(axis=1), "no genotype is called")
+
+    low, high, has_third = allele_extremes(calls)
+    listed = np.array([len(site.alleles) or LONGEST_ALLELE for site in sites])
+    _blame(reasons, high >= listed, "a genotype has an allele that the site does not list")
+    if markers == "snps":
+        _blame(reasons, has_third, "more than two alleles")
+        frame["alleles"] = _snp_alleles(sites, low.tolist(), high.tolist(), reasons)
+        counted = np.where(low < high, high, np.maximum(high, 1))[:, None]
+        genotypes = (calls[0] == counted).view(np.int8) + (calls[1] == counted) - is_missing
+    else:
+        genotypes = _lengths(sites, calls, reasons)
+    if must_vary:
+        _blame(reasons, low == high, NOT_VARYING)
+
+    for reason in dict.fromkeys(reasons[reasons != ""]):
+        losses.add_sites(frame[reasons == reason], reason)
+    is_usable = reasons == ""
+    for is_lost, reason in ((is_half, "half missing"), (is_odd, "haploid or polyploid")):
+        if is_lost.any():
+            rows, people = np.nonzero(is_lost & is_usable[:, None])
+            losses.add_genotypes(names.iloc[people], frame.iloc[rows], f"{reason}, so taken as missing")
+    return frame[is_usable], genotypes[is_usable]
+
+
+def numbered_sex_chromosomes(
+    sites: pd.DataFrame, seen: Sequence[str], autosomes: int | None
+) -> tuple[NDArray[np.intp], str]:
+    """PLINK numbers X, Y, XY and MT after the autosomes: 23 to 26 in humans. Their rows, and the reason to give."""
+    numbers = {name: int(_bare(name)) for name in seen if _bare(name).isdecimal()}
+    reason = "numbered after the last autosome"
+    if autosomes is None and max(numbers.values(), default=0) <= _LAST_PLINK_CODE:
+        autosomes = _HUMAN_AUTOSOMES
+        reason = "on 23 to 26, PLINK's codes for X, Y and MT (if they are autosomes, set `autosomes`)"
+    beyond = [name for name, number in numbers.items() if autosomes is not None and number > autosomes]
+    return np.flatnonzero(sites["chromosome"].isin(beyond)), reason
+
+
+def _blame(reasons: Reasons, is_flawed: NDArray[np.bool_], reason: str) -> None:
+    """A site keeps the first reason found."""
+    rows = np.flatnonzero(is_flawed)
+    reasons[rows[reasons[rows] == ""]] = reason
 
 
 @cache
@@ -59,23 +85,27 @@ def _bare(chromosome: str) -> str:
 def _flaw(site: Site) -> str:
     if _bare(site.chromosome) in _NOT_AUTOSOMES:
         return "not on an autosome"
-    if not site.passed_filters:
-        return "failed the file's FILTER"
-    if len(site.alleles) > 2:
-        return "more than two alleles"
-    if set(site.alleles) != _UNNAMED_ALLELES and any(len(a) != 1 or a in _NOT_BASES for a in site.alleles):
-        return "not a SNP"
-    return ""
+    return "" if site.passed_filters else "failed the file's FILTER"
 
 
-def _drop_numbered_sex_chromosomes(sites: pd.DataFrame, autosomes: int | None) -> NDArray[np.bool_]:
-    """PLINK numbers X, Y, XY and MT after the autosomes: 23 to 26 in humans. Returns where they are."""
-    numbers = {name: int(_bare(name)) for name in sites["chromosome"].unique() if _bare(name).isdecimal()}
-    reason = "numbered after the last autosome"
-    if autosomes is None and max(numbers.values(), default=0) <= _LAST_PLINK_CODE:
-        autosomes = _HUMAN_AUTOSOMES
-        reason = "on 23 to 26, PLINK's codes for X, Y and MT (if they are autosomes, set `autosomes`)"
-    beyond = [name for name, number in numbers.items() if autosomes is not None and number > autosomes]
-    dropped = sites["chromosome"].isin(beyond).to_numpy()
-    sites.loc[dropped, "reason"] = reason
-    return dropped
+def _snp_alleles(sites: list[Site], lows: list[int], highs: list[int], reasons: Reasons) -> list[str]:
+    """The other allele and the counted one, as "A/G". Of a site that lists more, only those that people have count."""
+    pairs = [""] * len(sites)
+    for row in np.flatnonzero(reasons == "").tolist():
+        alleles, low, high = sites[row].alleles, lows[row], highs[row]
+        if len(alleles) > 2:
+            alleles = (alleles[low if low < high else 0], alleles[max(high, 1)])
+        if set(alleles) != _UNNAMED_ALLELES and any(len(a) != 1 or a in _NOT_BASES for a in alleles):
+            reasons[row] = "not a SNP"
+        pairs[row] = "/".join(alleles)
+    return pairs
+
+
+def _lengths(sites: list[Site], calls: Calls, reasons: Reasons) -> Calls:
+    for row in np.flatnonzero(reasons == ""):
+        if alleles := sites[row].alleles:
+            if all(allele.isalpha() and len(allele) <= LONGEST_ALLELE for allele in alleles):
+                calls[:, row] = np.array([*map(len, alleles), MISSING])[calls[:, row]]
+            else:
+                reasons[row] = "an allele is not a sequence of bases"
+    return np.sort(calls.transpose(1, 2, 0))

@@ -19,7 +19,7 @@ FEWEST_ROWS = 10
 _MOST_CLASSES = 200
 
 
-def statistic_names(wanted: Statistics, available: Sequence[str], default: Sequence[str]) -> list[str]:
+def resolve_statistics(wanted: Statistics, available: Sequence[str], default: Sequence[str]) -> list[str]:
     """Resolve "paper" (the default), "all" or a list of names."""
     names = [wanted] if isinstance(wanted, str) else list(dict.fromkeys(["paper"] if wanted is None else wanted))
     if names in (["paper"], ["all"]):
@@ -34,7 +34,7 @@ def usable(
     table: ReferenceTable, rows: pd.DataFrame, targets: pd.DataFrame | None, wanted: Statistics
 ) -> tuple[pd.DataFrame, list[str]]:
     """The rows whose statistics are all finite, and the statistics that vary and were observed."""
-    names = statistic_names(wanted, table.statistics, table.default_statistics)
+    names = resolve_statistics(wanted, table.statistics, table.default_statistics)
     if targets is not None:
         if absent := [name for name in names if name not in targets]:
             raise PymethisError(
@@ -55,7 +55,7 @@ def usable(
         )
     names = _without(names, rows[names].max() == rows[names].min(), "do not vary")
     if not names:
-        raise PymethisError("No statistic is left to compare. Use more SNPs, more simulations or other statistics.")
+        raise PymethisError("No statistic is left to compare. Use more loci, more simulations or other statistics.")
     return rows, names
 
 

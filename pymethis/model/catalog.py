@@ -1,33 +1,34 @@
 """The scenarios of published studies."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from pymethis.errors import PymethisError
-from pymethis.model.patterns import Decreasing, Increasing, Pulses
+from pymethis.model.contributions import Decreasing, Increasing, Pulses
 from pymethis.model.scenario import Scenario
 from pymethis.validation import suggest
 
 
-def _fortes_lima_2021(sources: Sequence[str], generations: int, size: Any) -> list[Scenario]:
-    if len(sources) != 2:
-        raise PymethisError(f"The scenarios of fortes-lima-2021 have two sources, not {len(sources)}.")
+def _fortes_lima_2021(sources: Sequence[str], shared: Mapping[str, Any]) -> list[Scenario]:
+    if len(sources) not in (2, 3):
+        raise PymethisError(
+            f"The scenarios of fortes-lima-2021 have two or three sources, not {len(sources)}. Write your own."
+        )
     patterns = {"2P": Pulses(pulses=2), "DE": Decreasing(), "IN": Increasing()}
     return [
         Scenario(
             name="-".join(source + code for source, code in zip(sources, codes, strict=True)),
-            generations=generations,
-            size=size,
             contributions={source: patterns[code] for source, code in zip(sources, codes, strict=True)},
+            **shared,
         )
-        for codes in itertools.product(patterns, repeat=2)
+        for codes in itertools.product(patterns, repeat=len(sources))
     ]
 
 
-_ENTRIES: dict[str, Callable[[Sequence[str], int, Any], list[Scenario]]] = {"fortes-lima-2021": _fortes_lima_2021}
+_ENTRIES = {"fortes-lima-2021": _fortes_lima_2021}
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,11 @@ class Catalog:
 
     name: str
     sources: tuple[str, ...]
-    generations: int
-    size: Any
+    shared: Mapping[str, Any]
 
     @cached_property
     def _scenarios(self) -> Mapping[str, Scenario]:
-        scenarios = _ENTRIES[self.name](self.sources, self.generations, self.size)
+        scenarios = _ENTRIES[self.name](self.sources, self.shared)
         return {scenario.name: scenario for scenario in scenarios}
 
     def for_sources(self, sources: Sequence[str]) -> "Catalog":
@@ -63,16 +63,19 @@ class Catalog:
         return f"Catalog {self.name}: {', '.join(self._scenarios)}"
 
 
-def catalog(name: str, *, sources: Sequence[str] = ("Afr", "Eur"), generations: int = 20, size: Any = 1000) -> Catalog:
+def catalog(
+    name: str, *, sources: Sequence[str] = ("Afr", "Eur"), generations: Any = 20, size: Any = 1000, mutation: Any = None
+) -> Catalog:
     """A paper's scenarios. `simulate` renames their sources after those of the data.
 
     Args:
         name: "fortes-lima-2021": each source gives two pulses (2P), a decreasing (DE) or an increasing (IN)
-            contribution, which makes nine scenarios, named like "AfrDE-Eur2P".
+            contribution, which makes nine scenarios, named like "AfrDE-Eur2P"; or 27 with three sources.
         sources: The names of the sources.
-        generations: Generations since the founding.
-        size: The number of people in a generation, or a prior on it.
+        generations: Generations since the founding, or a prior on them.
+        size: The number of people in a generation, a prior on it, or a pattern.
+        mutation: For microsatellites, a `Mutation`.
     """
     if name not in _ENTRIES:
         raise PymethisError(f"Unknown catalog {name!r}. {suggest(name, _ENTRIES)}")
-    return Catalog(name, tuple(sources), generations, size)
+    return Catalog(name, tuple(sources), {"generations": generations, "size": size, "mutation": mutation})

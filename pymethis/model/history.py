@@ -1,11 +1,17 @@
 """One draw from a scenario, as plain arrays. Engines see nothing else of the model."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pymethis.errors import PymethisError
+from pymethis.model.priors import MAX_GENERATIONS, MAX_SIZE, MIN_SIZE
+
 MAX_SOURCES = 16
+ROUNDING = 1e-9
+_WRITTEN_ROUNDING = 0.0101  # thirds, typed as 0.33
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,14 +20,20 @@ class History:
 
     `sizes` is (generations + 1): the number of people. `contributions` is (generations + 1, sources): the
     chance that a parent of that generation comes from each source; the rest come from the population
-    itself. With a further leading axis the arrays hold many histories, and indexing picks one.
+    itself. `mutation` has the values of a `Mutation`, if the markers are microsatellites.
+
+    With a further leading axis the arrays hold many histories, and indexing picks one. They all end at the
+    sample, so one that was founded later than the earliest begins with repeats of its founding. That changes
+    nothing, since no founder has a parent in the population.
     """
 
     sizes: NDArray[np.int64]
     contributions: NDArray[np.float64]
+    mutation: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
 
     def __getitem__(self, row: int) -> "History":
-        return History(self.sizes[row], self.contributions[row])
+        mutation = {name: values[row] for name, values in self.mutation.items()}
+        return History(self.sizes[row], self.contributions[row], mutation)
 
     def ancestry(self) -> NDArray[np.float64]:
         """The expected share of each generation's genomes from each source, shaped as `contributions`."""
@@ -30,3 +42,27 @@ class History:
         for generation in range(1, ancestry.shape[-2]):
             ancestry[..., generation, :] += own[..., generation, :] * ancestry[..., generation - 1, :]
         return ancestry
+
+
+def check_history(
+    sizes: NDArray[np.float64], contributions: NDArray[np.float64], place: str, labels: Sequence[object]
+) -> History:
+    """A history from a user's table, whose rows are known to them as `place` and then one of `labels`."""
+    if not 2 <= len(sizes) <= MAX_GENERATIONS + 1:
+        raise PymethisError(
+            f"{place.rpartition(',')[0]} needs a row for the founding and for each of 1 to {MAX_GENERATIONS:,} "
+            f"generations, not {len(sizes):,} rows."
+        )
+    totals = contributions.sum(axis=1)
+    rules = {
+        f"the size must be a whole number from {MIN_SIZE} to {MAX_SIZE:,}": np.floor(sizes.clip(MIN_SIZE, MAX_SIZE))
+        == sizes,
+        "contributions must be from 0 to 1": ((contributions >= 0) & (contributions <= 1)).all(axis=1),
+        "the contributions must not sum to more than 1": totals <= 1 + _WRITTEN_ROUNDING,
+        "the founding shares must sum to 1": totals[:1] >= 1 - _WRITTEN_ROUNDING,
+    }
+    for rule, holds in rules.items():
+        if not holds.all():
+            raise PymethisError(f"{place} {labels[int(holds.argmin())]}: {rule}. Mend it.")
+    totals[1:] = np.maximum(totals[1:], 1)
+    return History(sizes.astype(np.int64), np.ascontiguousarray(contributions / totals[:, None]))

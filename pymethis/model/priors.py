@@ -16,6 +16,7 @@ Values = NDArray[np.float64]
 
 MIN_SIZE = 4
 MAX_SIZE = 1_000_000
+MAX_GENERATIONS = 1_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,6 +94,16 @@ class Integer(Prior):
         return self.low + np.floor((self.high - self.low + 1) * probability)
 
 
+class AnyTime(Prior):
+    """Any generation after the founding, however many there are. Written "any"."""
+
+    def describe(self) -> Any:
+        return "any"
+
+    def __str__(self) -> str:
+        return "any"
+
+
 @dataclasses.dataclass(frozen=True)
 class Parameter:
     """What inference needs to know of an unknown: its bounds, and whether it is a whole number."""
@@ -125,7 +136,7 @@ def _parse(value: Any, pair: type[Prior]) -> Prior:
     )
 
 
-def _prior_field(low: float, high: float, whole: bool = False) -> Callable[[Any], Prior]:
+def prior_between(low: float, high: float, whole: bool = False) -> Callable[[Any], Prior]:
     def validate(value: Any) -> Prior:
         prior = _parse(value, Integer if whole else Uniform)
         if prior.low < low or prior.high > high:
@@ -137,11 +148,17 @@ def _prior_field(low: float, high: float, whole: bool = False) -> Callable[[Any]
     return validate
 
 
-_AS_WRITTEN = PlainSerializer(lambda prior: prior.describe())
-Share = Annotated[Prior, PlainValidator(_prior_field(0, 1)), _AS_WRITTEN]
-Curvature = Annotated[Prior, PlainValidator(_prior_field(0, 0.5)), _AS_WRITTEN]
-Generation = Annotated[Prior, PlainValidator(_prior_field(1, math.inf, whole=True)), _AS_WRITTEN]
-Size = Annotated[Prior, PlainValidator(_prior_field(MIN_SIZE, MAX_SIZE, whole=True)), _AS_WRITTEN]
+def _time(value: Any) -> Prior:
+    return ANY_TIME if value in ("any", ANY_TIME) else prior_between(0, MAX_GENERATIONS, whole=True)(value)
+
+
+AS_WRITTEN = PlainSerializer(lambda prior: prior.describe())
+Share = Annotated[Prior, PlainValidator(prior_between(0, 1)), AS_WRITTEN]
+Curvature = Annotated[Prior, PlainValidator(prior_between(0, 0.5)), AS_WRITTEN]
+Duration = Annotated[Prior, PlainValidator(prior_between(1, MAX_GENERATIONS, whole=True)), AS_WRITTEN]
+Time = Annotated[Prior, PlainValidator(_time), AS_WRITTEN]
+Size = Annotated[Prior, PlainValidator(prior_between(MIN_SIZE, MAX_SIZE, whole=True)), AS_WRITTEN]
 
 ANY_SHARE = Uniform(0, 1)
 ANY_CURVATURE = Uniform(0, 0.5)
+ANY_TIME = AnyTime(0, MAX_GENERATIONS)

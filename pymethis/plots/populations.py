@@ -1,6 +1,7 @@
 """Figures of the people and of their history."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,38 +24,71 @@ def _group_colours(groups: list[str]) -> dict[str, str]:
 
 @styled
 def mds(coordinates: NDArray[np.float64], sizes: Mapping[str, int]) -> Figure:
-    """People on two MDS axes. `sizes` gives the sources and then the admixed population, in order."""
-    figure, (axes,) = panels(1, 2.9, across=1)
+    """People on the MDS axes. `sizes` gives the sources and then the admixed population, in order."""
+    shown = max(len(sizes) - 3, 1)  # K sources span K - 1 axes, and each panel adds one to the first
+    figure, grid = panels(shown, 2.9, across=min(shown, 2))
     groups = np.split(coordinates, np.cumsum(list(sizes.values()))[:-1])
-    marks = [
-        axes.scatter(points[:, 0], points[:, 1], s=14, color=colour, alpha=0.75, linewidths=0)
-        for points, colour in zip(groups, _group_colours(list(sizes)).values(), strict=True)
-    ]
-    axes.set(xlabel="MDS axis 1", ylabel="MDS axis 2")
+    for axis, axes in enumerate(grid, 1):
+        marks = [
+            axes.scatter(points[:, 0], points[:, axis], s=14, color=colour, alpha=0.75, linewidths=0)
+            for points, colour in zip(groups, _group_colours(list(sizes)).values(), strict=True)
+        ]
+        axes.set(xlabel="MDS axis 1", ylabel=f"MDS axis {axis + 1}")
     labels = [f"{name} (n = {size})" for name, size in sizes.items()]
-    figure.legend(marks, labels, loc="outside upper center", ncols=len(sizes))
+    figure.legend(marks, labels, loc="outside upper center", ncols=min(len(sizes), 4))
     return figure
 
 
 @styled
 def history(bands: pd.DataFrame) -> Figure:
-    """`bands` has the columns quantity, source, generation, median, lower, upper and mean."""
+    """`bands` has the columns quantity, source, generation or else ago, median, lower, upper and mean."""
+    clock = "generation" if "generation" in bands else "ago"
     groups = list(bands.loc[bands["quantity"] == "contribution", "source"].unique())
     colours = _group_colours(groups)
     figure, grid = panels(len(groups) + 1, 2.1, across=2)
     for (quantity, source), band in bands.groupby(["quantity", "source"], sort=False):
         axes = grid[groups.index(source) if quantity == "contribution" else -1]
-        if quantity == "contribution":  # the founding is an event of its own, not the start of the curve
+        if quantity == "contribution":
+            axes.set(title=f"Parents from {source}", ylabel="Share of parents")
+        if (
+            quantity == "contribution" and clock == "generation"
+        ):  # the founding is an event of its own, not the start of the curve
             founding, band = band.iloc[0], band.iloc[1:]
             axes.vlines(0, founding["lower"], founding["upper"], color=colours[source], alpha=0.25, lw=6)
             axes.plot(0, founding["median"], "o", color=colours[source], ms=3.5, clip_on=False)
-            axes.set(title=f"Parents from {source}", ylabel="Share of parents")
-        axes.fill_between(band["generation"], band["lower"], band["upper"], color=colours[source], alpha=0.25, lw=0)
-        axes.plot(band["generation"], band["median"], color=colours[source], lw=1.5)
-        axes.plot(band["generation"], band["mean"], color=colours[source], lw=0.9, ls="--")
+        axes.fill_between(band[clock], band["lower"], band["upper"], color=colours[source], alpha=0.25, lw=0)
+        axes.plot(band[clock], band["median"], color=colours[source], lw=1.5)
+        axes.plot(band[clock], band["mean"], color=colours[source], lw=0.9, ls="--")
     grid[-1].set(title=f"Ancestry of {groups[-1]}", ylabel="Share of the genome")
     grid[-1].legend(grid[-1].get_lines()[::2], groups[:-1], loc="best", ncols=len(groups) - 1)
     for axes in grid:
-        axes.set(xlabel="Generation since the founding", ylim=(0, 1))
+        label = "Generation since the founding" if clock == "generation" else "Generations before the sample"
+        axes.set(xlabel=label, ylim=(0, 1))
+        axes.xaxis.set_inverted(clock == "ago")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    return figure
+
+
+@styled
+def draws(scenarios: Mapping[str, tuple[NDArray[Any], ...]], sources: Sequence[str]) -> Figure:
+    """For each scenario, by draw and generation: the generations ago, contributions, ancestries and sizes."""
+    colours, across = list(_group_colours([*sources, ""]).values()), len(sources) + 2
+    figure, grid = panels(across * len(scenarios), 1.35, across=across)
+    for row, (name, (ago, contributions, ancestry, sizes)) in enumerate(scenarios.items()):
+        *by_source, of_ancestry, of_size = line = grid[row * across : (row + 1) * across]
+        style: dict[str, Any] = {"lw": 0.7, "alpha": min(max(6 / len(ago), 0.1), 1)}
+        founding = np.isnan(ago).sum(axis=1)
+        later = np.where(np.arange(ago.shape[1]) > founding[:, None], ago, np.nan)
+        for source, (axes, colour) in enumerate(zip(by_source, colours, strict=False)):
+            shares = contributions[:, :, source]
+            axes.plot(later.T, shares.T, color=colour, **style)
+            axes.plot(np.nanmax(ago, axis=1), shares[:, 0], "o", color=colour, ms=2, alpha=0.6, mew=0, clip_on=False)
+            of_ancestry.plot(ago.T, ancestry[:, :, source].T, color=colour, **style)
+        of_size.plot(ago.T, sizes.T, color=ADMIXED_COLOUR, **style)
+        titles = [*(f"Parents from {source}" for source in sources), "Ancestry", "Size"]
+        for axes, title in zip(line, titles, strict=True):
+            axes.set(xlim=(ago.shape[1] - 1, 0), ylim=(0, None if axes is of_size else 1), title=title * (row == 0))
+            axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
+        line[0].set_ylabel(name)
+    figure.supxlabel("Generations before the sample", fontsize="medium")
     return figure

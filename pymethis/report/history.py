@@ -26,7 +26,9 @@ class InferredHistory:
         """Columns `quantity`, `source`, `generation`, `median`, `lower`, `upper` and `mean`.
 
         The quantity "contribution" is the share of parents from a source or from the population itself, and
-        "ancestry" is the expected share of the genome from a source.
+        "ancestry" is the expected share of the genome from a source. If the founding's date is estimated,
+        `ago`, the generations before the sample, stands for `generation`; before the founding, every ancestor is
+        in a source.
         """
         return self.bands.copy()
 
@@ -34,7 +36,7 @@ class InferredHistory:
         return plots.populations.history(self.bands)
 
     def __repr__(self) -> str:
-        medians = self.bands.pivot_table("median", "generation", ["quantity", "source"], sort=False)
+        medians = self.bands.pivot_table("median", self.bands.columns[2], ["quantity", "source"], sort=False)
         return f"Posterior medians by generation\n{medians.to_string(float_format='%.3f')}"
 
 
@@ -50,9 +52,12 @@ def infer_history(table: ReferenceTable, posterior: Posterior) -> InferredHistor
         "contribution": np.concatenate([histories.contributions, own.clip(0)], axis=2),
         "ancestry": histories.ancestry(),
     }
+    generations = np.arange(scenario.calendar.longest + 1)
+    clock = {"ago": generations[::-1]} if "generations" in posterior.samples else {"generation": generations}
     frames = [
         pd.DataFrame(
-            {"quantity": quantity, "source": source, "generation": np.arange(scenario.generations + 1)}
+            {"quantity": quantity, "source": source}
+            | clock
             | dict(
                 zip(
                     QUANTILE_NAMES,

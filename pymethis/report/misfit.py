@@ -11,12 +11,8 @@ import pandas as pd
 
 from pymethis.errors import PymethisError, PymethisWarning
 from pymethis.inference.posterior import estimate
-from pymethis.statistics.names import PAPER_STATISTICS
 from pymethis.tables.reading import read_table
 from pymethis.tables.table import ReferenceTable
-
-_PROPORTIONS = [name for name in PAPER_STATISTICS if name.endswith(".props")]
-_OTHERS = [name for name in PAPER_STATISTICS if name not in _PROPORTIONS]
 
 
 def misfit_given_ancestry(table: ReferenceTable, scenario: str) -> pd.Series:
@@ -25,11 +21,13 @@ def misfit_given_ancestry(table: ReferenceTable, scenario: str) -> pd.Series:
     It is empty if the table is too small, or the data too uniform, to tell.
     """
     observed = pd.Series(table.origin.observed, dtype=float)
+    proportions = [name for name in table.default_statistics if ".props" in name]
+    others = [name for name in table.default_statistics if name not in proportions]
     # With those statistics standing as parameters, their posterior is their distribution given the proportions.
-    unbounded = dict.fromkeys(_OTHERS, (-math.inf, math.inf))
+    unbounded = dict.fromkeys(others, (-math.inf, math.inf))
     try:
         with warnings.catch_warnings(action="ignore", category=PymethisWarning):
-            conditional = read_table(table.rows(scenario), parameters=unbounded, statistics=_PROPORTIONS)
+            conditional = read_table(table.rows(scenario), parameters=unbounded, statistics=proportions)
             expected = estimate(conditional, observed, method="loclinear", engine="builtin").samples
     except PymethisError:
         return pd.Series(dtype=float)

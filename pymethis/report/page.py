@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from pymethis import plots
 from pymethis.report import wording
 from pymethis.report.results import Results
-from pymethis.statistics.snps import mds_coordinates
+from pymethis.statistics.summarizer import mds_coordinates
 
 
 def render_report(results: Results) -> str:
@@ -34,6 +34,7 @@ def render_report(results: Results) -> str:
         settings=results.study.settings,
         findings=wording.findings(results),
         cautions=wording.cautions(results),
+        mutation=wording.mutation(results),
         uninformed_error=wording.UNINFORMED_ERROR,
         mds=plots.populations.mds(mds_coordinates(results.data.sample), results.data.sizes),
     )

@@ -49,7 +49,8 @@ class Results:
             "goodness_of_fit": {"p_value": self.fit.p_value, "replicates": len(self.fit.null_distances)},
             "misfit_given_ancestry": self.misfit.to_dict(),
             "history": self.history.bands.to_dict("records") if self.history else [],
-            "data": provenance.data.model_dump() | {"dropped": self.data.account().to_dict("records")},
+            "data": provenance.data.model_dump()
+            | {"dropped": self.data.account().to_dict("records"), "checks": self.data.checks},
             "observed": provenance.observed,
             "warnings": self.warnings,
             "seed": provenance.seed,

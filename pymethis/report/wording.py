@@ -1,9 +1,10 @@
 """The results in plain words."""
 
-from pymethis.model.patterns import Constant, Decreasing, Increasing, Pulses
+from pymethis.model.contributions import Constant, Decreasing, Increasing, Pulses
+from pymethis.model.patterns import Pattern
 from pymethis.model.scenario import Scenario
 from pymethis.report.results import Results
-from pymethis.validation import list_some
+from pymethis.validation import join_and, list_some
 
 UNINFORMED_ERROR = 0.8  # a cross-validation error from which an estimate is mostly its prior
 _USUAL_SIMULATIONS = 2_000
@@ -15,19 +16,27 @@ _FAR_DEVIATIONS = 4
 def describe(scenario: Scenario) -> str:
     """For example, "a decreasing contribution from Afr and 2 pulses from Eur"."""
 
-    def flow(source: str) -> str:
-        match scenario.contributions.get(source):
+    def flow(pattern: Pattern) -> str:
+        match pattern:
             case Pulses(pulses=pulses):
                 return "one pulse" if len(pulses) == 1 else f"{len(pulses)} pulses"
-            case Constant():
-                return "a constant contribution"
-            case Decreasing():
-                return "a decreasing contribution"
-            case Increasing():
-                return "an increasing contribution"
-        return "nothing more"
+            case Constant() | Decreasing() | Increasing():
+                kind = {"constant": "a constant", "decreasing": "a decreasing", "increasing": "an increasing"}
+                return f"{kind[pattern.pattern]} contribution" + " for a period" * pattern.is_bounded
+        return "the given contributions"
 
-    return " and ".join(f"{flow(source)} from {source}" for source in scenario.sources)
+    return join_and(
+        f"{' plus '.join(map(flow, scenario.contributions.get(source, ()))) or 'nothing more'} from {source}"
+        for source in scenario.sources
+    )
+
+
+def mutation(results: Results) -> str:
+    """For the methods: how the markers mutate in the best scenario."""
+    if (model := results.table.scenario(results.best).mutation) is None:
+        return "no mutation"
+    settings = ", ".join(f"{name} = {prior}" for name, prior in model.priors().items())
+    return f"generalised stepwise mutation with indels ({settings})"
 
 
 def findings(results: Results) -> list[str]:
@@ -44,11 +53,17 @@ def findings(results: Results) -> list[str]:
             f"{choice.votes[choice.best]:.0%} of the votes, against {rivals.max():.0%} for {rivals.idxmax()}. If one "
             f"of these scenarios is true, the probability that it is this one is {choice.posterior_probability:.2f}."
         )
-    share = observed["mean.adm.props"] or 0.0
+    shares = [value or 0.0 for name, value in observed.items() if name.startswith("mean.adm.props")]
+    mixture = join_and(
+        f"{share:.0%} from {name}" for name, share in zip(data.sources, [*shares, 1 - sum(shares)], strict=False)
+    )
+    date = f"The date of the founding, {scenario.generations} generations ago, is assumed and not estimated."
+    if results.posterior is not None and "generations" in results.posterior.parameters:
+        median, lower, upper = map(number, results.posterior.to_frame().loc["generations"].iloc[:3])
+        date = f"The founding is dated to {median} generations ago ({lower} to {upper}), from a prior of "
+        date += f"{scenario.calendar.shortest} to {scenario.calendar.longest}."
     paragraphs = [
-        f"The sampled individuals of {data.admixed} have on average about {share:.0%} of their ancestry from "
-        f"{data.sources[0]} and {1 - share:.0%} from {data.sources[1]}. {verdict} The date of the founding, "
-        f"{scenario.generations} generations ago, is assumed and not estimated."
+        f"The ancestry of the sampled individuals of {data.admixed} is on average about {mixture}. {verdict} {date}"
     ]
     if (posterior := results.posterior) is not None and results.validation is not None:
         errors, summary = results.validation.to_frame()["error"].sort_values(), posterior.to_frame()
@@ -83,7 +98,7 @@ def cautions(results: Results) -> list[str]:
         found.append(
             f"Simulations of {results.best} with the observed ancestry proportions do not reproduce "
             f"{', '.join(f'{name} ({z:+.0f})' for name, z in far.items())}, in standard deviations. The model takes "
-            "the source samples for the true sources and the size as given; the estimates can absorb such a misfit, "
+            "its sources to be the true ones; the estimates can absorb such a misfit, "
             "so the intervals understate the uncertainty."
         )
     if results.posterior is not None and (outside := results.posterior.outside):

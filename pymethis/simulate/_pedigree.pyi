@@ -6,5 +6,6 @@ def trace_ancestors(
     breeders: NDArray[np.int64],
     people: int,
     unshared: int,
+    sifted: int,
     seed: int,
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.data.sample import CHUNK_BYTES, CHUNK_WORDS
+from pymethis.data.snps import CHUNK_BYTES, CHUNK_WORDS
 from pymethis.jit import inline, kernel
 from pymethis.simd import address_of, load, prefetch, store, total, zeros
 from pymethis.simulate._meioses import BANKS

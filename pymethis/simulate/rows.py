@@ -1,70 +1,93 @@
-"""Simulates a scenario's rows on all cores."""
+"""Simulates rows of a table. A row depends only on the job, the scenario and the row's number."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
+from pymethis.data.dataset import Sample
+from pymethis.data.snps import SnpSample
+from pymethis.model.history import History
 from pymethis.model.scenario import Scenario
-from pymethis.parallel import PerThread, map_in_threads
+from pymethis.parallel import map_in_threads
 from pymethis.simulate.gametes import GENERATOR_WORDS
-from pymethis.simulate.pedigree import draw_pedigree
-from pymethis.simulate.reservoir import Reservoir
+from pymethis.simulate.microsatellites import MicrosatelliteInheritance
+from pymethis.simulate.pedigree import Pedigree, draw_pedigree
 from pymethis.simulate.snps import SnpInheritance
-from pymethis.statistics.names import STATISTICS
-from pymethis.statistics.snps import snp_statistics
+from pymethis.sources.reservoir import Reservoir
+from pymethis.statistics.summarizer import Summarizer
 from pymethis.streams import Streams, row_seeds
+from pymethis.tables.rows import Batch
 
-_GENERATIONS_PER_DRAW = 500_000  # rows times generations, which bounds the memory of redrawing
-_GENOTYPES_PER_TASK = 250_000_000  # people times loci: some tens of milliseconds
-_MOST_ROWS_PER_TASK = 64
+Rows = NDArray[np.int64]
+Words = NDArray[np.uint64]
+
+_VALUES_PER_DRAW = 1_000_000  # rows times generations times sources, which bounds the memory of redrawing
+_SECONDS_PER_TASK = 0.05
 
 
-class RowSimulator:
-    """A row depends only on the reservoir, the seed, the scenario and the row's number."""
+@dataclass(frozen=True, eq=False)
+class Job:
+    """What all the rows of a table share. Simulated samples have the sizes, loci and missing genotypes of `like`.
 
-    def __init__(
-        self,
-        reservoir: Reservoir,
-        sizes: tuple[int, ...],
-        *,
-        seed: int,
-        like_methis: bool,
-        workers: int | None,
-    ) -> None:
-        self._reservoir, self._sizes = reservoir, sizes
-        self._seed, self._like_methis, self._workers = seed, like_methis, workers
-        self._inheritance = PerThread(lambda: SnpInheritance(reservoir, sizes))
+    It is small enough to send to another machine, which makes its own `Simulator`.
+    """
 
-    def simulate(
-        self, scenario: Scenario, rows: range, advance: Callable[[int], None] = lambda done: None
-    ) -> pd.DataFrame:
-        """The parameters and statistics of these row numbers. `advance` hears of rows as they finish."""
-        blocks = _split(rows, _GENERATIONS_PER_DRAW // scenario.generations)
-        return pd.concat([self._simulate_block(scenario, block, advance) for block in blocks], ignore_index=True)
+    reservoir: Reservoir
+    like: Sample
+    seed: int
+    like_methis: bool
 
-    def _simulate_block(self, scenario: Scenario, rows: range, advance: Callable[[int], None]) -> pd.DataFrame:
-        parameters = scenario.draw(rows, seed=self._seed)
+    def seconds_per_row(self, scenario: Scenario) -> float:
+        """A rough guess, from which to size tasks."""
+        people, loci = sum(self.like.sizes), self.reservoir.loci * (1 if isinstance(self.like, SnpSample) else 64)
+        ancestors = scenario.calendar.longest * scenario.size.largest / 3
+        return 2e-4 + people**2 * (1e-8 + 4e-13 * loci) + ancestors * (2e-8 + 3e-12 * loci)
+
+    def words(self, *purpose: str, rows: Rows) -> Words:
+        """Each row's random state: a word for its pedigree, and the rest for its genomes."""
+        return Streams.from_seeds(row_seeds(self.seed, "genomes", *purpose, rows=rows)).words(1 + GENERATOR_WORDS)
+
+
+class Simulator:
+    """Safe to use from many threads."""
+
+    def __init__(self, job: Job, workers: int | None) -> None:
+        self._job, self._workers = job, workers
+        self.summarize = Summarizer(job.like, like_methis=job.like_methis)
+        self._inheritance: SnpInheritance | MicrosatelliteInheritance
+        if isinstance(job.like, SnpSample):
+            self._inheritance = SnpInheritance(job.reservoir, job.like, seed=job.seed, workers=workers)
+        else:
+            self._inheritance = MicrosatelliteInheritance(job.reservoir, job.like)
+
+    def sample(self, history: History, words: Words, *, related: bool = False) -> tuple[Pedigree, Sample]:
+        """The sample lasts until this thread's next."""
+        people, like_methis = self._job.like.sizes[-1], self._job.like_methis
+        pedigree = draw_pedigree(history, people, seed=words[0], like_methis=like_methis, related=related)
+        return pedigree, self._inheritance.sample(history, pedigree, words[1:])
+
+    def simulate(self, scenario: Scenario, rows: Rows) -> Iterator[Batch]:
+        """These rows, a few at a time as they finish."""
+        per_draw = _VALUES_PER_DRAW // (scenario.calendar.longest * len(scenario.sources))
+        for block in split(rows, per_draw):
+            yield from self._simulate_block(scenario, block)
+
+    def _simulate_block(self, scenario: Scenario, rows: Rows) -> Iterator[Batch]:
+        parameters = scenario.draw(rows, seed=self._job.seed)
         histories = scenario.histories(parameters, rows=len(rows))
-        seeds = row_seeds(self._seed, "genomes", scenario.name, rows=rows)
-        words = Streams.from_seeds(seeds).words(1 + GENERATOR_WORDS)
-        statistics = np.empty((len(rows), len(STATISTICS)))
+        words = self._job.words(scenario.name, rows=rows)
+        drawn = np.reshape(list(parameters.values()), (-1, len(rows))).T
 
-        def work(task: range) -> int:
-            inheritance = self._inheritance.get()
-            for i in task:
-                pedigree = draw_pedigree(histories[i], self._sizes[-1], seed=words[i, 0], like_methis=self._like_methis)
-                sample = inheritance.sample(pedigree, words[i, 1:])
-                statistics[i] = snp_statistics(sample, like_methis=self._like_methis)
-            return len(task)
+        def work(task: Rows) -> Batch:
+            statistics = [self.summarize(self.sample(histories[i], words[i])[1]) for i in task]
+            return Batch(scenario.name, rows[task], np.hstack([drawn[task], statistics]))
 
-        per_task = _GENOTYPES_PER_TASK // (sum(self._sizes) * self._reservoir.loci)
-        tasks = _split(range(len(rows)), min(per_task, _MOST_ROWS_PER_TASK))
-        for done in map_in_threads(work, tasks, self._workers):
-            advance(done)
-        return pd.concat([pd.DataFrame(parameters), pd.DataFrame(statistics, columns=STATISTICS)], axis=1)
+        tasks = split(np.arange(len(rows)), _SECONDS_PER_TASK / self._job.seconds_per_row(scenario))
+        return map_in_threads(work, tasks, self._workers)
 
 
-def _split(rows: range, length: int) -> list[range]:
-    length = max(length, 1)
-    return [rows[start : start + length] for start in range(0, len(rows), length)]
+def split(rows: Rows, length: float) -> list[Rows]:
+    step = max(int(length), 1)
+    return [rows[start : start + step] for start in range(0, len(rows), step)]

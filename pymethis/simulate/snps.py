@@ -3,72 +3,56 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.data.sample import CHUNK_WORDS, Sample
+from pymethis.data.snps import CHUNK_WORDS, SnpSample, pack_loci
+from pymethis.model.history import History
+from pymethis.parallel import PerThread
 from pymethis.simd import aligned_words
-from pymethis.simulate._meioses import BANKS, plan_meioses
+from pymethis.simulate._meioses import plan_meioses
 from pymethis.simulate.gametes import pass_down
-from pymethis.simulate.pedigree import Pedigree
-from pymethis.simulate.reservoir import Reservoir
+from pymethis.simulate.haplotypes import draw_stock
+from pymethis.simulate.pedigree import Pedigree, Placer
+from pymethis.simulate.planes import choose_loci, keep_loci, lay_gaps
+from pymethis.sources.reservoir import Reservoir
 
-Places = NDArray[np.int32]
+
+class _Memory:
+    def __init__(self, like: SnpSample, pool: int) -> None:
+        self.workspace = aligned_words(0, CHUNK_WORDS)
+        self.sample = SnpSample.empty(like.sizes, like.loci)
+        self.pool = self.sample if pool == like.loci else SnpSample.empty(like.sizes, pool)
 
 
 class SnpInheritance:
-    """Makes samples of fixed sizes (each source's, then the admixed) in memory that it reuses.
+    """Makes samples with the sizes, loci and missing genotypes of `like`. A thread's next overwrites its last."""
 
-    Use one a thread; a sample is overwritten by the next.
-    """
+    def __init__(self, reservoir: Reservoir, like: SnpSample, *, seed: int, workers: int | None = None) -> None:
+        if reservoir.haplotypes is not None:
+            self._haplotypes = reservoir.haplotypes
+        elif reservoir.frequencies is not None:
+            self._haplotypes = draw_stock(
+                reservoir.frequencies, sampled=max(like.sizes[:-1]), seed=seed, workers=workers
+            )
+        self._is_finite, self._place = bool(reservoir.rows), Placer(reservoir.rows, like.sizes)
+        self._gaps = gaps if (gaps := like.gaps()).any() else None
+        self._memory = PerThread(lambda: _Memory(like, reservoir.loci))
 
-    def __init__(self, reservoir: Reservoir, sizes: tuple[int, ...]) -> None:
-        self._reservoir = reservoir
-        self._sample = Sample.empty(sizes, reservoir.loci)
-        self._workspace = aligned_words(0, CHUNK_WORDS)
-        self._sampled_rows = 2 * np.array(sizes[:-1], np.int32)
-        self._source_samples = [_places(np.arange(rows), source) for source, rows in enumerate(self._sampled_rows)]
-
-    def sample(self, pedigree: Pedigree, state: NDArray[np.uint64]) -> Sample:
-        """Genotypes of the pedigree's sampled people and of unrelated members of each source.
+    def sample(self, history: History, pedigree: Pedigree, state: NDArray[np.uint64]) -> SnpSample:
+        """Genotypes of unrelated members of each source and of the pedigree's sampled people.
 
         `state` is GENERATOR_WORDS random words.
         """
-        reservoir = self._reservoir
-        parents, migrants, source_samples = pedigree.parents, None, self._source_samples
-        if reservoir.is_population:
-            parents, migrants, source_samples = self._pair_off(pedigree, np.random.default_rng(state))
-        meioses, admixed, rows_used = plan_meioses(
-            parents, pedigree.sampled, self._sampled_rows, reservoir.rows, migrants
-        )
-        if reservoir.is_population:
-            rows_used[1:] = reservoir.rows
-        if rows_used[0] > len(self._workspace):
-            self._workspace = aligned_words(2 * int(rows_used[0]), CHUNK_WORDS)
-        sampled = np.concatenate([*source_samples, admixed])
-        pass_down(meioses, sampled, rows_used, reservoir.haplotypes, self._workspace, state, self._sample.planes)
-        return self._sample
-
-    def _pair_off(self, pedigree: Pedigree, random: np.random.Generator) -> tuple[Places, Places, list[Places]]:
-        """Add migrants to the pedigree as particular members of finite sources.
-
-        Returns the longer list of parents, the migrants' haplotypes, and each source's sample.
-        """
-        parents, rows = pedigree.parents.copy(), self._reservoir.rows
-        migrants: list[Places] = []
-        source_samples = []
-        for age, generation in enumerate(np.split(parents, pedigree.generation_ends[:-1])):
-            for source, sampled_rows in enumerate(self._sampled_rows):
-                members = _places(random.permutation(rows)[: rows // 2 * 2], source)
-                first = random.integers(len(members), size=len(generation))
-                second = (first + random.integers(1, len(members), size=len(generation))) % len(members)
-                is_migrant = generation == -1 - source
-                chosen, order = np.unique(np.column_stack([first, second])[is_migrant], return_inverse=True)
-                generation[is_migrant] = len(parents) + sum(map(len, migrants)) + order
-                migrants.append(members[chosen])
-                if age == 0:  # a source's sample leaves out the parents of the admixed sample
-                    others = random.permutation(np.delete(members, chosen, axis=0).ravel())
-                    source_samples.append(np.append(others, members[chosen])[:sampled_rows].reshape(-1, 2))
-        places = np.concatenate(migrants)
-        return np.concatenate([parents, np.full_like(places, -1)]), places, source_samples
-
-
-def _places(rows: NDArray[np.int64], source: int) -> Places:
-    return (rows * BANKS + 1 + source).astype(np.int32).reshape(-1, 2)
+        memory, rows = self._memory.get(), self._haplotypes.shape[2]
+        parents, migrants, source_samples = self._place(pedigree, state[0])
+        meioses, admixed, rows_used = plan_meioses(parents, pedigree.sampled, self._place.sampled_rows, rows, migrants)
+        if self._is_finite:
+            rows_used[1:] = rows
+        if rows_used[0] > len(memory.workspace):
+            memory.workspace = aligned_words(2 * int(rows_used[0]), CHUNK_WORDS)
+        sampled, sample, pool = np.concatenate([source_samples, admixed]), memory.sample, memory.pool
+        pass_down(meioses, sampled, rows_used, self._haplotypes, memory.workspace, state, pool.planes)
+        if pool is not sample:
+            is_chosen = choose_loci(np.random.default_rng(state[0]).random(pool.loci), sample.loci)
+            keep_loci(pool.planes, pack_loci(is_chosen[None]).ravel(), sample.planes)
+        if self._gaps is not None:
+            lay_gaps(sample.planes, self._gaps)
+        return sample

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.data.sample import CHUNK_BYTES, CHUNK_LOCI
-from pymethis.jit import inline, kernel
-from pymethis.simd import address_of, load, popcount, store, total, zeros
+from pymethis.data.snps import CHUNK_BYTES, CHUNK_LOCI, CHUNK_WORDS
+from pymethis.jit import inline, kernel, vector_kernel
+from pymethis.simd import address_of, load, popcount, store, sum_marked, total, zeros
 
 _WORDS = 8
 _BYTES = 8 * _WORDS
 _GENOTYPE_BYTES = 2 * CHUNK_BYTES
-_TILE = 4  # people a side: 16 sums and their operands fill the vector registers
+_TILE = 4  # people a side: 16 sums and their operands fill the vector registers; with gaps, half as many do
 _PANEL = 64  # people whose block stays in cache while everyone else passes by
 _BLOCK_CHUNKS = 16  # sized for the cache; counts in a block must also fit 16 bits
 
@@ -23,18 +23,26 @@ def _planes_at(address: int) -> Any:
 
 
 @inline
-def _mixed(one: Any, other: Any) -> Any:
-    """Count the loci at which two people's four alleles are not all the same."""
+def _gaps(planes: Any) -> Any:
+    return planes[1] & (planes[0] ^ -1)
+
+
+@inline
+def _compare(one: Any, other: Any, has_gaps: bool) -> Any:
+    """With gaps, sum the differences where both are called. Without, count loci whose four alleles are mixed."""
+    if has_gaps:
+        called = (_gaps(one) | _gaps(other)) ^ -1
+        return popcount((one[0] ^ other[0]) & called) + popcount((one[1] ^ other[1]) & called)
     return popcount((one[0] | other[0]) ^ (one[1] & other[1]))
 
 
 @inline
-def _add_row(sums: Any, row: Any, columns: Any) -> Any:
+def _add_row(sums: Any, row: Any, columns: Any, has_gaps: bool) -> Any:
     return (
-        sums[0] + _mixed(row, columns[0]),
-        sums[1] + _mixed(row, columns[1]),
-        sums[2] + _mixed(row, columns[2]),
-        sums[3] + _mixed(row, columns[3]),
+        sums[0] + _compare(row, columns[0], has_gaps),
+        sums[1] + _compare(row, columns[1], has_gaps),
+        sums[2] if has_gaps else sums[2] + _compare(row, columns[2], has_gaps),
+        sums[3] if has_gaps else sums[3] + _compare(row, columns[3], has_gaps),
     )
 
 
@@ -57,7 +65,7 @@ def _four_people(start: int, stride: int, first: int, people: int) -> tuple[int,
 
 
 @inline
-def _count_tile(out: NDArray[np.int32], i: int, j: int, rows: Any, columns: Any, chunks: int) -> None:
+def _count_tile(out: NDArray[np.int32], i: int, j: int, rows: Any, columns: Any, chunks: int, has_gaps: bool) -> None:
     zero = zeros(_WORDS)
     sums0 = sums1 = sums2 = sums3 = (zero, zero, zero, zero)
     per_chunk = CHUNK_BYTES // _BYTES
@@ -69,41 +77,87 @@ def _count_tile(out: NDArray[np.int32], i: int, j: int, rows: Any, columns: Any,
             _planes_at(columns[2] + at),
             _planes_at(columns[3] + at),
         )
-        sums0 = _add_row(sums0, _planes_at(rows[0] + at), planes)
-        sums1 = _add_row(sums1, _planes_at(rows[1] + at), planes)
-        sums2 = _add_row(sums2, _planes_at(rows[2] + at), planes)
-        sums3 = _add_row(sums3, _planes_at(rows[3] + at), planes)
+        sums0 = _add_row(sums0, _planes_at(rows[0] + at), planes, has_gaps)
+        sums1 = _add_row(sums1, _planes_at(rows[1] + at), planes, has_gaps)
+        sums2 = _add_row(sums2, _planes_at(rows[2] + at), planes, has_gaps)
+        sums3 = _add_row(sums3, _planes_at(rows[3] + at), planes, has_gaps)
     _write_row(out, i, j, sums0)
     _write_row(out, i + 1, j, sums1)
     _write_row(out, i + 2, j, sums2)
     _write_row(out, i + 3, j, sums3)
 
 
-@kernel
-def count_pairs(planes: NDArray[np.uint64]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """Each pair's sum of dosage differences, in a lower triangle, and each person's heterozygous loci.
-
-    At a locus, |x - y| = 2 [the four alleles are mixed] - [x = 1] - [y = 1]. So a pair needs one count of
-    bits, and a person's count with themselves is their heterozygous loci.
-    """
+@inline
+def _count_tiles(planes: NDArray[np.uint64], has_gaps: bool) -> NDArray[np.int32]:
     people, chunks, stride = len(planes), planes.shape[1], planes.strides[0]
     padded = -(-people // _TILE) * _TILE
-    counts = np.zeros((padded, padded), np.int32)
+    counts = np.zeros((padded, padded + _TILE), np.int32)
     block = -(-chunks // -(-chunks // _BLOCK_CHUNKS))
     for first_chunk in range(0, chunks, block):
         start = address_of(planes) + first_chunk * _GENOTYPE_BYTES
         for panel in range(0, people, _PANEL):
             for i in range(panel, people, _TILE):
                 rows = _four_people(start, stride, i, people)
-                for j in range(panel, min(i + 1, panel + _PANEL), _TILE):
+                for j in range(panel, min(i + _TILE, panel + _PANEL), _TILE // 2 if has_gaps else _TILE):
                     columns = _four_people(start, stride, j, people)
-                    _count_tile(counts, i, j, rows, columns, min(block, chunks - first_chunk))
-    differences, heterozygous = np.zeros((people, people), np.int32), np.empty(people, np.int32)
+                    _count_tile(counts, i, j, rows, columns, min(block, chunks - first_chunk), has_gaps)
+    return counts
+
+
+@kernel
+def count_pairs(planes: NDArray[np.uint64], unit: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """`unit` times each pair's sum of dosage differences, in a lower triangle, and each person's heterozygous loci.
+
+    No genotype may be missing. At a locus, |x - y| = 2 [the four alleles are mixed] - [x = 1] - [y = 1]. So a
+    pair needs one count of bits, and a person's count with themselves is their heterozygous loci.
+    """
+    counts, people = _count_tiles(planes, False), len(planes)
+    distances, heterozygous = np.zeros((people, people)), np.empty(people)
     for i in range(people):
         heterozygous[i] = own = counts[i, i]
         for j in range(i):
-            differences[i, j] = 2 * counts[i, j] - own - heterozygous[j]
-    return differences, heterozygous
+            distances[i, j] = unit * (2 * counts[i, j] - own - heterozygous[j])
+    return distances, heterozygous
+
+
+@kernel
+def count_called_pairs(planes: NDArray[np.uint64], units: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The same distances over the loci called in both people, each pair with its own unit."""
+    counts, distances = _count_tiles(planes, True), np.zeros(units.shape)
+    for i in range(len(planes)):
+        for j in range(i):
+            distances[i, j] = units[i, j] * counts[i, j]
+    return distances
+
+
+@vector_kernel
+def sum_where_called(
+    planes: NDArray[np.uint64], sizes: NDArray[np.int64], diversity: NDArray[np.float64], scratch: NDArray[np.float32]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Each person's heterozygous loci, and the number that their population's p(1 - p) gives where they are called.
+
+    Only the part to leave out is summed in single precision. `scratch` has room for two chunks.
+    """
+    people, chunks, stride = len(planes), planes.shape[1], planes.strides[0]
+    heterozygous, expected, start = np.zeros(people), np.zeros(people), 0
+    marks = address_of(scratch) + 4 * CHUNK_LOCI
+    for group, size in enumerate(sizes):
+        for chunk in range(chunks):
+            values, whole = diversity[group, chunk * CHUNK_LOCI :], 0.0
+            for locus in range(CHUNK_LOCI):
+                scratch[locus] = values[locus]
+                whole += values[locus]
+            for person in range(start, start + size):
+                at = person * stride + chunk * _GENOTYPE_BYTES
+                one, two = (
+                    load(address_of(planes) + at, CHUNK_WORDS),
+                    load(address_of(planes) + at + CHUNK_BYTES, CHUNK_WORDS),
+                )
+                heterozygous[person] += total(popcount(one & (two ^ -1)))
+                store(marks, _gaps((one, two)))
+                expected[person] += 2 * (whole - sum_marked(address_of(scratch), marks, CHUNK_LOCI))
+        start += size
+    return heterozygous, expected
 
 
 _EVERY_2ND_BIT = 0x5555555555555555
@@ -119,12 +173,9 @@ def _spread_nibbles(address: int, nibbles: Any) -> None:
         store(at, load(at, _WORDS) + (nibbles >> 4 * part & _EVERY_4TH_NIBBLE))
 
 
-@kernel
-def count_alleles(planes: NDArray[np.uint64], out: NDArray[np.uint16]) -> None:
-    """Add these people's dosages to `out`, (chunks, CHUNK_LOCI), in a fixed shuffle of each chunk's loci.
-
-    Dosages are summed side by side in 4-bit fields, which are emptied before they can overflow.
-    """
+@inline
+def _add_dosages(planes: NDArray[np.uint64], out: NDArray[np.uint16], only_heterozygous: bool) -> None:
+    """Dosages are summed side by side in 4-bit fields, which are emptied before they can overflow."""
     people, chunks, stride = len(planes), planes.shape[1], planes.strides[0]
     for first in range(0, people, _PEOPLE_PER_NIBBLE):
         for chunk in range(chunks):
@@ -132,6 +183,7 @@ def count_alleles(planes: NDArray[np.uint64], out: NDArray[np.uint16]) -> None:
                 sum0 = sum1 = sum2 = sum3 = zeros(_WORDS)
                 for person in range(first, min(first + _PEOPLE_PER_NIBBLE, people)):
                     one, two = _planes_at(address_of(planes) + person * stride + chunk * _GENOTYPE_BYTES + offset)
+                    one, two = (one & (two ^ -1), zeros(_WORDS)) if only_heterozygous else (one, one & two)
                     even = (one & _EVERY_2ND_BIT) + (two & _EVERY_2ND_BIT)
                     odd = (one >> 1 & _EVERY_2ND_BIT) + (two >> 1 & _EVERY_2ND_BIT)
                     sum0, sum1 = sum0 + (even & _EVERY_4TH_PAIR), sum1 + (even >> 2 & _EVERY_4TH_PAIR)
@@ -141,3 +193,28 @@ def count_alleles(planes: NDArray[np.uint64], out: NDArray[np.uint16]) -> None:
                 _spread_nibbles(address + 4 * _BYTES, sum1)
                 _spread_nibbles(address + 8 * _BYTES, sum2)
                 _spread_nibbles(address + 12 * _BYTES, sum3)
+
+
+@kernel
+def count_alleles(planes: NDArray[np.uint64], sizes: NDArray[np.int64], only_heterozygous: bool) -> NDArray[np.uint16]:
+    """(populations, padded loci) sums of dosages, or numbers of heterozygotes, with each chunk's loci shuffled."""
+    counts, start = np.zeros((len(sizes), planes.shape[1] * CHUNK_LOCI), np.uint16), 0
+    for population, people in enumerate(sizes):
+        if only_heterozygous:
+            _add_dosages(planes[start : start + people], counts[population], True)
+        else:
+            _add_dosages(planes[start : start + people], counts[population], False)
+        start += people
+    return counts
+
+
+@kernel
+def unshuffle(counts: NDArray[np.uint16]) -> NDArray[np.uint16]:
+    """Put the loci of `count_alleles` in their own order."""
+    ordered = np.empty_like(counts)
+    source, target = counts.reshape(-1, 16, 32), ordered.reshape(-1, 32, 16)
+    for half_chunk in range(len(source)):
+        for field in range(32):
+            for run in range(16):
+                target[half_chunk, field, run % 4 * 4 + (run >> 3) + (run >> 1 & 2)] = source[half_chunk, run, field]
+    return ordered

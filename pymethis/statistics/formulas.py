@@ -1,62 +1,23 @@
-"""MetHis's 60 statistics from counts of alleles and of differences. docs/statistics.md defines them."""
+"""MetHis's statistics, for any number of sources, from distances and sums. docs/statistics.md defines them."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.density import density_mode, sorted_quantile
-from pymethis.jit import kernel, vector_kernel
+from pymethis.jit import inline, kernel, vector_kernel
+from pymethis.simd import dot
+from pymethis.statistics.frequencies import FrequencySums
 
 Values = NDArray[np.float64]
-Counts = NDArray[np.int32]
+Sizes = NDArray[np.int64]
 
-_S1, _S2, _ADMIXED = 0, 1, 2
-_PAIRS = ((_S1, _ADMIXED), (_S2, _ADMIXED), (_S1, _S2))
-
-
-@vector_kernel
-def _frequency_sums(alleles: NDArray[np.uint16], sizes: NDArray[np.int64]) -> tuple[Values, Values, Values]:
-    """Sums over loci of p(1 - p) and of its square by population, and of (p - p')^2 by pair.
-
-    They are summed in whole numbers of alleles, so that a locus without variation adds exactly nothing.
-    """
-    n1, n2, n3 = 2.0 * sizes[_S1], 2.0 * sizes[_S2], 2.0 * sizes[_ADMIXED]
-    first, second, third = alleles[_S1], alleles[_S2], alleles[_ADMIXED]
-    h1 = h2 = h3 = hh1 = hh2 = hh3 = d13 = d23 = d12 = 0.0
-    for locus in range(len(first)):
-        c1, c2, c3 = float(first[locus]), float(second[locus]), float(third[locus])
-        v1, v2, v3 = c1 * (n1 - c1), c2 * (n2 - c2), c3 * (n3 - c3)
-        h1, h2, h3 = h1 + v1, h2 + v2, h3 + v3
-        hh1, hh2, hh3 = hh1 + v1 * v1, hh2 + v2 * v2, hh3 + v3 * v3
-        d13 += (c1 * n3 - c3 * n1) ** 2
-        d23 += (c2 * n3 - c3 * n2) ** 2
-        d12 += (c1 * n2 - c2 * n1) ** 2
-    return (
-        np.array([h1 / n1**2, h2 / n2**2, h3 / n3**2]),
-        np.array([hh1 / n1**4, hh2 / n2**4, hh3 / n3**4]),
-        np.array([d13 / (n1 * n3) ** 2, d23 / (n2 * n3) ** 2, d12 / (n1 * n2) ** 2]),
-    )
-
-
-@kernel
-def _fst(one: int, other: int, within: float, squared_gap: float, heterozygous: float) -> float:
-    """Weir and Cockerham's ratio of sums, for samples of `one` and `other` people.
-
-    `within` is the sum over loci and people of their population's p(1 - p).
-    """
-    people, mean = one + other, (one + other) / 2
-    balance = one * other / people**2
-    variance = 2 * balance * squared_gap
-    rest = within / people + balance * squared_gap - variance / 2
-    observed = heterozygous / people
-    between = (variance - (rest - observed / 4) / (mean - 1)) / (4 * balance)
-    among = mean / (mean - 1) * (rest - (2 * mean - 1) * observed / (4 * mean))
-    return between / (between + among + observed / 2)
+_SHAPE, _DECILES = 5, 11
 
 
 @vector_kernel
-def _pair_moments(block: Counts, within: bool, unit: float, out: Values) -> None:
+def _pair_moments(block: Values, within: bool, out: Values) -> None:
     """Mean and variance of a block of distances, or of its lower triangle."""
-    origin = float(block[-1, 0])  # near the mean, so that the variance does not cancel
+    origin = block[-1, 0]  # near the mean, so that the variance does not cancel
     count = first = second = 0.0
     for i in range(len(block)):
         length = i if within else block.shape[1]
@@ -65,12 +26,12 @@ def _pair_moments(block: Counts, within: bool, unit: float, out: Values) -> None
             deviation = block[i, j] - origin
             first += deviation
             second += deviation * deviation
-    out[0] = (origin + first / count) * unit
-    out[1] = (second - first * first / count) / (count - 1) * unit**2
+    out[0] = origin + first / count
+    out[1] = (second - first * first / count) / (count - 1)
 
 
 @kernel
-def _describe(values: Values, shape: Values, deciles: Values) -> None:
+def _describe(values: Values, before_r_4_4: bool, shape: Values, deciles: Values) -> None:
     ordered = np.sort(values)
     count, mean = len(values), values.mean()
     second = third = fourth = 0.0
@@ -80,67 +41,101 @@ def _describe(values: Values, shape: Values, deciles: Values) -> None:
     variance = second / (count - 1)
     shape[0], shape[1] = mean, variance
     shape[2], shape[3] = third / count / variance**1.5, fourth / count / variance**2 - 3
-    shape[4] = density_mode(ordered, np.ones(count), True)
-    for decile in range(11):
+    shape[4] = density_mode(ordered, np.ones(count), before_r_4_4)
+    for decile in range(_DECILES):
         deciles[decile] = sorted_quantile(ordered, decile / 10)
 
 
-@kernel
-def proportions_and_angles(coordinates: Values, sizes: NDArray[np.int64], fold: bool) -> tuple[Values, Values]:
-    """Where each admixed person lies between the sources' centroids on the two MDS axes."""
-    x, y = coordinates[0], coordinates[1]
-    second, admixed = sizes[_S1], sizes[_S1] + sizes[_S2]
-    x1, y1, x2, y2 = x[:second].mean(), y[:second].mean(), x[second:admixed].mean(), y[second:admixed].mean()
-    proportions, angles = np.empty(sizes[_ADMIXED]), np.empty(sizes[_ADMIXED])
-    for i in range(sizes[_ADMIXED]):
-        dx1, dy1, dx2, dy2 = (
-            x[admixed + i] - x1,
-            y[admixed + i] - y1,
-            x[admixed + i] - x2,
-            y[admixed + i] - y2,
-        )
-        along = (dx1 * (x2 - x1) + dy1 * (y2 - y1)) / ((x2 - x1) ** 2 + (y2 - y1) ** 2)
-        proportions[i] = 1 - (abs(along) if fold else along)
-        angles[i] = np.arctan2(abs(dx1 * dy2 - dy1 * dx2), dx1 * dx2 + dy1 * dy2)
-    return proportions, angles
+@inline
+def ordered_pairs(groups: int) -> list[tuple[int, int]]:
+    """Each source with the admixed, and then the sources with each other."""
+    sources = groups - 1
+    return [(a, sources) for a in range(sources)] + [(a, b) for a in range(sources) for b in range(a + 1, sources)]
 
 
 @kernel
-def methis_statistics(
-    alleles: NDArray[np.uint16],
-    differences: Counts,
-    heterozygous: Counts,
-    coordinates: Values,
-    sizes: NDArray[np.int64],
-    loci: int,
-    fold: bool,
-) -> Values:
-    """The statistics, in the order of `names.STATISTICS`."""
-    out = np.empty(60)
+def _from_centroids(coordinates: Values, sizes: Sizes) -> Values:
+    """(sources, admixed people, axes): each admixed person's offset from each source's centroid."""
     ends = np.cumsum(sizes)
-    starts = ends - sizes
-    unit = 1 / (2 * loci)
-    diversity, squared_diversity, squared_gaps = _frequency_sums(alleles, sizes)
+    offsets = np.empty((len(sizes) - 1, sizes[-1], len(coordinates)))
+    for source in range(len(offsets)):
+        for axis, along in enumerate(coordinates):
+            offsets[source, :, axis] = along[ends[-2] :] - along[ends[source] - sizes[source] : ends[source]].mean()
+    return offsets
 
-    for pair in range(3):
-        a, b = _PAIRS[pair]
-        within = sizes[a] * diversity[a] + sizes[b] * diversity[b]
-        observed = heterozygous[starts[a] : ends[a]].sum() + heterozygous[starts[b] : ends[b]].sum()
-        out[pair] = _fst(sizes[a], sizes[b], within, squared_gaps[pair], float(observed))
-        _pair_moments(differences[starts[b] : ends[b], starts[a] : ends[a]], False, unit, out[3 + 2 * pair :])
-    out[9] = (squared_gaps[0] + squared_gaps[1] - squared_gaps[2]) / (4 * diversity[_ADMIXED])
 
-    for group in range(3):
-        people, start, end = sizes[group], starts[group], ends[group]
-        _pair_moments(differences[start:end, start:end], True, unit, out[10 + 2 * group :])
-        unbiased = 4 * people / (2 * people - 1)
-        expected = unbiased * diversity[group]
-        out[16 + 2 * group] = expected / loci
-        out[17 + 2 * group] = (unbiased**2 * squared_diversity[group] - expected**2 / loci) / (loci - 1)
-        out[22 + 2 * group] = 1 - heterozygous[start:end].mean() / expected
-        out[23 + 2 * group] = heterozygous[start:end].var() * people / (people - 1) / expected**2
+@kernel
+def _proportions(offsets: Values) -> Values:
+    """(sources, admixed people) weights, summing to 1, of the mixture of centroids that is nearest each person.
 
-    proportions, angles = proportions_and_angles(coordinates, sizes, fold)
-    _describe(proportions, out[28:33], out[38:49])
-    _describe(angles, out[33:38], out[49:60])
+    It is least squares by Gram and Schmidt's method, which gives NaN where two centroids coincide.
+    """
+    last, people = len(offsets) - 1, offsets.shape[1]
+    edges, triangle = offsets[last, 0] - offsets[:last, 0], np.eye(last)
+    proportions = np.ones((last + 1, people))
+    for source in range(last):
+        for earlier in range(source):
+            triangle[earlier, source] = dot(edges[source], edges[earlier]) / dot(edges[earlier], edges[earlier])
+            edges[source] -= triangle[earlier, source] * edges[earlier]
+    for person in range(people):
+        for source in range(last - 1, -1, -1):
+            share = dot(offsets[last, person], edges[source]) / dot(edges[source], edges[source])
+            for later in range(source + 1, last):
+                share -= triangle[source, later] * proportions[later, person]
+            proportions[source, person] = share
+            proportions[last, person] -= share
+    return proportions
+
+
+@kernel
+def _angles(offsets: Values) -> Values:
+    """The angle at each person between two sources' centroids, on two axes."""
+    x1, y1, x2, y2 = offsets[0, :, 0], offsets[0, :, 1], offsets[1, :, 0], offsets[1, :, 1]
+    return np.arctan2(np.abs(x1 * y2 - y1 * x2), x1 * x2 + y1 * y2)
+
+
+@kernel
+def ancestry_statistics(coordinates: Values, sizes: Sizes, fold: bool, before_r_4_4: bool) -> Values:
+    """The statistics of where the admixed people lie among the sources, in the order of `statistic_names`."""
+    offsets = _from_centroids(coordinates, sizes)
+    described, sources = _proportions(offsets), len(offsets)
+    if fold:
+        described = 1 - np.abs(1 - described)
+    if sources == 2:
+        described[1] = _angles(offsets)
+    pairs = ordered_pairs(len(sizes))[sources:] if sources > 2 else [(0, 0)][:0]
+    out = np.empty(sources * (_SHAPE + _DECILES) + len(pairs))
+    for row, values in enumerate(described):
+        _describe(values, before_r_4_4, out[row * _SHAPE :], out[sources * _SHAPE + row * _DECILES :])
+    for number, (a, b) in enumerate(pairs):
+        one, other = described[a] - described[a].mean(), described[b] - described[b].mean()
+        out[sources * (_SHAPE + _DECILES) + number] = dot(one, other) / np.sqrt(dot(one, one) * dot(other, other))
+    return out
+
+
+@kernel
+def population_statistics(
+    sums: FrequencySums, distances: Values, heterozygosity: Values, heterozygous: Values, expected: Values, sizes: Sizes
+) -> Values:
+    """The statistics of populations and their pairs, in the order of `statistic_names`.
+
+    `heterozygosity` is each population's mean and variance over loci. Each person has `heterozygous` loci, and
+    would be `expected` to have so many.
+    """
+    inbreeding = 1 - heterozygous / expected
+    groups, ends, pairs = len(sizes), np.cumsum(sizes), ordered_pairs(len(sizes))
+    starts, admixed, gaps = ends - sizes, groups - 1, sums.squared_gaps
+    out = np.empty(4 * len(pairs) - admixed + 6 * groups)
+    moments, f3, within = out[len(pairs) :], out[3 * len(pairs) :], out[4 * len(pairs) - admixed :]
+    for number, (a, b) in enumerate(pairs):
+        out[number] = sums.fst[a, b]
+        _pair_moments(distances[starts[b] : ends[b], starts[a] : ends[a]], False, moments[2 * number :])
+        if b != admixed:
+            f3[number - admixed] = (gaps[a, admixed] + gaps[b, admixed] - gaps[a, b]) / (4 * sums.diversity[admixed])
+    for group in range(groups):
+        start, end, at = starts[group], ends[group], 2 * group
+        _pair_moments(distances[start:end, start:end], True, within[at:])
+        within[at + 2 * groups], within[at + 2 * groups + 1] = heterozygosity[group]
+        within[at + 4 * groups] = inbreeding[start:end].mean()
+        within[at + 4 * groups + 1] = inbreeding[start:end].var() * sizes[group] / (sizes[group] - 1)
     return out

@@ -1,7 +1,7 @@
-"""Classical multidimensional scaling on two axes.
+"""Classical multidimensional scaling on a few axes.
 
 LAPACK would take longer over a whole decomposition than the rest of a simulation takes, and SciPy's
-iterative solvers hold the GIL. So this is Lanczos iteration, stopped once two eigenvectors have converged.
+iterative solvers hold the GIL. So this is Lanczos iteration, stopped once the eigenvectors have converged.
 """
 
 import numpy as np
@@ -12,7 +12,6 @@ from pymethis.simd import dot
 
 Values = NDArray[np.float64]
 
-_AXES = 2
 _TOLERANCE = 1e-9
 _FIRST_CHECK = 24
 _CHECK_EVERY = 6
@@ -100,24 +99,24 @@ def _tridiagonal_eigenvector(diagonal: Values, beside: Values, value: float, oth
 
 
 @vector_kernel
-def principal_coordinates(differences: NDArray[np.int32], unit: float) -> Values:
-    """(2, people) coordinates for the distances `unit * differences`, given as a lower triangle."""
-    people = len(differences)
+def principal_coordinates(distances: Values, axes: int) -> Values:
+    """(axes, people) coordinates for distances given as a lower triangle."""
+    people = len(distances)
     padded = (people + 15) & -16
     squares = np.zeros(((people + 3) & -4, padded))
     for i in range(people):
         for j in range(i):
-            squares[i, j] = float(differences[i, j]) ** 2
+            squares[i, j] = distances[i, j] ** 2
     trace = squares.sum() / people
     if trace == 0:
-        return np.zeros((_AXES, people))
+        return np.zeros((axes, people))
 
     # Staying orthogonal to row 0, the constant vector, is what centres the matrix.
     most = min(people - 1, _MOST_STEPS)
     basis, vector = np.empty((most + 1, padded)), np.zeros(padded)
     basis[0, :people], basis[0, people:] = people**-0.5, 0.0
     diagonal, beside = np.empty(most), np.empty(most)
-    values, ritz = np.zeros(_AXES), np.zeros((_AXES, most))
+    values, ritz = np.zeros(axes), np.zeros((axes, most))
     length = 0.0
     for steps in range(1, most + 1):
         if length < 1e-13:  # at the start, or when the basis has closed on itself
@@ -129,18 +128,18 @@ def principal_coordinates(differences: NDArray[np.int32], unit: float) -> Values
         vector *= -0.5 / trace
         diagonal[steps - 1] = dot(vector, basis[steps])
         beside[steps - 1] = length = _orthogonalise(vector, basis[: steps + 1])
-        if steps == most or (steps >= _FIRST_CHECK and steps % _CHECK_EVERY == 0):
+        if steps == most or (steps >= _FIRST_CHECK + axes - 2 and steps % _CHECK_EVERY == 0):
             bound = np.abs(diagonal[:steps]).max() + 2 * beside[:steps].max()
-            for axis in range(_AXES):
+            for axis in range(axes):
                 values[axis] = _tridiagonal_eigenvalue(diagonal[:steps], beside, axis, bound)
                 _tridiagonal_eigenvector(diagonal[:steps], beside, values[axis], ritz[:axis], ritz[axis])
-            residual = length * max(abs(ritz[0, steps - 1]), abs(ritz[1, steps - 1]))
-            if residual <= _TOLERANCE * max(values[1], 1e-6):
+            residual = length * np.abs(ritz[:, steps - 1]).max()
+            if residual <= _TOLERANCE * max(values[-1], 1e-6):
                 break
 
-    coordinates = np.zeros((_AXES, people))
-    for axis in range(_AXES):
-        scale = unit * np.sqrt(max(values[axis], 0.0) * trace)
+    coordinates = np.zeros((axes, people))
+    for axis in range(axes):
+        scale = np.sqrt(max(values[axis], 0.0) * trace)
         for step in range(steps):
             weight = scale * ritz[axis, step]
             for i in range(people):

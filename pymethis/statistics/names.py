@@ -1,31 +1,64 @@
-"""The statistics' column names, which are MetHis's: s1 and s2 are the sources, adm the admixed."""
+"""The statistics' column names, which are MetHis's: s1, s2, ... are the sources, and adm the admixed."""
 
-_POPULATIONS = ("s1", "s2", "adm")
-_PAIRS = ("s1.adm", "s2.adm", "s1.s2")
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from pymethis.data.calls import Markers
+
 _SHAPE = ("mean", "var", "skew", "kurt", "mode")
 _DECILES = tuple(f"perc{percent}" for percent in range(0, 101, 10))
+_BY_DEFAULT = re.compile(
+    r".*\.props.*|f3.*|(Fst|mean\.ASD|Rst|dmu2)\.s\d+\.adm|(mean|var)\.(ASD|het|alleles|sizevar|M)\.adm"
+)
 
 
-def _moments(quantity: str, groups: tuple[str, ...]) -> list[str]:
+def _moments(quantity: str, groups: Sequence[str]) -> list[str]:
     return [f"{moment}.{quantity}.{group}" for group in groups for moment in ("mean", "var")]
 
 
-STATISTICS = (
-    *(f"Fst.{pair}" for pair in _PAIRS),
-    *_moments("ASD", _PAIRS),
-    "f3",
-    *_moments("ASD", _POPULATIONS),
-    *_moments("het", _POPULATIONS),
-    *_moments("F", _POPULATIONS),
-    *(f"{summary}.adm.{quantity}" for quantity in ("props", "angles") for summary in _SHAPE),
-    *(f"{summary}.adm.{quantity}" for quantity in ("props", "angles") for summary in _DECILES),
-)
+@cache
+def statistic_names(sources: int = 2, markers: Markers = "snps") -> tuple[str, ...]:
+    """For two sources and SNPs, MetHis's 60 in its order."""
+    labels = [f"s{number}" for number in range(1, sources + 1)]
+    groups, among = [*labels, "adm"], [f"{a}.{b}" for a, b in itertools.combinations(labels, 2)]
+    pairs = [f"{label}.adm" for label in labels] + among
+    described = ["props", "angles"] if sources == 2 else [f"props.{label}" for label in labels]
+    names = [
+        *(f"Fst.{pair}" for pair in pairs),
+        *_moments("ASD", pairs),
+        *(["f3"] if sources == 2 else (f"f3.{pair}" for pair in among)),
+        *(name for quantity in ("ASD", "het", "F") for name in _moments(quantity, groups)),
+        *(f"{one}.adm.{quantity}" for summaries in (_SHAPE, _DECILES) for quantity in described for one in summaries),
+        *(f"cor.adm.props.{pair}" for pair in among if sources > 2),
+    ]
+    if markers == "microsatellites":
+        names += [f"mean.{quantity}.{group}" for quantity in ("alleles", "sizevar", "M") for group in groups]
+        names += [f"{quantity}.{pair}" for quantity in ("Rst", "dmu2") for pair in pairs]
+    return tuple(names)
 
-# Those that Fortes-Lima et al. (2021, section 2.3) list for their inference.
-PAPER_STATISTICS = tuple(
-    name
-    for name in STATISTICS
-    if name.endswith(".props")
-    or name in {"Fst.s1.adm", "Fst.s2.adm", "mean.ASD.s1.adm", "mean.ASD.s2.adm", "f3"}
-    or name in {*_moments("ASD", ("adm",)), *_moments("het", ("adm",))}
-)
+
+def default_statistics(names: Iterable[str]) -> tuple[str, ...]:
+    """Those that Fortes-Lima et al. (2021, section 2.3) list, with their like for more sources or for allele sizes."""
+    chosen = [name for name in names if _BY_DEFAULT.fullmatch(name)]
+    means = [name for name in chosen if name.startswith("mean.adm.props.")]
+    return tuple(name for name in chosen if name not in means[-1:])  # the means sum to 1
+
+
+def is_statistic(name: str) -> bool:
+    return _unnumbered(name) in _kinds()
+
+
+def is_of_sources(name: str) -> bool:
+    """Whether a statistic is of the sources alone, so that no scenario changes it."""
+    return "adm" not in name and not name.startswith("f3")
+
+
+def _unnumbered(name: str) -> str:
+    return re.sub(r"\.s\d+", ".s", name)
+
+
+@cache
+def _kinds() -> set[str]:
+    return {_unnumbered(name) for sources in (2, 3) for name in statistic_names(sources, "microsatellites")}

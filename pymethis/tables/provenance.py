@@ -4,10 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from pymethis.data.calls import Markers
 from pymethis.data.dataset import Dataset
+from pymethis.data.microsatellites import MicrosatelliteSample
 from pymethis.model.priors import Parameter
 from pymethis.model.scenario import Scenario
-from pymethis.statistics.names import PAPER_STATISTICS
+from pymethis.statistics.names import default_statistics
 from pymethis.statistics.observed import summarize
 from pymethis.validation import Record
 from pymethis.version import __version__
@@ -21,9 +23,12 @@ class DataRecord(Record):
     file: str
     populations: dict[str, tuple[str, ...]]
     people: dict[str, int]
+    markers: Markers
     loci: int
+    motifs: tuple[int, ...] | None
+    missing_share: float
     fingerprint: str
-    sources_fingerprint: str
+    design_fingerprint: str
 
     @classmethod
     def of(cls, data: Dataset) -> "DataRecord":
@@ -31,10 +36,20 @@ class DataRecord(Record):
             file=data.file,
             populations=data.groups,
             people=data.sizes,
+            markers=data.sample.markers,
             loci=data.sample.loci,
+            motifs=data.sample.motifs.tolist() if isinstance(data.sample, MicrosatelliteSample) else None,
+            missing_share=data.missing_share,
             fingerprint=data.fingerprint(),
-            sources_fingerprint=data.fingerprint(sources_only=True),
+            design_fingerprint=data.design_fingerprint(),
         )
+
+
+class ReservoirRecord(Record):
+    """Sources that were given, and not taken from the data."""
+
+    description: str
+    fingerprint: str
 
 
 class Provenance(Record):
@@ -43,7 +58,9 @@ class Provenance(Record):
     seed: int
     like_methis: bool
     study: str | None
+    shard: tuple[int, int] | None
     data: DataRecord
+    reservoir: ReservoirRecord | None
     scenarios: dict[str, dict[str, Any]]
     parameters: dict[str, dict[str, Parameter]]
     observed: dict[str, float | None]
@@ -51,7 +68,14 @@ class Provenance(Record):
 
     @classmethod
     def of(
-        cls, scenarios: Sequence[Scenario], data: Dataset, seed: int, like_methis: bool, study: str | None
+        cls,
+        scenarios: Sequence[Scenario],
+        data: Dataset,
+        reservoir: ReservoirRecord | None,
+        seed: int,
+        like_methis: bool,
+        study: str | None,
+        shard: tuple[int, int] | None = None,
     ) -> "Provenance":
         observed = summarize(data, like_methis=like_methis)
         return cls(
@@ -60,12 +84,18 @@ class Provenance(Record):
             seed=seed,
             like_methis=like_methis,
             study=study,
+            shard=shard,
             data=DataRecord.of(data),
+            reservoir=reservoir,
             scenarios={scenario.name: scenario.describe() for scenario in scenarios},
             parameters={scenario.name: scenario.parameters() for scenario in scenarios},
             observed={name: value if math.isfinite(value) else None for name, value in observed.items()},
-            default_statistics=PAPER_STATISTICS,
+            default_statistics=default_statistics(observed.index),
         )
+
+    @property
+    def has_observed(self) -> bool:
+        return any(value is not None for value in self.observed.values())
 
     def conflict_with(self, other: "Provenance") -> str | None:
         """Why rows made under `other` could differ from rows made under this, if they could."""
@@ -74,6 +104,8 @@ class Provenance(Record):
                 return f"{field} = {getattr(other, field)}, not {getattr(self, field)}"
         if other.data.fingerprint != self.data.fingerprint:
             return "other genotypes"
+        if (other.reservoir and other.reservoir.fingerprint) != (self.reservoir and self.reservoir.fingerprint):
+            return "another reservoir"
         for name, priors in self.scenarios.items():
             if other.scenarios.get(name, priors) != priors:
                 return f"other priors for {name}"

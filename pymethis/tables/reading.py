@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,10 +13,10 @@ import pyarrow as pa
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike, require_file
 from pymethis.model.priors import Integer, Parameter, Prior
-from pymethis.statistics.names import PAPER_STATISTICS, STATISTICS
+from pymethis.statistics.names import default_statistics, is_statistic, statistic_names
 from pymethis.tables.formats import as_numbers, holds_numbers, load_columns
 from pymethis.tables.provenance import FORMAT_VERSION, Provenance
-from pymethis.tables.table import METADATA_KEY, ReferenceTable
+from pymethis.tables.table import LIKE_METHIS_KEY, METADATA_KEY, ReferenceTable
 from pymethis.validation import suggest
 
 Table: TypeAlias = ReferenceTable | pd.DataFrame | pa.Table | PathLike
@@ -56,7 +57,8 @@ def read_table(
         where, (frame, metadata) = str(path), load_columns(path)
     if METADATA_KEY in metadata and not described:
         return _own_table(frame, json.loads(metadata[METADATA_KEY]), where)
-    return _foreign_table(frame.rename(columns=str), parameters, statistics, scenario_column, where)
+    table = _foreign_table(frame.rename(columns=str), parameters, statistics, scenario_column, where)
+    return replace(table, like_methis=LIKE_METHIS_KEY in metadata)
 
 
 def _own_table(frame: pd.DataFrame, recorded: dict[str, Any], where: str) -> ReferenceTable:
@@ -104,7 +106,7 @@ def _foreign_table(
     if statistics is not None:
         names = [column(name) for name in ([statistics] if isinstance(statistics, str) else statistics)]
     else:
-        names = [name for name in others if name in STATISTICS and parameters is None]
+        names = [name for name in others if is_statistic(name) and parameters is None]
         names = names or [name for name in others if name not in bounds]
     if parameters is None:
         bounds = {name: None for name in others if name not in names}
@@ -118,7 +120,8 @@ def _foreign_table(
         unknowns[scenario] = {
             name: _parameter(rows[name].dropna(), bounds[name], where) for name in rows if rows[name].nunique() > 1
         }
-    default = PAPER_STATISTICS if statistics is None and set(PAPER_STATISTICS) <= set(names) else names
+    usual = default_statistics(names)
+    default = usual if statistics is None and len(usual) >= len(default_statistics(statistic_names())) else names
     numbers = pd.concat([pd.DataFrame({"scenario": labels}), numbers.reset_index(drop=True)], axis=1)
     return ReferenceTable(numbers, tuple(names), tuple(default), unknowns, None)
 

@@ -1,9 +1,8 @@
 """A reference table: one row a simulation, with its scenario, parameters and statistics."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -15,6 +14,7 @@ from pymethis.tables.provenance import Provenance
 from pymethis.validation import suggest
 
 METADATA_KEY = b"pymethis"
+LIKE_METHIS_KEY = b"pymethis.like_methis"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +27,7 @@ class ReferenceTable:
         default_statistics: Those that inference uses unless told otherwise.
         unknowns: Each scenario's parameters, with their bounds.
         provenance: How pymethis made the table; None for a table from elsewhere.
+        like_methis: Whether admixture proportions are folded at 1, as observed ones then must be.
     """
 
     frame: pd.DataFrame
@@ -34,6 +35,7 @@ class ReferenceTable:
     default_statistics: tuple[str, ...]
     unknowns: dict[str, dict[str, Parameter]]
     provenance: Provenance | None
+    like_methis: bool = False
 
     @classmethod
     def described_by(cls, provenance: Provenance, frame: pd.DataFrame) -> "ReferenceTable":
@@ -43,18 +45,7 @@ class ReferenceTable:
             provenance.default_statistics,
             provenance.parameters,
             provenance,
-        )
-
-    @classmethod
-    def stack(cls, rows: Mapping[str, pd.DataFrame], provenance: Provenance) -> "ReferenceTable":
-        """Join each scenario's rows of parameters and statistics, which run from its row 0."""
-        parameters = dict.fromkeys(name for names in provenance.parameters.values() for name in names)
-        frame = pd.concat(rows.values(), ignore_index=True).reindex(columns=[*parameters, *provenance.observed])
-        counts = [len(part) for part in rows.values()]
-        labels = pd.Categorical.from_codes(np.repeat(np.arange(len(rows)), counts), list(rows))
-        numbers = np.concatenate([np.arange(count, dtype=np.int32) for count in counts])
-        return cls.described_by(
-            provenance, pd.concat([pd.DataFrame({"scenario": labels, "row": numbers}), frame], axis=1)
+            provenance.like_methis,
         )
 
     @property
@@ -89,12 +80,15 @@ class ReferenceTable:
         self.parameters(name)
         return Scenario(**self.origin.scenarios[name])
 
-    def write(self, path: PathLike) -> None:
+    def write(self, path: PathLike, *, scratch_folder: Path | None = None) -> None:
         """Save as an Arrow IPC (Feather) file, which pandas and R's arrow open directly."""
         table = pa.Table.from_pandas(self.frame, preserve_index=False)
         table = table.set_column(0, "scenario", table["scenario"].cast(pa.dictionary(pa.int32(), pa.string())))
-        table = table.replace_schema_metadata(self.provenance and {METADATA_KEY: self.provenance.model_dump_json()})
-        with replacing(path) as scratch, pa.ipc.new_file(str(scratch), table.schema) as writer:
+        if self.provenance is not None:
+            table = table.replace_schema_metadata({METADATA_KEY: self.provenance.model_dump_json()})
+        else:
+            table = table.replace_schema_metadata({LIKE_METHIS_KEY: "true"} if self.like_methis else None)
+        with replacing(path, scratch_folder) as scratch, pa.ipc.new_file(str(scratch), table.schema) as writer:
             writer.write_table(table)
 
     def __len__(self) -> int:

@@ -9,15 +9,13 @@ import pandas as pd
 from pymethis.data.dataset import Dataset
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike, require_file
-from pymethis.statistics.names import STATISTICS
+from pymethis.statistics.names import is_of_sources
 from pymethis.statistics.observed import summarize
 from pymethis.tables.formats import as_numbers, load_columns
 from pymethis.tables.table import ReferenceTable
 
 Observed: TypeAlias = Dataset | pd.DataFrame | pd.Series | Mapping[str, float] | PathLike | None
 
-# Statistics of the sources alone, which no scenario changes.
-_OF_SOURCES = [name for name in STATISTICS if "adm" not in name and name != "f3"]
 _STANDARD_DEVIATIONS_TO_REFUSE = 8
 _ROWS_TO_JUDGE_BY = 30
 
@@ -25,12 +23,11 @@ _ROWS_TO_JUDGE_BY = 30
 def targets_for(table: ReferenceTable, observed: Observed) -> pd.DataFrame:
     """One row for each observed data set, with those of the table's statistics that it has."""
     if observed is None:
-        if table.provenance is None:
+        if table.provenance is None or not table.provenance.has_observed:
             raise PymethisError("This table does not record the observed statistics. Give them as `observed`.")
         return pd.DataFrame([table.provenance.observed], dtype=float)
     if isinstance(observed, Dataset):
-        like_methis = bool(table.provenance and table.provenance.like_methis)
-        return targets_for(table, summarize(observed, like_methis=like_methis))
+        return targets_for(table, summarize(observed, like_methis=table.like_methis))
     where, design = "The observed statistics", getattr(observed, "attrs", {}).get("design")
     if isinstance(observed, pd.Series | Mapping):
         frame = pd.DataFrame([dict(observed)])
@@ -67,14 +64,16 @@ def target_for(table: ReferenceTable, observed: Observed) -> pd.DataFrame:
 
 def _check_design(table: ReferenceTable, design: dict[str, Any]) -> None:
     ours = table.origin.data
-    theirs = f"{'/'.join(map(str, design['people']))} people at {design['loci']:,} SNPs"
-    simulated = f"{'/'.join(map(str, ours.people.values()))} people at {ours.loci:,} SNPs"
+    theirs = f"{'/'.join(map(str, design['people']))} people at {design['loci']:,} loci"
+    simulated = f"{'/'.join(map(str, ours.people.values()))} people at {ours.loci:,} loci"
     if theirs != simulated:
         raise PymethisError(
             f"The table was simulated for {simulated}, and the data have {theirs}. Simulate one for them."
         )
-    if ours.sources_fingerprint != design["sources_fingerprint"]:
-        raise PymethisError("The table was simulated for other source genotypes. Simulate one for these data.")
+    if table.origin.has_observed and ours.design_fingerprint != design["fingerprint"]:
+        raise PymethisError(
+            "The table was simulated for other source genotypes, or other missing ones. Simulate one for these data."
+        )
     if table.origin.like_methis != design["like_methis"]:
         raise PymethisError(
             f"The table has like_methis={table.origin.like_methis}. Compute the observed statistics alike."
@@ -83,7 +82,7 @@ def _check_design(table: ReferenceTable, design: dict[str, Any]) -> None:
 
 def _check_sources(table: ReferenceTable, frame: pd.DataFrame) -> None:
     """A bare row does not say its design, but its sources must look like the table's, real or simulated."""
-    names = [name for name in _OF_SOURCES if name in frame]
+    names = list(filter(is_of_sources, frame))
     if len(table) < _ROWS_TO_JUDGE_BY:
         return
     recorded, simulated = pd.Series(table.origin.observed, dtype=float)[names], table.frame[names]

@@ -10,54 +10,60 @@ from cyvcf2 import VCF
 from cyvcf2.cyvcf2 import set_htslib_log_level
 from numpy.typing import NDArray
 
-from pymethis.data.calls import BLOCK_SITES, MISSING, NOT_DIPLOID, Site
+from pymethis.data.calls import MISSING, NOT_DIPLOID, Calls, GenotypeFile, Site, block_length
 from pymethis.errors import PymethisError
+
+_METHIS_LENGTHS = ("CN0", "CN1")  # how MetHis's list of ALT alleles starts where a call is itself a length
 
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
 
-class VcfFile:
+class VcfFile(GenotypeFile):
     def __init__(self, path: Path) -> None:
         self._path = path
         set_htslib_log_level(0)  # it would warn of every contig that the header leaves out
         _refuse_cut_bgzf(path)
+        self._vcf = self._open()
+        self.samples = [name.strip() for name in self._vcf.samples]
+        first = next(self._records(self._open()), None) if self.samples else None
+        if first and not first[0].alleles:
+            self.markers = "microsatellites"
+
+    def _open(self) -> Any:
         try:
-            self._vcf = VCF(str(path.absolute()))
+            return VCF(str(self._path.absolute()))
         except Exception:  # cyvcf2 raises the base class
             raise PymethisError(
-                f"Cannot read {path} as VCF or BCF. A VCF starts with '##fileformat=VCF' and has a #CHROM line, "
-                "separated by tabs, that names each sample once. For PLINK, give the .bed file."
+                f"Cannot read {self._path} as VCF or BCF. A VCF starts with '##fileformat=VCF' and has a #CHROM "
+                "line, separated by tabs, that names each sample once. For PLINK, give the .bed file."
             ) from None
-        self.samples: Sequence[str] = [name.strip() for name in self._vcf.samples]
 
-    def blocks(self, people: Sequence[int]) -> Iterator[tuple[list[Site], NDArray[np.int8]]]:
+    def blocks(self, people: Sequence[int]) -> Iterator[tuple[list[Site], Calls]]:
         written = self._vcf.samples
         names = [written[person] for person in people]
         if not any("," in name or name.startswith(("^", "-")) for name in names):  # htslib's list syntax
             self._vcf.set_samples(names)
         column_of = {name: column for column, name in enumerate(self._vcf.samples)}
         columns = [column_of[name] for name in names]
-        records = self._records()
-        while block := list(islice(records, BLOCK_SITES)):
+        records = self._records(self._vcf)
+        while block := list(islice(records, block_length(len(column_of)))):
             sites, calls = zip(*block, strict=True)
             alleles = np.stack(calls)
-            first, second = alleles[:, :, 0], alleles[:, :, 1]
-            dosages = (first > 0).astype(np.int8) + (second > 0)
-            dosages[second == NOT_DIPLOID] = NOT_DIPLOID
-            dosages[(first == MISSING) | (second == MISSING)] = MISSING
-            yield list(sites), dosages[:, columns]
+            yield list(sites), np.array([alleles[:, :, 0], alleles[:, :, 1]]).take(columns, axis=2)
 
-    def _records(self) -> Iterator[tuple[Site, NDArray[np.int16]]]:
-        place, people = "the first record", len(self._vcf.samples)
+    def _records(self, vcf: Any) -> Iterator[tuple[Site, NDArray[np.int16]]]:
+        place, people = "the first record", len(vcf.samples)
         while True:
             try:
-                record = next(self._vcf, None)
+                record = next(vcf, None)
                 if record is None:
                     return
                 # htslib can hand back a blank or cut line as a record, and asking for its alleles then crashes.
                 if not (record.FORMAT and record.CHROM):
                     raise ValueError("a record without genotypes")
-                site = Site(record.CHROM, record.POS, record.ID or ".", (record.REF, *record.ALT), not record.FILTER)
+                alleles = (record.REF, *record.ALT)
+                alleles = () if alleles[1:3] == _METHIS_LENGTHS else alleles
+                site = Site(record.CHROM, record.POS, record.ID or ".", alleles, not record.FILTER)
                 calls = _diploid_calls(record, people)
             except Exception:
                 raise PymethisError(
@@ -69,7 +75,7 @@ class VcfFile:
 
 
 def _diploid_calls(record: Any, people: int) -> NDArray[np.int16]:
-    """Two alleles a person and a spare column. cyvcf2's own codes for absent alleles are also ours."""
+    """Two alleles a person and a spare column."""
     if "GT" not in record.FORMAT:
         return np.full((people, 3), MISSING, np.int16)
     calls = record.genotype.array()

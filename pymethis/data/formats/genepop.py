@@ -1,0 +1,107 @@
+"""GENEPOP files: a title, the loci's names, and a "Pop" line before each population's people."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pymethis.data.calls import MISSING, NOT_DIPLOID, Calls, CallTable, unplaced_sites
+from pymethis.errors import PymethisError
+
+POP_LINE = re.compile(r"\s*pop(?:\s+(?P<name>[^,\s][^,]*?))?[\s,]*", re.IGNORECASE)
+
+_WIDEST = 6
+
+
+@dataclass
+class _Person:
+    line: int
+    population: int
+    name: str
+    genotypes: str
+
+
+def read_genepop(path: Path, lines: Mapping[int, str]) -> CallTable:
+    """Populations go by their number from 1, a name after "Pop", or the name of their last or first person."""
+    header, people, titles = _sections(path, lines)
+    counts = [len(person.genotypes.split()) for person in people]
+    loci = Counter(counts).most_common(1)[0][0]
+    for person, count in zip(people, counts, strict=True):
+        if count != loci or not count:
+            raise PymethisError(
+                f"{path}, line {person.line}: {count} genotypes, where most people have {loci}. The line is cut "
+                "short or has a stray space; mend it."
+            )
+        if stray := re.search(rf"[^\d\s]\S*|\d{{{_WIDEST + 1},}}", person.genotypes, re.ASCII):
+            raise PymethisError(
+                f"{path}, line {person.line}: {stray[0]!r} is not a genotype. Write two alleles of 2 or 3 digits "
+                "each, such as 183185, with zeros for a missing one."
+            )
+    names = _locus_names(path, header, loci)
+    first = {person.population: person.name for person in reversed(people)}
+    last = {person.population: person.name for person in people}
+    populations = [(str(p := person.population), titles[p - 1], last[p], first[p]) for person in people]
+    return CallTable(
+        [person.name for person in people], populations, unplaced_sites(names), _calls(path, people, names)
+    )
+
+
+def _sections(path: Path, lines: Mapping[int, str]) -> tuple[list[str], list[_Person], list[str]]:
+    header: list[str] = []
+    people: list[_Person] = []
+    titles: list[str] = []
+    for number, line in lines.items():
+        if header and (pop := POP_LINE.fullmatch(line)):
+            titles.append(pop["name"] or "")
+        elif not titles:
+            header.append(line)
+        elif "," in line:
+            name, _, genotypes = line.rstrip(", \t").rpartition(",")
+            people.append(_Person(number, len(titles), name.strip(), genotypes))
+        elif people and people[-1].population == len(titles) and line.split()[0].isdecimal():
+            people[-1].genotypes += " " + line  # a person may run over several lines
+        else:
+            raise PymethisError(f"{path}, line {number}: no comma follows the person's name. Add one.")
+    if not people:
+        raise PymethisError(
+            f"{path} has no line that says Pop with people after it, so it is not a GENEPOP file. Check the file."
+        )
+    return header, people, titles
+
+
+def _locus_names(path: Path, header: list[str], loci: int) -> list[str]:
+    def listed(title_lines: int) -> list[str]:
+        return [name.strip() for line in header[title_lines:] for name in line.split(",") if name.strip()]
+
+    for names in (listed(1), header[-1].split(), listed(0), listed(2)):
+        if len(names) == loci:
+            return names
+    raise PymethisError(
+        f"{path} names {len(listed(1))} loci below its title, but its people have {loci} genotypes. List each "
+        "locus once, on a line of its own or between commas."
+    )
+
+
+def _calls(path: Path, people: list[_Person], names: list[str]) -> Calls:
+    codes = np.empty((len(people), len(names)), np.int32)
+    widths, is_padded = np.empty(codes.shape, np.int8), np.empty(codes.shape, bool)
+    for row, person in enumerate(people):
+        cells = person.genotypes.split()
+        codes[row], widths[row] = np.array(cells, np.int32), list(map(len, cells))
+        is_padded[row] = codes[row] < 10 ** (widths[row].astype(np.int32) - 1)
+    # A spreadsheet strips leading zeros, so a locus has the coding of its widest genotype.
+    widest = widths.max(axis=0)
+    if len(mixed := np.argwhere((widths <= 4) & (widest > 4) & is_padded & (codes > 0))):
+        row, locus = mixed[0]
+        raise PymethisError(
+            f"{path}, line {people[row].line}: {names[locus]} has fewer digits here than elsewhere. Give all its "
+            "alleles 3 digits."
+        )
+    is_haploid = widest < 4
+    calls = np.array(np.divmod(codes, np.where(is_haploid, 1, np.where(widest == 4, 100, 1000))), np.int16)
+    calls[calls == 0] = MISSING
+    calls[1][:, is_haploid] = NOT_DIPLOID
+    return np.ascontiguousarray(calls.transpose(0, 2, 1))

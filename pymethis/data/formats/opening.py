@@ -1,0 +1,50 @@
+"""Picks the reader for a genotype file, by its name or else by how it starts."""
+
+import re
+from pathlib import Path
+
+import pyarrow as pa
+
+from pymethis.data.calls import GenotypeFile
+from pymethis.data.formats import genepop, plink, structure
+from pymethis.errors import PymethisError
+from pymethis.files import PathLike, read_text, require_file
+
+_FILESETS = {
+    (".bed", ".bim", ".fam"): plink.BedFile,
+    (".pgen", ".pvar", ".psam"): plink.PgenFile,
+    (".ped", ".map"): plink.read_ped,
+}
+_VCF_STARTS = (b"##", b"BCF", b"#CHROM")
+
+
+def open_genotypes(genotypes: PathLike, label_columns: int | None = None) -> tuple[Path, GenotypeFile]:
+    path = Path(genotypes).expanduser()
+    for suffixes, reader in _FILESETS.items():
+        if path.suffix in suffixes:
+            return path, reader(path.with_suffix(""))
+        if not path.is_file() and Path(f"{path}{suffixes[0]}").exists():
+            return path, reader(path)
+    path = require_file(path, "genotype file")
+    suffix = Path(re.sub(r"\.b?gz$", "", path.name.lower())).suffix
+    if suffix == ".arp":
+        raise PymethisError(
+            f"{path} is an Arlequin file, which serves as a reservoir for the sources and not as the observed "
+            "genotypes. Give it to `read_reservoir`, or under [reservoir] in the study file."
+        )
+    if suffix in (".vcf", ".bcf") or _start(path).startswith(_VCF_STARTS):
+        from pymethis.data.formats.vcf import VcfFile
+
+        return path, VcfFile(path)
+    lines = {number: line for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip(" \t,;")}
+    if suffix in (".gen", ".genepop") or any(map(genepop.POP_LINE.fullmatch, list(lines.values())[1:])):
+        return path, genepop.read_genepop(path, lines)
+    return path, structure.read_structure(path, lines, label_columns)
+
+
+def _start(path: Path) -> bytes:
+    with pa.input_stream(str(path), compression="gzip" if path.suffix == ".bgz" else "detect") as stream:
+        try:
+            return stream.read(8)
+        except OSError as error:
+            raise PymethisError(f"Cannot read {path}: {error}") from None

@@ -1,0 +1,144 @@
+"""STRUCTURE files. Their layout is kept in another file, so here it is found from the data.
+
+A row has a person's name, perhaps some label columns of which the first is the population, and then alleles:
+one a locus if each person has two rows, or else two.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymethis.data.calls import MISSING, Calls, CallTable, unplaced_sites
+from pymethis.errors import PymethisError
+
+Cells = NDArray[np.str_]
+
+_MOST_LABELS = 5
+_WHOLE = r"-?\d{1,4}|NA|na"
+_LARGEST_BASE_CODE = 4
+
+
+def read_structure(path: Path, lines: Mapping[int, str], label_columns: int | None) -> CallTable:
+    """`label_columns` is the number of columns between the name and the first allele, if the user gave it."""
+    rows = {number: re.sub(r'[,;"]', " ", line).split() for number, line in lines.items()}
+    header, body = _split_header(path, rows)
+    names = [cells[0] for cells in body.values()]
+    labels, numbers = _numbers(path, body)
+    has_two_rows = _has_two_rows(path, names, list(body))
+    per_locus, width = 1 if has_two_rows else 2, numbers.shape[1]
+
+    named = _named_loci(header, width, per_locus)
+    if label_columns is None:
+        label_columns = width - per_locus * len(named) if named else _count_labels(path, labels, numbers, has_two_rows)
+    loci, odd = divmod(width - label_columns, per_locus)
+    if loci < 1 or odd:
+        raise PymethisError(f"{path}: {label_columns} label columns leave no whole loci. Check `label_columns`.")
+    if len(faults := np.argwhere(numbers[:, label_columns : labels.shape[1]] == np.iinfo(np.int16).min)):
+        row, column = faults[0]
+        raise _not_an_allele(path, list(body)[row], labels[row, label_columns + column])
+
+    alleles = numbers[:, label_columns:]
+    pairs = alleles.reshape(-1, 2, loci).transpose(1, 2, 0) if has_two_rows else alleles.reshape(-1, loci, 2).T
+    step = 2 if has_two_rows else 1
+    populations = [(str(label),) for label in labels[::step, 0]] if label_columns else []
+    if len(named) != loci:
+        named = [f"locus {number}" for number in range(1, loci + 1)]
+    return CallTable(names[::step], populations, unplaced_sites(named), _mark_missing(np.ascontiguousarray(pairs)))
+
+
+def _split_header(path: Path, rows: dict[int, list[str]]) -> tuple[list[list[str]], dict[int, list[str]]]:
+    """The lines above the first person (a title, names, distances), and the people's."""
+    width = Counter(map(len, reversed(rows.values()))).most_common(1)[0][0] if rows else 0
+    first = next(
+        (n for n, cells in rows.items() if len(cells) == width > 2 and re.fullmatch(_WHOLE, cells[-1], re.ASCII)), None
+    )
+    if first is None:
+        raise PymethisError(
+            f"Cannot tell the format of {path}. pymethis reads VCF, BCF, PLINK (.bed, .pgen, .ped), GENEPOP, and "
+            "STRUCTURE, whose rows have a name and then alleles as whole numbers."
+        )
+    header = [cells for number, cells in rows.items() if number < first]
+    for number, cells in rows.items():
+        is_person = number >= first or (cells[1:] and all(re.fullmatch(_WHOLE, cell) for cell in cells[2:][-9:] or "x"))
+        if len(cells) != width and is_person and (number >= first or not re.fullmatch(r"-?[\d.]+", cells[0])):
+            raise PymethisError(f"{path}, line {number}: {len(cells)} columns, where most have {width}. Mend the line.")
+    return header, {number: cells for number, cells in rows.items() if number >= first}
+
+
+def _not_an_allele(path: Path, line: int, cell: str) -> PymethisError:
+    return PymethisError(
+        f"{path}, line {line}: {str(cell)!r} is not an allele. Write a whole number, or -9 if missing."
+    )
+
+
+def _numbers(path: Path, body: dict[int, list[str]]) -> tuple[Cells, Calls]:
+    """The columns that may be labels, as text, and all columns as numbers: the lowest one where there is text."""
+    labels = np.array([cells[1 : 1 + _MOST_LABELS] for cells in body.values()])
+    numbers = np.empty((len(body), len(next(iter(body.values()))) - 1), np.int16)
+    for row, (line, cells) in zip(numbers, body.items(), strict=True):
+        try:
+            row[:] = np.array(cells[1:], np.int16)
+        except (ValueError, OverflowError):
+            for column, cell in enumerate(cells[1:]):
+                if re.fullmatch(_WHOLE, cell, re.ASCII):
+                    row[column] = MISSING if cell.isalpha() else int(cell)
+                elif column < _MOST_LABELS:
+                    row[column] = np.iinfo(np.int16).min
+                else:
+                    raise _not_an_allele(path, line, cell) from None
+    return labels, numbers
+
+
+def _has_two_rows(path: Path, names: list[str], lines: list[int]) -> bool:
+    paired = [one == other for one, other in zip(names[::2], [*names[1::2], None], strict=False)]
+    if not all(paired) and (paired[0] or 2 * sum(map(str.__eq__, names, names[1:])) > len(paired)):
+        row = 2 * paired.index(False)
+        raise PymethisError(
+            f"{path}, line {lines[row]}: {names[row]} has one row, where others have two. Add the other."
+        )
+    return all(paired)
+
+
+def _named_loci(header: list[list[str]], width: int, per_locus: int) -> list[str]:
+    """The loci of a header that names them and nothing else."""
+    for cells in header:
+        labels = width - per_locus * len(cells)
+        if 0 <= labels <= _MOST_LABELS and cells[0].lower() not in ("pop", "population"):
+            return cells
+    return []
+
+
+def _count_labels(path: Path, labels: Cells, numbers: Calls, has_two_rows: bool) -> int:
+    has_text = (numbers[:, : labels.shape[1]] == np.iinfo(np.int16).min).mean(axis=0) > 0.5
+    least = int(np.flatnonzero(has_text).max(initial=-1)) + 1
+    if has_two_rows:
+        # A label is the same in a person's two rows. So is a locus without heterozygotes, which is rare.
+        is_same = (numbers[::2] == numbers[1::2]).all(axis=0)
+        count = max(least, int(np.argmin(is_same)))
+        if count == least or is_same[count:].mean() < 0.2:
+            return count if not is_same.all() else _refuse_to_guess(path)
+        return _refuse_to_guess(path)
+    count = least + (numbers.shape[1] - least) % 2
+    first, second = numbers[:, count], numbers[:, min(count + 1, numbers.shape[1] - 1)]
+    is_flag = np.isin(second, (0, 1)).all() and numbers[:, count + 2 :].max(initial=0) > 1 and first.min() >= 0
+    is_in_runs = 1 < len(set(first)) == np.count_nonzero(np.diff(first)) + 1 <= len(first) // 4
+    return _refuse_to_guess(path) if is_flag or is_in_runs else count
+
+
+def _refuse_to_guess(path: Path) -> int:
+    raise PymethisError(
+        f"{path}: the first columns could be labels or alleles. Set `label_columns` to the number of columns between "
+        "the name and the first allele, or add a first line that names the loci."
+    )
+
+
+def _mark_missing(calls: Calls) -> Calls:
+    """Negative numbers are missing. So is 0, unless it is the code of a base or of one of a SNP's two alleles."""
+    is_zero, highest = calls == 0, calls.max()
+    zero_is_allele = highest <= 1 or (highest <= _LARGEST_BASE_CODE and (is_zero[0] != is_zero[1]).any())
+    calls[calls < (0 if zero_is_allele else 1)] = MISSING
+    return calls

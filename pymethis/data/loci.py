@@ -1,0 +1,99 @@
+"""Streams a file's sites into a sample, in memory that does not grow with the file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pymethis.data.calls import GenotypeFile, Markers
+from pymethis.data.dataset import SUBSAMPLED, Sample, most_loci
+from pymethis.data.losses import Losses
+from pymethis.data.microsatellites import MicrosatelliteSample, infer_motifs
+from pymethis.data.sites import judge_block
+from pymethis.data.snps import CHUNK_LOCI, SnpSample, pack_loci, plane_bits
+from pymethis.errors import PymethisError
+from pymethis.progress import count_slowly
+from pymethis.streams import generator
+
+_SLACK = 1.25  # how far the held sites may outnumber those wanted before some are let go
+
+
+class _Held(NamedTuple):
+    """Sites, each with its genotypes and a random key. The lowest keys are a uniform subset."""
+
+    sites: pd.DataFrame
+    genotypes: NDArray[Any]
+    keys: NDArray[np.float64]
+
+    def split(self, highest_key: float, losses: Losses) -> "_Held":
+        is_kept = self.keys <= highest_key
+        if is_kept.all():
+            return self
+        losses.add_sites(self.sites[~is_kept], SUBSAMPLED)
+        return _Held(self.sites[is_kept], self.genotypes[is_kept], self.keys[is_kept])
+
+
+def read_loci(
+    file: GenotypeFile,
+    path: Path,
+    people: pd.DataFrame,
+    sizes: tuple[int, ...],
+    markers: Markers,
+    losses: Losses,
+    *,
+    max_loci: int | None,
+    seed: int,
+) -> tuple[Sample | None, pd.DataFrame, list[str]]:
+    """The usable loci, or a random `max_loci` of those that vary; their sites; and all the file's chromosomes."""
+    limit = most_loci(markers, len(people))
+    wanted = limit if max_loci is None else min(max_loci, limit)
+    random, highest_key = generator(seed, "reading"), 1.0
+    held: list[_Held] = []
+    chromosomes: set[str] = set()
+    count, advance = 0, count_slowly(f"Reading {path.name}", "sites")
+    for sites, calls in file.blocks(people["column"].tolist()):
+        chromosomes.update(site.chromosome for site in sites)
+        frame, genotypes = judge_block(sites, calls, markers, people["name"], losses, must_vary=max_loci is not None)
+        if markers == "snps":
+            genotypes = np.packbits(np.stack(plane_bits(genotypes), axis=1), axis=2)  # type: ignore[arg-type, assignment]
+        held.append(_Held(frame, genotypes, random.random(len(frame))).split(highest_key, losses))
+        count += len(held[-1].keys)
+        if max_loci is None and count > limit:
+            raise PymethisError(
+                f"{path} has more than {limit:,} usable loci, the limit for {len(people):,} people. Set `max_loci` "
+                "to read a random subset; `run` does."
+            )
+        if count > _SLACK * wanted:
+            held, count = [_lowest(held, wanted, losses)], wanted
+            highest_key = held[0].keys.max()
+        advance(len(sites))
+    if not held:
+        raise PymethisError(f"{path} holds no sites. Check that it is the right file.")
+    frame, genotypes, _ = _lowest(held, wanted, losses)
+    sample = None if frame.empty else _snps(genotypes, sizes) if markers == "snps" else _lengths(genotypes, sizes)  # type: ignore[arg-type]
+    return sample, frame.reset_index(drop=True), sorted(chromosomes)
+
+
+def _lowest(held: Sequence[_Held], count: int, losses: Losses) -> _Held:
+    sites, genotypes, keys = zip(*held, strict=True)
+    joined = _Held(pd.concat(sites), np.concatenate(genotypes), np.concatenate(keys))
+    return (
+        joined if len(joined.keys) <= count else joined.split(np.partition(joined.keys, count - 1)[count - 1], losses)
+    )
+
+
+def _snps(packed: NDArray[np.uint8], sizes: tuple[int, ...]) -> SnpSample:
+    sample = SnpSample.empty(sizes, len(packed))
+    for chunk, start in enumerate(range(0, len(packed), CHUNK_LOCI)):
+        bits = np.unpackbits(packed[start : start + CHUNK_LOCI], axis=2, count=sum(sizes)).view(bool)
+        for plane in range(2):
+            sample.planes[:, chunk, plane] = pack_loci(np.ascontiguousarray(bits[:, plane].T))[:, 0]
+    return sample
+
+
+def _lengths(by_site: NDArray[np.int16], sizes: tuple[int, ...]) -> MicrosatelliteSample:
+    lengths = np.ascontiguousarray(by_site.transpose(1, 0, 2))
+    return MicrosatelliteSample(lengths, sizes, infer_motifs(lengths))

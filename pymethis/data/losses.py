@@ -1,0 +1,65 @@
+"""An account of what was left out of a dataset, in bounded memory."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from pymethis.validation import list_some
+
+LISTED_PER_REASON = 100_000
+_EXAMPLES = 3
+
+
+@dataclass
+class Losses:
+    """By kind ("person", "site" or "genotype") and reason: the count, and the first ones' `name` and `where`."""
+
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)
+    lists: dict[tuple[str, str], tuple[pd.DataFrame, ...]] = field(default_factory=dict)
+
+    def copy(self) -> "Losses":
+        return Losses(self.counts.copy(), self.lists.copy())
+
+    def add_people(self, people: pd.DataFrame, reason: str) -> None:
+        self._add("person", reason, len(people), people["name"], people["population"])
+
+    def add_sites(self, sites: pd.DataFrame, reason: str) -> None:
+        listed = sites[: self._room("site", reason)]
+        self._add("site", reason, len(sites), listed["name"], _places(listed))
+
+    def add_genotypes(self, people: pd.Series, sites: pd.DataFrame, reason: str) -> None:
+        room = self._room("genotype", reason)
+        self._add("genotype", reason, len(people), people[:room], _places(sites[:room]))
+
+    def listing(self) -> pd.DataFrame:
+        frames = [part.assign(kind=kind, reason=why) for (kind, why), parts in self.lists.items() for part in parts]
+        return pd.concat(
+            [pd.DataFrame(columns=["kind", "name", "where", "reason"], dtype=str), *frames], ignore_index=True
+        )
+
+    def summary(self) -> pd.DataFrame:
+        rows = []
+        for (kind, reason), count in self.counts.items():
+            first = pd.concat([part[:_EXAMPLES] for part in self.lists[kind, reason][:_EXAMPLES]])[:_EXAMPLES]
+            labels = {"person": first["name"], "site": first["where"]}.get(
+                kind, first["name"] + " at " + first["where"]
+            )
+            rows.append((kind, reason, count, list_some(labels, _EXAMPLES, total=count)))
+        return pd.DataFrame(rows, columns=["kind", "reason", "count", "examples"])
+
+    def _room(self, kind: str, reason: str) -> int:
+        return max(LISTED_PER_REASON - self.counts[kind, reason], 0)
+
+    def _add(self, kind: str, reason: str, count: int, names: pd.Series, places: pd.Series) -> None:
+        if len(names):
+            part = pd.DataFrame({"name": names.array, "where": places.array})
+            self.lists[kind, reason] = (*self.lists.get((kind, reason), ()), part)
+        if count:
+            self.counts[kind, reason] += count
+
+
+def _places(sites: pd.DataFrame) -> pd.Series:
+    if sites.empty:
+        return sites["name"]
+    return (sites["chromosome"] + ":" + sites["position"].astype(str)).where(sites["chromosome"] != "", sites["name"])

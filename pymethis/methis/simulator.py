@@ -1,0 +1,149 @@
+"""Simulates the histories in a MetHis folder, and writes what MetHis would."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from pymethis.data.calls import Markers
+from pymethis.data.dataset import Sample, nameless_sites
+from pymethis.data.formats.vcf_writing import write_vcf
+from pymethis.errors import PymethisError
+from pymethis.files import PathLike, require_file
+from pymethis.methis.folders import GLOBAL_LOG, STATISTICS_FILE, UNFOLDED, read_par, seed_or_random, simulation_file
+from pymethis.model.history import History
+from pymethis.model.mutation import Mutation
+from pymethis.parallel import map_in_threads, worker_count
+from pymethis.progress import say, track
+from pymethis.simulate.design import blank_sample
+from pymethis.simulate.pedigree import MAX_ANCESTORS, UNSHARED_GENERATIONS, size_needed
+from pymethis.simulate.rows import Job, Simulator, split
+from pymethis.sources.reading import read_arlequin
+from pymethis.statistics.names import statistic_names
+from pymethis.version import __version__
+
+_GROUPS = ("s1", "s2", "adm")
+_SIMULATIONS_PER_TASK = 8
+
+
+def methis_simulate(
+    reservoir: PathLike,
+    *,
+    prefix: PathLike = ".",
+    simulations: Sequence[int] = (1,),
+    loci: int = 50_000,
+    sampling: tuple[int, int, int] = (100, 100, 100),
+    max_size: int | None = None,
+    save_data: bool = False,
+    markers: Markers | None = None,
+    mutation: Mutation | None = None,
+    like_methis: bool = False,
+    seed: int | None = None,
+    workers: int | None = None,
+) -> None:
+    """Write PREFIX/simu_i/final_sumstats.txt from each simu_i.par, in place of any that is there.
+
+    Args:
+        reservoir: An Arlequin file, whose first two samples are the sources.
+        prefix: The folder of the simulations.
+        simulations: Their numbers, such as range(1, 1001).
+        loci: The loci in each, drawn anew from the reservoir's.
+        sampling: The people sampled from s1, the admixed population and s2, in that order.
+        max_size: Refuse a history with a larger generation.
+        save_data: Also write each sample as VCF.
+        markers: Refuse a reservoir of the other kind.
+        mutation: For microsatellites, a `Mutation` with fixed values.
+        like_methis: As in MetHis, only half the population breeds, relatives stay in the sample, and
+            admixture proportions fold at 1.
+        seed: By default a random one, which the logs record.
+        workers: Threads; by default, one a core.
+    """
+    prefix, seed, path = Path(prefix).expanduser(), seed_or_random(seed), require_file(reservoir, "reservoir")
+    sizes = (sampling[0], sampling[2], sampling[1])
+    worker_count(workers)
+    histories = [_read_history(prefix, number, sizes[-1], max_size) for number in simulations]
+    sources = read_arlequin(path, {"s1": 1, "s2": 2}, None)
+    if (wanted := markers or ("microsatellites" if mutation else sources.markers)) != sources.markers:
+        raise PymethisError(f"{path} holds {sources.markers}, not {wanted}. Check the file and the flags.")
+    rules = {} if sources.markers == "snps" else _fixed_values(mutation or Mutation())
+    like = blank_sample(sources, sizes, loci)
+    job = Job(sources.for_sample(like, seed), like, seed, like_methis)
+    simulator = Simulator(job, workers)
+    # MetHis has no angles for microsatellites, and separates their columns by spaces.
+    columns = [name for name in statistic_names() if not (rules and name.endswith("angles"))]
+    places, (separator, style) = (
+        list(map(simulator.summarize.names.index, columns)),
+        (" ", ".15g") if rules else ("\t", ".6e"),
+    )
+    settings = (
+        f"pymethis {__version__}\n{sources!r}\n{loci} loci, sampling {'/'.join(map(str, sampling))}, seed {seed}\n"
+    )
+    settings += f"like_methis: {like_methis}\n" + "".join(
+        f"mutation.{name}: {value:g}\n" for name, value in rules.items()
+    )
+    if done := sum(simulation_file(prefix, n, "").with_name(STATISTICS_FILE).exists() for n in simulations):
+        say(f"Replacing the statistics of {done:,} simulations in {prefix}.")
+
+    def simulate(number: int, history: History) -> bool:
+        digest = hashlib.sha256(history.sizes.tobytes() + history.contributions.tobytes()).hexdigest()
+        is_small = int(history.sizes[-1 - UNSHARED_GENERATIONS :].min()) < size_needed(sizes[-1], like_methis=False)
+        words = job.words(digest, rows=np.array([number]))[0]
+        sample = simulator.sample(replace(history, mutation=rules), words, related=is_small)[1]
+        cells = separator.join(format(value, style) for value in simulator.summarize(sample)[places].tolist())
+        log = simulation_file(prefix, number, ".log")
+        notes = "" if like_methis else f"{UNFOLDED}\n" + is_small * "Warning: too few people to leave out relatives.\n"
+        log.write_text(settings + notes)
+        if save_data:
+            _save_sample(simulation_file(prefix, number, f"_g{len(history.sizes) - 1}.vcf"), sample)
+        log.with_name(STATISTICS_FILE).write_text(f"{separator.join(columns)}\n{cells.replace('nan', 'NA')}\n")
+        return is_small and not like_methis
+
+    small = 0
+    tasks = split(np.arange(len(histories)), _SIMULATIONS_PER_TASK)
+    with track(f"Simulating with seed {seed}", len(histories)) as advance:
+        for flags in map_in_threads(
+            lambda task: [simulate(simulations[i], histories[i]) for i in task], tasks, workers
+        ):
+            small += sum(flags)
+            advance(len(flags))
+    if small:
+        say(f"In {small:,} simulations the population was under 4 times the sample, so relatives were not left out.")
+    with (prefix / GLOBAL_LOG).open("a") as log:
+        log.write(f"{settings}Simulations {min(simulations)} to {max(simulations)} are done.\n\n")
+
+
+def _read_history(prefix: Path, number: int, people: int, max_size: int | None) -> History:
+    path = simulation_file(prefix, number, ".par")
+    sizes = (history := read_par(path)).sizes
+    if sizes[-1] < people:
+        raise PymethisError(
+            f"{path} ends with {sizes[-1]:,} people, fewer than the {people:,} to sample. Sample fewer."
+        )
+    if max_size and sizes.max() > max_size:
+        raise PymethisError(
+            f"{path} has {sizes.max():,} people, more than --max-Ne {max_size}. Raise it, or leave it out."
+        )
+    if sizes.sum() > MAX_ANCESTORS:
+        raise PymethisError(f"{path} has over {MAX_ANCESTORS:,} people in all its generations, the limit. Lower Ne.")
+    return history
+
+
+def _fixed_values(mutation: Mutation) -> dict[str, np.ndarray]:
+    if free := [name for name, prior in mutation.priors().items() if prior.low < prior.high]:
+        raise PymethisError(f"MetHis's files have no place for a drawn {free[0]}. Fix it, or use `simulate`.")
+    return {name: np.array(float(prior.low)) for name, prior in mutation.priors().items()}
+
+
+def _save_sample(path: Path, sample: Sample) -> None:
+    names = [[f"{group}_{number}" for number in range(size)] for group, size in zip(_GROUPS, sample.sizes, strict=True)]
+    admixed_first = np.roll(np.arange(sum(sample.sizes)), sample.sizes[-1])
+    if sample.markers == "snps":
+        for group, members in zip(_GROUPS, names, strict=True):
+            path.with_name(f"indivs_{group}.txt").write_text("\n".join([*members, ""]))
+    else:
+        path = path.with_suffix(".vcf.gz")
+    write_vcf(
+        path, sample, [name for members in names for name in members], nameless_sites(sample.loci), order=admixed_first
+    )

@@ -1,0 +1,25 @@
+"""Refuses a population that is too small for the sample, or too large for memory."""
+
+from pymethis.data.dataset import Dataset
+from pymethis.errors import PymethisError
+from pymethis.model.scenario import Scenario
+from pymethis.simulate.pedigree import MAX_ANCESTORS, UNSHARED_GENERATIONS, size_needed
+
+
+def check_population(scenario: Scenario, data: Dataset, like_methis: bool) -> None:
+    people = data.sample.sizes[-1]
+    needed = size_needed(people, like_methis=like_methis)
+    smallest = scenario.size.smallest(scenario.calendar, 1 if like_methis else 1 + UNSHARED_GENERATIONS)
+    if smallest < needed:
+        kind = "people" if like_methis else "people who share no grandparent"
+        raise PymethisError(
+            f"Scenario {scenario.name} has a population as small as {smallest:,}, too few to hold the sample of "
+            f"{people:,} {kind}. Set `size` to at least {needed:,}, or subsample {data.admixed} to "
+            f"{smallest * people // needed:,} with `max_people`."
+        )
+    largest, generations = scenario.size.largest, scenario.calendar.longest
+    if largest * generations > MAX_ANCESTORS:
+        raise PymethisError(
+            f"Scenario {scenario.name} has up to {generations:,} generations of {largest:,} people, and the limit on "
+            f"their product is {MAX_ANCESTORS:,}. Lower `size`: past some tens of thousands, drift is slight anyway."
+        )

@@ -1,0 +1,93 @@
+"""The statistics of a sample. Observed and simulated samples both come through here."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymethis.data.dataset import Sample
+from pymethis.data.snps import CHUNK_LOCI, SnpSample, pack_loci
+from pymethis.simd import aligned_words
+from pymethis.statistics.allele_sizes import size_statistics
+from pymethis.statistics.counts import count_alleles, count_called_pairs, count_pairs, sum_where_called, unshuffle
+from pymethis.statistics.formulas import ancestry_statistics, population_statistics
+from pymethis.statistics.frequencies import column_sums, complete_sums, locus_moments
+from pymethis.statistics.mds import principal_coordinates
+from pymethis.statistics.names import statistic_names
+
+Values = NDArray[np.float64]
+
+
+class Summarizer:
+    """Gives the values of `names` for samples with the sizes, loci and missing genotypes of `like`.
+
+    With `like_methis`, an admixture proportion of 1.03 folds to 0.97.
+    """
+
+    def __init__(self, like: Sample, *, like_methis: bool = False) -> None:
+        self.names = statistic_names(len(like.sizes) - 1, like.markers)
+        self._sizes, self._fold = np.array(like.sizes), like_methis
+        # Two genotypes differ by at most 2 in a SNP's dosage, and by 4 over a microsatellite's alleles.
+        farthest = 2 if isinstance(like, SnpSample) else 4
+        self._unit, self._pair_units = 1 / (farthest * like.loci), None
+        if like.missing_by_person().any():
+            shared = _loci_called_in_both(like)
+            self._pair_units = 1 / (farthest * np.maximum(shared, 1))
+            self._strangers = np.nonzero(np.tril(shared == 0, -1))
+        if self._pair_units is not None or not isinstance(like, SnpSample):
+            self._called = like.called().astype(np.uint16)
+
+    def __call__(self, sample: Sample) -> Values:
+        is_snps, of_sizes = isinstance(sample, SnpSample), np.empty(0)
+        if isinstance(sample, SnpSample):
+            planes = sample.planes
+        else:
+            alleles = sample.alleles()
+            planes = alleles.dosages.planes
+        copies = count_alleles(planes, self._sizes, False)
+        if is_snps and self._pair_units is None:
+            distances, heterozygous = count_pairs(planes, self._unit)
+            sums, heterozygosity, expected = complete_sums(copies, heterozygous, self._sizes, sample.loci)
+        else:
+            distances, copies = self._distances(planes), unshuffle(copies)
+            called = self._called if is_snps else self._called.take(alleles.loci, axis=1)
+            sums, diversity = column_sums(copies, unshuffle(count_alleles(planes, self._sizes, True)), called)
+            heterozygous, expected = sum_where_called(
+                planes, self._sizes, diversity, aligned_words(CHUNK_LOCI).view(np.float32)
+            )
+            heterozygosity = locus_moments(diversity, sample.loci, None if is_snps else alleles.loci)
+        if not isinstance(sample, SnpSample):
+            of_sizes = size_statistics(copies, alleles.loci, alleles.lengths, sample.motifs)
+        coordinates = principal_coordinates(distances, len(self._sizes) - 1)
+        return np.concatenate(
+            [
+                population_statistics(sums, distances, heterozygosity, heterozygous, expected, self._sizes),
+                # MetHis finds SNPs' modes as R did before version 4.4, and microsatellites' with today's R.
+                ancestry_statistics(coordinates, self._sizes, self._fold, is_snps),
+                of_sizes,
+            ]
+        )
+
+    def distances(self, sample: Sample) -> Values:
+        """Allele-sharing distances, in a lower triangle."""
+        dosages = sample if isinstance(sample, SnpSample) else sample.alleles().dosages
+        return self._distances(dosages.planes)
+
+    def _distances(self, planes: NDArray[np.uint64]) -> Values:
+        if self._pair_units is None:
+            return count_pairs(planes, self._unit)[0]
+        distances = count_called_pairs(planes, self._pair_units)
+        if strangers := len(self._strangers[0]):  # pairs without a locus in common get the mean of the others
+            distances[self._strangers] = distances.sum() / (len(distances) * (len(distances) - 1) / 2 - strangers)
+        return distances
+
+
+def mds_coordinates(sample: Sample) -> Values:
+    """(people, sources) principal coordinates of the allele-sharing distances."""
+    return principal_coordinates(Summarizer(sample).distances(sample), len(sample.sizes) - 1).T
+
+
+def _loci_called_in_both(sample: Sample) -> Values:
+    """In a lower triangle. With gaps standing as heterozygotes, a distance counts the loci that just one lacks."""
+    marks = SnpSample.empty(sample.sizes, sample.loci)
+    marks.planes[:, :, 0] = sample.gaps() if isinstance(sample, SnpSample) else pack_loci(sample.gaps())
+    in_one, missing = count_pairs(marks.planes, 1.0)
+    return sample.loci - (in_one + np.add.outer(missing, missing)) / 2

@@ -1,0 +1,117 @@
+"""Saves a table's rows as they are made, so that an interrupted job can go on.
+
+Until the table is whole they are in TABLE.parts/, as small tables with the same provenance. Each file appears
+whole or not at all, and the table itself is replaced only at the end.
+"""
+
+import shutil
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pymethis.errors import PymethisError
+from pymethis.files import PathLike, check_writable, exclusively
+from pymethis.progress import say
+from pymethis.tables.provenance import Provenance
+from pymethis.tables.reading import read_table
+from pymethis.tables.rows import Batch, RowSet
+from pymethis.tables.table import ReferenceTable
+
+_REMEDY = "Choose another output, or pass --overwrite (overwrite=True in Python) to replace it."
+# Saves come at a tenth of the time spent so far, within these limits.
+_SHORTEST_SECONDS, _LONGEST_SECONDS = 1, 120
+
+
+@contextmanager
+def saving(out: PathLike | None, rows: RowSet, *, overwrite: bool) -> Iterator[Callable[[Batch], None]]:
+    """Add to `rows` what `out` has of the same job, and yield a function that adds more. Write all at the end."""
+    if out is None:
+        yield rows.add
+        return
+    path = check_writable(out)
+    with exclusively(path):
+        for table in saved_tables(path, rows.provenance, overwrite=overwrite):
+            rows.add_table(table)
+        parts = _Parts(path, rows)
+        try:
+            yield parts.add
+        except BaseException:
+            with suppress(PymethisError):
+                parts.save()
+                if saved := len(rows):
+                    say(f"{saved:,} simulations are saved. The same command goes on from there.")
+            raise
+        parts.finish()
+
+
+def has_saved_rows(path: Path) -> bool:
+    return path.exists() or _parts_folder(path).exists()
+
+
+def saved_tables(path: Path, provenance: Provenance, *, overwrite: bool) -> Iterator[ReferenceTable]:
+    """What `path` and its parts hold of this job. Anything else there is an error, or with `overwrite` is ignored."""
+    for file in [*([path] if path.exists() else []), *sorted(_parts_folder(path).glob("part-*.arrow"))]:
+        try:
+            table = read_table(file)
+        except PymethisError:
+            table = None
+        if table is None and file != path:
+            continue  # damaged since it was saved; its rows are made again
+        conflict = "is not a reference table that this pymethis can extend"
+        if table is not None and table.provenance is not None:
+            if (difference := _difference(provenance, table.provenance)) is None:
+                yield table
+                continue
+            conflict = f"holds simulations made with {difference}"
+        if not overwrite:
+            raise PymethisError(f"{path if file == path else file.parent} {conflict}. {_REMEDY}")
+        if file != path:
+            file.unlink()
+
+
+def _difference(ours: Provenance, saved: Provenance) -> str | None:
+    """Why saving our job over theirs would mix or lose rows, if it would."""
+    if saved.shard != ours.shard:
+        return "--shard {}/{}".format(*saved.shard) if saved.shard else "no --shard"
+    others = [f"the scenario {name}" for name in saved.scenarios if name not in ours.scenarios]
+    return ours.conflict_with(saved) or next(iter(others), None)
+
+
+def _parts_folder(path: Path) -> Path:
+    return path.with_name(f"{path.name}.parts")
+
+
+class _Parts:
+    def __init__(self, path: Path, rows: RowSet) -> None:
+        self._path, self._folder = path, _parts_folder(path)
+        self._rows, self._unsaved = rows, RowSet(rows.provenance)
+        self._start = self._last_save = time.monotonic()
+
+    def add(self, batch: Batch) -> None:
+        self._rows.add(batch)
+        self._unsaved.add(batch)
+        now = time.monotonic()
+        if now - self._last_save > min(max((now - self._start) / 10, _SHORTEST_SECONDS), _LONGEST_SECONDS):
+            self.save()
+
+    def save(self) -> None:
+        if len(self._unsaved):
+            self._write(self._unsaved, self._folder / f"part-{uuid.uuid4().hex}.arrow")
+        self._unsaved, self._last_save = RowSet(self._rows.provenance), time.monotonic()
+
+    def finish(self) -> None:
+        self.save()  # the whole table needs as much room again, and may not find it
+        self._write(self._rows, self._path)
+        shutil.rmtree(self._folder)
+
+    def _write(self, rows: RowSet, path: Path) -> None:
+        try:
+            self._folder.mkdir(exist_ok=True)
+            rows.table().write(path, scratch_folder=self._folder)
+        except OSError as error:
+            raise PymethisError(
+                f"Cannot save {self._path}: {error.strerror or error}. Make room, and the same command goes on from "
+                f"the simulations in {self._folder}."
+            ) from None
