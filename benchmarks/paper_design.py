@@ -13,7 +13,13 @@ SCENARIOS = pm.catalog("fortes-lima-2021")
 
 def paper_data() -> pm.Dataset:
     with tempfile.TemporaryDirectory() as folder:
-        data = pm.read_study(pm.write_example(folder)).read_data()
+        example = pm.write_example(folder).parent
+        data = pm.read_genotypes(
+            example / "genotypes.bed",
+            populations=example / "populations.tsv",
+            admixed="ACB",
+            sources={"Afr": "YRI", "Eur": "GBR"},
+        )
     return data.subsample(people=PEOPLE, seed=1).bootstrap(LOCI, seed=1)
 
 

@@ -18,6 +18,7 @@ from pymethis.errors import PymethisError
 from pymethis.progress import count_slowly
 from pymethis.streams import generator
 
+_MOST_BLOCKS = 256
 _SLACK = 1.25  # how far the held sites may outnumber those wanted before some are let go
 
 
@@ -66,9 +67,10 @@ def read_loci(
                 f"{path} has more than {limit:,} usable loci, the limit for {len(people):,} people. Set `max_loci` "
                 "to read a random subset; `run` does."
             )
-        if count > _SLACK * wanted:
-            held, count = [_lowest(held, wanted, losses)], wanted
-            highest_key = held[0].keys.max()
+        if count > _SLACK * wanted or len(held) > _MOST_BLOCKS:
+            held = [_lowest(held, wanted, losses)]
+            highest_key = held[0].keys.max() if count > wanted else highest_key
+            count = len(held[0].keys)
         advance(len(sites))
     if not held:
         raise PymethisError(f"{path} holds no sites. Check that it is the right file.")

@@ -76,7 +76,7 @@ def _locus_names(path: Path, header: list[str], loci: int) -> list[str]:
     def listed(title_lines: int) -> list[str]:
         return [name.strip() for line in header[title_lines:] for name in line.split(",") if name.strip()]
 
-    for names in (listed(1), header[-1].split(), listed(0), listed(2)):
+    for names in (listed(1), header[-1].split(), listed(0) if len(header) in (1, loci) else [], listed(2)):
         if len(names) == loci:
             return names
     raise PymethisError(

@@ -36,10 +36,22 @@ def open_genotypes(genotypes: PathLike, label_columns: int | None = None) -> tup
         from pymethis.data.formats.vcf import VcfFile
 
         return path, VcfFile(path)
-    lines = {number: line for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip(" \t,;")}
+    text = read_text(path)
+    lines = {number: line for number, line in enumerate(text.splitlines(), 1) if line.strip(" \t,;")}
+    if text[-1:].isdecimal():
+        _refuse_cut_number(path, lines)
     if suffix in (".gen", ".genepop") or any(map(genepop.POP_LINE.fullmatch, list(lines.values())[1:])):
         return path, genepop.read_genepop(path, lines)
     return path, structure.read_structure(path, lines, label_columns)
+
+
+def _refuse_cut_number(path: Path, lines: dict[int, str]) -> None:
+    """A file that stops within its last number would otherwise give a short allele."""
+    *others, last = (found[1] for line in lines.values() if (found := re.search(r"(\d+)\s*$", line[-20:])))
+    if last not in others and len(last) < max(map(len, others), default=0):
+        raise PymethisError(
+            f"{path}, line {max(lines)}: the file seems cut short in {last}. If it is whole, end the line."
+        )
 
 
 def _start(path: Path) -> bytes:

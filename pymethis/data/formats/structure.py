@@ -20,6 +20,7 @@ Cells = NDArray[np.str_]
 _MOST_LABELS = 5
 _WHOLE = r"-?\d{1,4}|NA|na"
 _LARGEST_BASE_CODE = 4
+_COMMON = 0.1
 
 
 def read_structure(path: Path, lines: Mapping[int, str], label_columns: int | None) -> CallTable:
@@ -116,24 +117,28 @@ def _count_labels(path: Path, labels: Cells, numbers: Calls, has_two_rows: bool)
     has_text = (numbers[:, : labels.shape[1]] == np.iinfo(np.int16).min).mean(axis=0) > 0.5
     least = int(np.flatnonzero(has_text).max(initial=-1)) + 1
     if has_two_rows:
-        # A label is the same in a person's two rows. So is a locus without heterozygotes, which is rare.
+        # A label is the same in a person's two rows. So is a locus without heterozygotes, if those are common.
         is_same = (numbers[::2] == numbers[1::2]).all(axis=0)
-        count = max(least, int(np.argmin(is_same)))
-        if count == least or is_same[count:].mean() < 0.2:
-            return count if not is_same.all() else _refuse_to_guess(path)
-        return _refuse_to_guess(path)
-    count = least + (numbers.shape[1] - least) % 2
-    first, second = numbers[:, count], numbers[:, min(count + 1, numbers.shape[1] - 1)]
-    is_flag = np.isin(second, (0, 1)).all() and numbers[:, count + 2 :].max(initial=0) > 1 and first.min() >= 0
-    is_in_runs = 1 < len(set(first)) == np.count_nonzero(np.diff(first)) + 1 <= len(first) // 4
-    return _refuse_to_guess(path) if is_flag or is_in_runs else count
+        count = max(least, int(np.argmin(is_same & (numbers >= 0).all(axis=0) | (np.arange(len(is_same)) < least))))
+        doubtful = [column for column in range(least, count) if not _is_in_runs(numbers[::2, column])]
+        is_unclear = is_same.all() or (doubtful and is_same[count:].mean() >= _COMMON)
+    else:
+        count = least + (numbers.shape[1] - least) % 2
+        first, second = numbers[:, count], numbers[:, min(count + 1, numbers.shape[1] - 1)]
+        is_flag = np.isin(second, (0, 1)).all() and numbers[:, count + 2 :].max(initial=0) > 1 and first.min() >= 0
+        is_grouping = _is_in_runs(first) and (len(set(first)) > 1 or (_is_in_runs(second) and (first != second).any()))
+        is_unclear = is_flag or is_grouping
+    if is_unclear:
+        raise PymethisError(
+            f"{path}: the first columns could be labels or alleles. Set `label_columns` to the number of columns "
+            "between the name and the first allele, or add a first line that names the loci."
+        )
+    return count
 
 
-def _refuse_to_guess(path: Path) -> int:
-    raise PymethisError(
-        f"{path}: the first columns could be labels or alleles. Set `label_columns` to the number of columns between "
-        "the name and the first allele, or add a first line that names the loci."
-    )
+def _is_in_runs(column: Calls) -> bool:
+    """Whether people with one value are listed together, as populations are."""
+    return len(set(column)) == np.count_nonzero(np.diff(column)) + 1 <= max(len(column) // 4, 1) and column.min() >= 0
 
 
 def _mark_missing(calls: Calls) -> Calls:
