@@ -39,7 +39,8 @@ def write_lengths(path: Path) -> None:
 def seconds(program: list[str | Path], folder: Path, loci: int, simulations: int) -> float:
     design = {"generations": 20, "size": "1000/Con/1000-1000", "contributions": (FALLING, FALLING)}
     pm.methis_params(folder / "p", simulations=simulations, seed=1, overwrite=True, **design)
-    flags = f"--input-path x.arp --prefix p --nb-simul {simulations} --nb-snp {loci} --sampling 90/50/89 --max-Ne 1000"
+    flags = f"--input-path x.arp --prefix p --nb-simul {simulations} --nb-snp {loci} --sampling 90/50/89"
+    flags += " --max-Ne 1000" * (loci != MICROSATELLITES)
     before = sum(os.times()[2:4])
     subprocess.run([*program, *flags.split()], cwd=folder, check=True, capture_output=True)
     spent = sum(os.times()[2:4]) - before

@@ -51,8 +51,13 @@ def draw_haplotypes(digits: NDArray[np.uint64], state: NDArray[np.uint64], out: 
 
 
 @inline
+def _address(bases: NDArray[np.intp], place: int) -> int:
+    return bases[place & (BANKS - 1)] + place * _PLACE_BYTES
+
+
+@inline
 def _haplotype(bases: NDArray[np.intp], place: int) -> Any:
-    return load(bases[place & (BANKS - 1)] + place * _PLACE_BYTES, CHUNK_WORDS)
+    return load(_address(bases, place), CHUNK_WORDS)
 
 
 @kernel
@@ -60,6 +65,7 @@ def pass_down(
     meioses: NDArray[np.int32],
     sampled: NDArray[np.int32],
     rows_used: NDArray[np.int32],
+    scattered: NDArray[np.int32],
     reservoir: NDArray[np.uint64],
     workspace: NDArray[np.uint64],
     state: NDArray[np.uint64],
@@ -68,6 +74,7 @@ def pass_down(
     """Carry out the meioses, chunk by chunk, and write the sampled people's genotypes to `planes`.
 
     Each chunk reads its rows from a random stretch of each reservoir, so simulations share few alleles.
+    If the sources are finite, `scattered` lists the places that are read instead.
     """
     sources, chunks, rows, _ = reservoir.shape
     generator = _load_generator(state)
@@ -85,10 +92,13 @@ def pass_down(
     ends = rows_before * len(meioses) // rows_before[-1]
     step = min(CHUNK_BYTES * rows_before[-1] // max(len(meioses), 1) + 1, CHUNK_BYTES)
     for chunk in range(chunks):
-        base = bases[chunk]
+        base, following = bases[chunk], bases[chunk + 1]
+        fetched, fetch_step = 0, (len(scattered) << 16) // max(len(meioses), 1)
         for bank in range(1, 1 + sources):
             ahead = bases[chunk + 1, bank]
             for i in range(np.uint64(ends[bank - 1]), np.uint64(ends[bank])):
+                if len(scattered):
+                    ahead, fetched = _address(following, scattered[fetched >> 16]), fetched + fetch_step
                 prefetch(ahead)
                 prefetch(ahead + 64)
                 ahead += step

@@ -49,7 +49,16 @@ class SnpInheritance:
         if rows_used[0] > len(memory.workspace):
             memory.workspace = aligned_words(2 * int(rows_used[0]), CHUNK_WORDS)
         sampled, sample, pool = np.concatenate([source_samples, admixed]), memory.sample, memory.pool
-        pass_down(meioses, sampled, rows_used, self._haplotypes, memory.workspace, state, pool.planes)
+        pass_down(
+            meioses,
+            sampled,
+            rows_used,
+            np.sort(migrants, axis=None),
+            self._haplotypes,
+            memory.workspace,
+            state,
+            pool.planes,
+        )
         if pool is not sample:
             is_chosen = choose_loci(np.random.default_rng(state[0]).random(pool.loci), sample.loci)
             keep_loci(pool.planes, pack_loci(is_chosen[None]).ravel(), sample.planes)
