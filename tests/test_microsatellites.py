@@ -22,7 +22,9 @@ EVEN = {"rate_variation": 0, "range": 900, "indel_rate": 0}
 def inheritance(alleles, loci, people, motif=3):
     """`alleles` gives each length's frequency in the two sources."""
     rows = [(locus, length, *shares) for locus in range(loci) for length, shares in alleles.items()]
-    reservoir = pm.read_reservoir(pd.DataFrame(rows, columns=["locus", "allele", "a", "b"]), sources="ab", motif=motif)
+    reservoir = pm.read_reservoir(
+        pd.DataFrame(rows, columns=["locus", "allele", "a", "b"]), sources=["a", "b"], motif=motif
+    )
     return MicrosatelliteInheritance(reservoir, blank_sample(reservoir, (2, 2, people), loci))
 
 

@@ -179,6 +179,20 @@ def test_a_reservoir_that_cannot_serve_says_why(tmp_path):
         pm.read_reservoir(pd.DataFrame({"A": [0.1, 35], "B": [0.2, 0.3]}), sources=["A", "B"])
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("locus,A,B\nrs1,#DIV/0!,0.5\nrs2,0.1,0.2\n", "line 2: A is '#DIV/0!'"),
+        ("locus,GBR,YRI\nrs1,0.3,0.5\nrs2,0.1,0.2\n", "Say which stands for each source"),
+        ("locus,allele,A,B\nx,100,0.3,0.5\nx,102,0.1,0.5\n", "frequencies of x do not sum to 1"),
+    ],
+)
+def test_an_unclear_frequency_table_is_not_guessed_at(tmp_path, text, message):
+    (tmp_path / "f.csv").write_text(text)
+    with pytest.raises(pm.PymethisError, match=message):
+        pm.read_reservoir(tmp_path / "f.csv", sources=["A", "B"])
+
+
 def test_a_reservoir_with_far_more_loci_is_thinned_alike_in_each_source():
     random = np.random.default_rng(1)
     rows = list(np.packbits([random.integers(2, size=40_000, dtype=bool)] * 12, axis=1, bitorder="little"))

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from pymethis.plots.canvas import ACCENT, GREY, class_colours, panels, styled
 
 _MOST_IMPORTANT = 35
+_MOST_WITH_DECIMALS = 14
 
 
 @styled
@@ -18,6 +19,7 @@ def shares(values: pd.Series, best: str, label: str) -> Figure:
     colours = [ACCENT if name == best else GREY for name in ordered.index]
     bars = axes.barh(range(len(ordered)), ordered, color=colours, tick_label=ordered.index)
     axes.bar_label(bars, [f"{share:.1%}" for share in ordered], padding=3)
+    axes.xaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5, 10]))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.set(xlabel=label, xlim=(0, ordered.max() * 1.12))
     axes.tick_params(axis="y", length=0)
@@ -27,11 +29,14 @@ def shares(values: pd.Series, best: str, label: str) -> Figure:
 @styled
 def confusion(counts: pd.DataFrame) -> Figure:
     rates = counts.div(counts.sum(axis=1), axis=0).to_numpy()
-    figure, (axes,) = panels(1, 1.3 + 0.3 * len(counts), across=1)
+    figure, (axes,) = panels(1, min(1.3 + 0.3 * len(counts), 7), across=1)
     mesh = axes.pcolormesh(rates, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1)
     for (row, column), share in np.ndenumerate(rates):
         colour = "white" if share > 0.5 else "black" if share >= 0.01 else "#888888"
-        axes.text(column + 0.5, row + 0.5, f"{100 * share:.1f}", ha="center", va="center", color=colour, size=8)
+        text = (
+            f"{100 * share:.1f}" if len(counts) <= _MOST_WITH_DECIMALS else f"{100 * share:.0f}" * int(share >= 0.005)
+        )
+        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=min(8, 180 / len(counts)))
     centres = np.arange(len(counts)) + 0.5
     axes.set_xticks(centres, counts.columns, rotation=35, ha="right", rotation_mode="anchor")
     axes.set_yticks(centres, counts.index)

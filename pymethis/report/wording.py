@@ -57,11 +57,7 @@ def findings(results: Results) -> list[str]:
     mixture = join_and(
         f"{share:.0%} from {name}" for name, share in zip(data.sources, [*shares, 1 - sum(shares)], strict=False)
     )
-    date = f"The date of the founding, {scenario.generations} generations ago, is assumed and not estimated."
-    if results.posterior is not None and "generations" in results.posterior.parameters:
-        median, lower, upper = map(number, results.posterior.to_frame().loc["generations"].iloc[:3])
-        date = f"The founding is dated to {median} generations ago ({lower} to {upper}), from a prior of "
-        date += f"{scenario.calendar.shortest} to {scenario.calendar.longest}."
+    date = _date(results, scenario)
     paragraphs = [
         f"The ancestry of the sampled individuals of {data.admixed} is on average about {mixture}. {verdict} {date}"
     ]
@@ -78,6 +74,16 @@ def findings(results: Results) -> list[str]:
             sentences.append(f"Data like these say little about {' or '.join(uninformed)}.")
         paragraphs.append(" ".join(sentences))
     return paragraphs
+
+
+def _date(results: Results, scenario: Scenario) -> str:
+    if results.posterior is None or results.validation is None or "generations" not in scenario.parameters():
+        return f"The date of the founding, {scenario.generations} generations ago, is assumed and not estimated."
+    prior = f"{scenario.calendar.shortest} to {scenario.calendar.longest} generations ago"
+    if results.validation.to_frame().loc["generations", "error"] >= UNINFORMED_ERROR:
+        return f"The date of the founding was left free, from {prior}."
+    median, lower, upper = map(number, results.posterior.to_frame().loc["generations"].iloc[:3])
+    return f"The founding is dated to {median} generations ago ({lower} to {upper}), from a prior of {prior}."
 
 
 def number(value: float) -> str:

@@ -1,6 +1,7 @@
 """Opens a reservoir of any kind."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,7 @@ def read_reservoir(source: Any, *, sources: Wanted, motif: int | None = None) ->
         source: An Arlequin file (.arp), as fastsimcoal2 writes it; a tree sequence or its file (.trees); or
             allele frequencies with a column for each population, in a file or a pandas frame.
         sources: Each source's name and its population in the reservoir: a name, or a number from 1. Or just the
-            sources' names, if the populations have those names, or are as many and in that order.
+            sources' names, if the populations have those names, or are only numbered and are as many.
         motif: The length of the microsatellites' repeat; by default, judged from the alleles.
     """
     if motif is not None and motif not in range(1, LONGEST_MOTIF + 1):
@@ -79,7 +80,8 @@ def _match(wanted: Wanted, populations: Sequence[str], origin: str) -> dict[str,
     known |= {name.casefold(): name for name in populations} | {name: name for name in populations}
     if not isinstance(wanted, Mapping):
         is_named = [name.casefold() in known for name in wanted]
-        if not all(is_named) and (any(is_named) or len(wanted) != len(populations)):
+        are_only_numbered = all(re.fullmatch(r"(?i)(sample|pop)?[ _]?\d+", name) for name in populations)
+        if not all(is_named) and not (are_only_numbered and len(wanted) == len(populations)):
             raise PymethisError(
                 f"{origin} has the populations {list_some(populations, 10)}. Say which stands for each source, as in "
                 f'sources = {{ {wanted[0]} = "{next(iter(populations), "")}", ... }}.'

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -44,7 +45,7 @@ def _parse_text(path: Path) -> pd.DataFrame:
     top = dict(list(lines.items())[:_LINES_TO_JUDGE])
     separator = next((s for s in _SEPARATORS if top and s in list(top.values())[-1].strip()), "\t")
     rows = {number: _cells(line, separator) for number, line in top.items()}
-    first = next((number for number, cells in rows.items() if _is_data(cells)), None)
+    first = _first_data_line(rows)
     if first is None or first == next(iter(rows)):
         raise PymethisError(f"{path} is not a table: it needs a line of column names, and then lines of numbers.")
     names = rows[max(number for number in rows if number < first)]
@@ -74,9 +75,14 @@ def _parse_text(path: Path) -> pd.DataFrame:
     return pa.table(named).to_pandas().set_axis(pd.Index(list(body), name="line"))
 
 
-def _is_data(cells: list[str]) -> bool:
-    numbers = sum(bool(re.fullmatch(_NUMBER, cell)) for cell in cells)
-    return 2 * numbers >= sum(map(bool, cells)) and numbers > 0
+def _first_data_line(rows: dict[int, list[str]]) -> int | None:
+    """The first with a number below a full line without any; or else the first that is mostly numbers."""
+    numbers = {line: sum(bool(re.fullmatch(_NUMBER, cell)) for cell in cells) for line, cells in rows.items()}
+    filled = {line: sum(map(bool, cells)) for line, cells in rows.items()}
+    for above, line in pairwise(rows):
+        if numbers[line] and not numbers[above] and filled[above] >= max(filled.values()) - 1 > 0:
+            return line
+    return next((line for line in rows if 0 < filled[line] <= 2 * numbers[line]), None)
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -109,6 +115,6 @@ def as_numbers(frame: pd.DataFrame, where: str) -> pd.DataFrame:
             place = (column.notna() & pd.to_numeric(column, errors="coerce").isna()).argmax()
             raise PymethisError(
                 f"{where}, {frame.index.name or 'row'} {frame.index[place]}: {name} is {column.iloc[place]!r}, not a "
-                "plain number. Mend it, or leave the column out of `statistics` and `parameters`."
+                "plain number. Mend it, or leave the column out."
             ) from None
     return pd.DataFrame({name: numbers.get(name, frame[name]) for name in frame}, frame.index).astype(float)
