@@ -2,12 +2,13 @@ import html
 import io
 import json
 import re
+import shutil
 import subprocess
 import sys
 
 import pandas as pd
 import pytest
-from helpers import SHARED_DATA, make_dosages, needs_shared_data, write_populations, write_vcf
+from helpers import ROOT, SHARED_DATA, make_dosages, needs_shared_data, write_populations, write_vcf
 
 import pymethis as pm
 
@@ -72,6 +73,65 @@ def test_real_data_run_to_a_report(tmp_path, genotypes, admixed):
     pm.run(study, out=tmp_path, simulations=60, engine="builtin")
     share = check_results(tmp_path)["observed"]["mean.adm.props"]
     assert share == pytest.approx({"ACB": 0.88, "ASW": 0.763}[admixed], abs=0.02)
+
+
+QUICK = "[inference]\ntrees = 60\nvalidations = 3\n"
+
+
+def run_study(folder, text, simulations=40):
+    (folder / "study.toml").write_text(text + QUICK)
+    pm.run(folder / "study.toml", out=folder / "out", simulations=simulations, engine="builtin")
+    return json.loads((folder / "out/results.json").read_text()), (folder / "out/report.html").read_text()
+
+
+@needs_shared_data
+def test_the_cattle_example_runs_alike_from_both_formats(tmp_path):
+    study = re.search(r"```toml\n(.*?)```", (ROOT / "docs/microsatellites.md").read_text(), re.DOTALL)[1]
+    found = []
+    for name in ("cattle.gen", "cattle.str"):
+        (tmp_path / name).mkdir()
+        shutil.copy(SHARED_DATA / "cattle_microsat" / name, tmp_path / name)
+        results, report = run_study(tmp_path / name, study.replace("cattle.gen", name))
+        assert "30 microsatellites" in report and "stepwise mutation" in report
+        found.append([results[key] for key in ("choice", "posterior", "observed")])
+    assert found[0] == found[1] and found[0][2]["mean.adm.props"] == pytest.approx(0.55, abs=0.03)
+
+
+@needs_shared_data
+def test_mozabites_run_to_a_report(tmp_path):
+    study = write_study(
+        tmp_path, SHARED_DATA / "mozabite_100k/mozabite_100k.vcf.gz", "Mozabite", "Yoruba", "Palestinian"
+    )
+    pm.run(study, out=tmp_path, simulations=40, engine="builtin")
+    results = check_results(tmp_path)
+    assert results["observed"]["mean.adm.props"] == pytest.approx(0.2, abs=0.04)
+    assert any("linked" in loss["reason"] for loss in results["data"]["dropped"])
+
+
+@needs_shared_data
+def test_three_sources_run_to_a_report_even_under_scenarios_that_cannot_fit(tmp_path):
+    genotypes = json.dumps(str(SHARED_DATA / "kg3_exome/kg3_exome.bed"))
+    data = f'[data]\ngenotypes = {genotypes}\nadmixed = "MXL"\nsources = {{ Eur = "IBS", Nat = "PEL", Afr = "YRI" }}\n'
+    scenarios = '[scenarios.a]\n[scenarios.b]\ncontributions.Eur = "decreasing"\n'
+    results, report = run_study(tmp_path, "generations = 17\nsize = 1000\n" + data + scenarios, 100)
+    assert results["observed"]["mean.adm.props.s3"] == pytest.approx(0.037, abs=0.02)  # as called in tracts
+    assert {row["source"] for row in results["history"]} == {"Eur", "Nat", "Afr", "MXL"}
+    assert "No simulation" in report and max(map(abs, results["misfit_given_ancestry"].values())) < 1000
+
+
+def test_a_study_may_give_its_reservoir_and_a_history_and_be_previewed_and_sampled(command, files, data, tmp_path):
+    pd.DataFrame(data.sample.frequencies()[:2].T, columns=["x", "y"]).to_csv(tmp_path / "f.csv", index=False)
+    (tmp_path / "h.tsv").write_text("generation size Afr Eur\n0 50 0.6 0.4\n1 60 0 0.1\n")
+    text = write_study(tmp_path, files / "small.vcf").read_text().split("[inference]")[0].replace("catalog", "#")
+    text += '[reservoir]\nfile = "f.csv"\nsources = { Afr = "x", Eur = "y" }\n[scenarios.given]\ntable = "h.tsv"\n'
+    results, report = run_study(tmp_path, text + "[scenarios.free]\ngenerations = [2, 9]\nsize = 80\n")
+    assert set(results["choice"]["votes"]) == {"given", "free"} and "from f.csv" in report
+    study = tmp_path / "study.toml"
+    assert not command("preview", study, "--out", tmp_path / "p.pdf")[0] and (tmp_path / "p.pdf").stat().st_size
+    assert "several scenarios" in command("sample", study, "--out", tmp_path / "s")[0]
+    assert not command("sample", study, "--out", tmp_path / "s", "--scenario", "free", "--row", 7)[0]
+    row = pm.read_table(tmp_path / "out/reference.arrow").rows("free").iloc[7]
+    assert pd.read_csv(tmp_path / "s/parameters.tsv", sep="\t")["generations"][0] == row["generations"]
 
 
 def test_results_do_not_depend_on_the_workers(command, files, tmp_path):

@@ -116,6 +116,7 @@ def test_genepop_populations_go_by_number_or_by_their_last_person(tmp_path):
         ("x.str", structure()[:-2], "line 31: .*cut short"),
         ("x.str", "\n".join(structure().splitlines()[:-1]) + "\n", "line 30: cow14 has one row"),
         ("x.str", structure().replace("-9", "?", 1), "line 8: '\\?' is not an allele"),
+        ("x.str", "Nine words in a title are not nine loci\n" + structure(header=False), "labels or alleles"),
         ("x.str", structure(labels=0), "does not say who is in which population"),
         ("x.txt", "Dear colleague,\nthe genotypes follow tomorrow.\n", "Cannot tell the format"),
         ("x.txt", "", "Cannot tell the format"),

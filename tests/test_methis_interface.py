@@ -169,6 +169,13 @@ def test_folders_of_results_become_a_table(run, command, tmp_path):
         pm.read_methis(tmp_path / "old/one")
 
 
+def test_constant_histories_under_all_stay_in_the_posterior(run, command, tmp_path):
+    command(*flags(tmp_path / "p", (5, "200/Con/200-200", "default/All/default/default", "default/Pulse/0"), 60))
+    run("snp", "-c", 60)
+    table = pm.read_methis(tmp_path / "p")
+    assert len(pm.estimate(table, table.rows("p").iloc[0], method="rejection", engine="builtin").prior) == 60
+
+
 def test_the_originals_meaningless_microsatellite_columns_are_blanked(tmp_path):
     for number, name in enumerate(["ms_typical", "ms_allele1"], 1):
         (tmp_path / f"simu_{number}").mkdir()

@@ -115,7 +115,7 @@ class Estimator:
             )
         for column, (name, known) in zip(values.T, self.parameters.items(), strict=True):
             if known.integer:
-                column[:] = np.rint(column).clip(self.draws[name].min(), self.draws[name].max())
+                column[:] = np.rint(column).clip(self.draws[name].min(), self.draws[name].max()) + 0.0  # not -0
         return WeightedSample(values, weights)
 
 

@@ -80,7 +80,9 @@ def _read_prefix(scenario: str, prefix: Path) -> pd.DataFrame:
     if unfinished:
         message = f"{prefix}: {len(unfinished):,} unfinished simulations are left out ({list_some(unfinished)})."
         warnings.warn(message, PymethisWarning, stacklevel=3)
-    return pd.DataFrame(rows)
+    # Under "All", constant histories have no curve shape. Estimating it would leave them out of every posterior.
+    frame = pd.DataFrame(rows)
+    return frame.drop(columns=[name for name in frame if name.endswith(".u") and frame[name].isna().any()])
 
 
 def _read_row(path: Path) -> dict[str, float]:

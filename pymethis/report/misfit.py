@@ -23,12 +23,18 @@ def misfit_given_ancestry(table: ReferenceTable, scenario: str) -> pd.Series:
     observed = pd.Series(table.origin.observed, dtype=float)
     proportions = [name for name in table.default_statistics if ".props" in name]
     others = [name for name in table.default_statistics if name not in proportions]
+    rows = table.rows(scenario)
+    # A regression cannot be trusted at proportions that no simulation reached, least of all for the spread.
+    reached = [name for name in proportions if rows[name].min() <= observed[name] <= rows[name].max()]
     # With those statistics standing as parameters, their posterior is their distribution given the proportions.
     unbounded = dict.fromkeys(others, (-math.inf, math.inf))
     try:
         with warnings.catch_warnings(action="ignore", category=PymethisWarning):
-            conditional = read_table(table.rows(scenario), parameters=unbounded, statistics=proportions)
-            expected = estimate(conditional, observed, method="loclinear", engine="builtin").samples
+            conditional = read_table(rows, parameters=unbounded, statistics=reached)
+            expected = estimate(
+                conditional, observed, method="loclinear", heteroscedastic=reached == proportions, engine="builtin"
+            ).samples
     except PymethisError:
         return pd.Series(dtype=float)
-    return ((observed - expected.mean()) / expected.std()).dropna()
+    deviations = (observed - expected.mean()) / expected.std()
+    return deviations[deviations.abs() < math.inf]

@@ -30,12 +30,12 @@ class _Bench:
     def __reduce__(self) -> tuple[Any, ...]:
         return _Bench, (self._job, self._version)
 
-    def simulate(self, description: dict[str, Any], rows: Rows) -> list[Batch]:
+    def simulate(self, scenario: Scenario, rows: Rows) -> list[Batch]:
         if self._version != __version__:
             raise PymethisError(f"A worker has pymethis {__version__}, not {self._version}. Install the same on all.")
         with self._lock:
             self._simulator = simulator = self._simulator or Simulator(self._job, workers=1)
-        return list(simulator.simulate(Scenario(**description), rows))
+        return list(simulator.simulate(scenario, rows))
 
 
 def simulate_on_cluster(job: Job, wanted: Sequence[tuple[Scenario, Rows]], scheduler: Any) -> Iterator[Batch]:
@@ -59,9 +59,8 @@ def simulate_on_cluster(job: Job, wanted: Sequence[tuple[Scenario, Rows]], sched
             warnings.filterwarnings("ignore", "Sending large graph")
             bench = client.submit(_Bench, job, __version__, pure=False)
         futures = (
-            client.submit(_Bench.simulate, bench, description, some, pure=False)
+            client.submit(_Bench.simulate, bench, scenario, some, pure=False)
             for scenario, rows in wanted
-            for description in [scenario.describe()]
             for some in split(rows, _SECONDS_PER_TASK / job.seconds_per_row(scenario))
         )
         pending = distributed.as_completed(islice(futures, _MOST_TASKS_IN_FLIGHT), loop=client.loop)

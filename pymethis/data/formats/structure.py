@@ -21,6 +21,7 @@ _MOST_LABELS = 5
 _WHOLE = r"-?\d{1,4}|NA|na"
 _LARGEST_BASE_CODE = 4
 _COMMON = 0.1
+_TEXT = -32768  # stands among the numbers for a cell that is not one
 
 
 def read_structure(path: Path, lines: Mapping[int, str], label_columns: int | None) -> CallTable:
@@ -33,12 +34,17 @@ def read_structure(path: Path, lines: Mapping[int, str], label_columns: int | No
     per_locus, width = 1 if has_two_rows else 2, numbers.shape[1]
 
     named = _named_loci(header, width, per_locus)
-    if label_columns is None:
-        label_columns = width - per_locus * len(named) if named else _count_labels(path, labels, numbers, has_two_rows)
+    if label_columns is None and named:
+        label_columns = width - per_locus * len(named)
+        # In a file of few loci, a title could pass for their names.
+        if not all(_is_label(column, has_two_rows) for column in numbers[:, 1:label_columns].T):
+            raise _unclear(path)
+    elif label_columns is None:
+        label_columns = _count_labels(path, labels, numbers, has_two_rows)
     loci, odd = divmod(width - label_columns, per_locus)
     if loci < 1 or odd:
         raise PymethisError(f"{path}: {label_columns} label columns leave no whole loci. Check `label_columns`.")
-    if len(faults := np.argwhere(numbers[:, label_columns : labels.shape[1]] == np.iinfo(np.int16).min)):
+    if len(faults := np.argwhere(numbers[:, label_columns : labels.shape[1]] == _TEXT)):
         row, column = faults[0]
         raise _not_an_allele(path, list(body)[row], labels[row, label_columns + column])
 
@@ -77,7 +83,7 @@ def _not_an_allele(path: Path, line: int, cell: str) -> PymethisError:
 
 
 def _numbers(path: Path, body: dict[int, list[str]]) -> tuple[Cells, Calls]:
-    """The columns that may be labels, as text, and all columns as numbers: the lowest one where there is text."""
+    """The columns that may be labels, as text, and all columns as numbers."""
     labels = np.array([cells[1 : 1 + _MOST_LABELS] for cells in body.values()])
     numbers = np.empty((len(body), len(next(iter(body.values()))) - 1), np.int16)
     for row, (line, cells) in zip(numbers, body.items(), strict=True):
@@ -88,7 +94,7 @@ def _numbers(path: Path, body: dict[int, list[str]]) -> tuple[Cells, Calls]:
                 if re.fullmatch(_WHOLE, cell, re.ASCII):
                     row[column] = MISSING if cell.isalpha() else int(cell)
                 elif column < _MOST_LABELS:
-                    row[column] = np.iinfo(np.int16).min
+                    row[column] = _TEXT
                 else:
                     raise _not_an_allele(path, line, cell) from None
     return labels, numbers
@@ -106,7 +112,7 @@ def _has_two_rows(path: Path, names: list[str], lines: list[int]) -> bool:
 
 def _named_loci(header: list[list[str]], width: int, per_locus: int) -> list[str]:
     """The loci of a header that names them and nothing else."""
-    for cells in header:
+    for cells in sorted(header, key=len, reverse=True):
         labels = width - per_locus * len(cells)
         if 0 <= labels <= _MOST_LABELS and cells[0].lower() not in ("pop", "population"):
             return cells
@@ -114,7 +120,7 @@ def _named_loci(header: list[list[str]], width: int, per_locus: int) -> list[str
 
 
 def _count_labels(path: Path, labels: Cells, numbers: Calls, has_two_rows: bool) -> int:
-    has_text = (numbers[:, : labels.shape[1]] == np.iinfo(np.int16).min).mean(axis=0) > 0.5
+    has_text = (numbers[:, : labels.shape[1]] == _TEXT).mean(axis=0) > 0.5
     least = int(np.flatnonzero(has_text).max(initial=-1)) + 1
     if has_two_rows:
         # A label is the same in a person's two rows. So is a locus without heterozygotes, if those are common.
@@ -129,11 +135,21 @@ def _count_labels(path: Path, labels: Cells, numbers: Calls, has_two_rows: bool)
         is_grouping = _is_in_runs(first) and (len(set(first)) > 1 or (_is_in_runs(second) and (first != second).any()))
         is_unclear = is_flag or is_grouping
     if is_unclear:
-        raise PymethisError(
-            f"{path}: the first columns could be labels or alleles. Set `label_columns` to the number of columns "
-            "between the name and the first allele, or add a first line that names the loci."
-        )
+        raise _unclear(path)
     return count
+
+
+def _unclear(path: Path) -> PymethisError:
+    return PymethisError(
+        f"{path}: the first columns could be labels or alleles. Set `label_columns` to the number of columns between "
+        "the name and the first allele, or start the file with a line that names the loci."
+    )
+
+
+def _is_label(column: Calls, has_two_rows: bool) -> bool:
+    if has_two_rows:
+        return bool((column[::2] == column[1::2]).all())
+    return _is_in_runs(column) or bool(np.isin(column, (0, 1, _TEXT)).all())
 
 
 def _is_in_runs(column: Calls) -> bool:
