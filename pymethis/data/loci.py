@@ -59,7 +59,7 @@ def read_loci(
         chromosomes.update(site.chromosome for site in sites)
         frame, genotypes = judge_block(sites, calls, markers, people["name"], losses, must_vary=max_loci is not None)
         if markers == "snps":
-            genotypes = np.packbits(np.stack(plane_bits(genotypes), axis=1), axis=2)  # type: ignore[arg-type, assignment]
+            genotypes = np.packbits(np.stack(plane_bits(genotypes), axis=1), axis=2)
         held.append(_Held(frame, genotypes, random.random(len(frame))).split(highest_key, losses))
         count += len(held[-1].keys)
         if max_loci is None and count > limit:
@@ -75,7 +75,8 @@ def read_loci(
     if not held:
         raise PymethisError(f"{path} holds no sites. Check that it is the right file.")
     frame, genotypes, _ = _lowest(held, wanted, losses)
-    sample = None if frame.empty else _snps(genotypes, sizes) if markers == "snps" else _lengths(genotypes, sizes)  # type: ignore[arg-type]
+    build = _snps if markers == "snps" else _lengths
+    sample = None if frame.empty else build(genotypes, sizes)
     return sample, frame.reset_index(drop=True), sorted(chromosomes)
 
 
@@ -87,7 +88,7 @@ def _lowest(held: Sequence[_Held], count: int, losses: Losses) -> _Held:
     )
 
 
-def _snps(packed: NDArray[np.uint8], sizes: tuple[int, ...]) -> SnpSample:
+def _snps(packed: NDArray[Any], sizes: tuple[int, ...]) -> SnpSample:
     sample = SnpSample.empty(sizes, len(packed))
     for chunk, start in enumerate(range(0, len(packed), CHUNK_LOCI)):
         bits = np.unpackbits(packed[start : start + CHUNK_LOCI], axis=2, count=sum(sizes)).view(bool)
@@ -96,6 +97,6 @@ def _snps(packed: NDArray[np.uint8], sizes: tuple[int, ...]) -> SnpSample:
     return sample
 
 
-def _lengths(by_site: NDArray[np.int16], sizes: tuple[int, ...]) -> MicrosatelliteSample:
+def _lengths(by_site: NDArray[Any], sizes: tuple[int, ...]) -> MicrosatelliteSample:
     lengths = np.ascontiguousarray(by_site.transpose(1, 0, 2))
     return MicrosatelliteSample(lengths, sizes, infer_motifs(lengths))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ _MOST_NOT_DIPLOID = 0.1  # more suggests a sex chromosome or an organelle
 
 def judge_block(
     sites: list[Site], calls: Calls, markers: Markers, names: pd.Series, losses: Losses, *, must_vary: bool
-) -> tuple[pd.DataFrame, NDArray[np.int8] | Calls]:
+) -> tuple[pd.DataFrame, NDArray[Any]]:
     """The usable sites, with their (sites, people) dosages or (sites, people, 2) lengths. The rest go to `losses`."""
     frame = pd.DataFrame([site[:3] for site in sites], columns=["chromosome", "position", "name"])
     reasons = np.array([_flaw(site) for site in sites], object)

@@ -19,7 +19,7 @@ from pymethis.parallel import map_in_threads, worker_count
 from pymethis.progress import say, track
 from pymethis.simulate.design import blank_sample
 from pymethis.simulate.pedigree import MAX_ANCESTORS, UNSHARED_GENERATIONS, size_needed
-from pymethis.simulate.rows import Job, Simulator, split
+from pymethis.simulate.rows import Job, Rows, Simulator, split
 from pymethis.sources.reading import read_arlequin
 from pymethis.statistics.names import statistic_names
 from pymethis.version import __version__
@@ -69,49 +69,64 @@ def methis_simulate(
         raise PymethisError(f"{path} holds {sources.markers}, not {wanted}. Check the file and the flags.")
     rules = {} if sources.markers == "snps" else _fixed_values(mutation or Mutation())
     like = blank_sample(sources, sizes, loci)
-    job = Job(sources.for_sample(like, seed), like, seed, like_methis)
-    simulator = Simulator(job, workers)
-    # MetHis has no angles for microsatellites, and separates their columns by spaces.
-    columns = [name for name in statistic_names() if not (rules and name.endswith("angles"))]
-    places, (separator, style) = (
-        list(map(simulator.summarize.names.index, columns)),
-        (" ", ".15g") if rules else ("\t", ".6e"),
-    )
-    settings = (
-        f"pymethis {__version__}\n{sources!r}\n{loci} loci, sampling {'/'.join(map(str, sampling))}, seed {seed}\n"
-    )
-    settings += f"like_methis: {like_methis}\n" + "".join(
-        f"mutation.{name}: {value:g}\n" for name, value in rules.items()
-    )
+    runner = _Runner(Job(sources.for_sample(like, seed), like, seed, like_methis), rules, prefix, save_data, workers)
     if done := sum(simulation_file(prefix, n, "").with_name(STATISTICS_FILE).exists() for n in simulations):
         say(f"Replacing the statistics of {done:,} simulations in {prefix}.")
 
-    def simulate(number: int, history: History) -> bool:
-        digest = hashlib.sha256(history.sizes.tobytes() + history.contributions.tobytes()).hexdigest()
-        is_small = int(history.sizes[-1 - UNSHARED_GENERATIONS :].min()) < size_needed(sizes[-1], like_methis=False)
-        words = job.words(digest, rows=np.array([number]))[0]
-        sample = simulator.sample(replace(history, mutation=rules), words, related=is_small)[1]
-        cells = separator.join(format(value, style) for value in simulator.summarize(sample)[places].tolist())
-        log = simulation_file(prefix, number, ".log")
-        notes = "" if like_methis else f"{UNFOLDED}\n" + is_small * "Warning: too few people to leave out relatives.\n"
-        log.write_text(settings + notes)
-        if save_data:
-            _save_sample(simulation_file(prefix, number, f"_g{len(history.sizes) - 1}.vcf"), sample)
-        log.with_name(STATISTICS_FILE).write_text(f"{separator.join(columns)}\n{cells.replace('nan', 'NA')}\n")
-        return is_small and not like_methis
+    def work(task: Rows) -> list[bool]:
+        return [runner.simulate(simulations[i], histories[i]) for i in task]
 
-    small = 0
-    tasks = split(np.arange(len(histories)), _SIMULATIONS_PER_TASK)
+    with_relatives = 0
     with track(f"Simulating with seed {seed}", len(histories)) as advance:
-        for flags in map_in_threads(
-            lambda task: [simulate(simulations[i], histories[i]) for i in task], tasks, workers
-        ):
-            small += sum(flags)
+        for flags in map_in_threads(work, split(np.arange(len(histories)), _SIMULATIONS_PER_TASK), workers):
+            with_relatives += sum(flags)
             advance(len(flags))
-    if small:
-        say(f"In {small:,} simulations the population was under 4 times the sample, so relatives were not left out.")
+    if with_relatives:
+        say(f"In {with_relatives:,} simulations the population was too small to leave out relatives.")
     with (prefix / GLOBAL_LOG).open("a") as log:
-        log.write(f"{settings}Simulations {min(simulations)} to {max(simulations)} are done.\n\n")
+        log.write(f"{runner.settings}Simulations {min(simulations)} to {max(simulations)} are done.\n\n")
+
+
+class _Runner:
+    def __init__(
+        self, job: Job, mutation: dict[str, np.ndarray], prefix: Path, save_data: bool, workers: int | None
+    ) -> None:
+        self._job, self._mutation, self._prefix, self._save_data = job, mutation, prefix, save_data
+        self._simulator = Simulator(job, workers)
+        # For microsatellites MetHis has no angles, and writes its numbers otherwise.
+        is_snps = job.like.markers == "snps"
+        columns = [name for name in statistic_names() if is_snps or not name.endswith("angles")]
+        self._separator, self._style = ("\t", ".6e") if is_snps else (" ", ".15g")
+        self._header, self._columns = (
+            self._separator.join(columns),
+            list(map(self._simulator.summarize.names.index, columns)),
+        )
+        first, second, admixed = job.like.sizes
+        lines = [
+            f"pymethis {__version__}",
+            repr(job.reservoir),
+            f"{job.like.loci} loci, sampling {first}/{admixed}/{second}, seed {job.seed}",
+            *(f"mutation.{name}: {value:g}" for name, value in mutation.items()),
+            "As in MetHis (--like-methis)." if job.like_methis else UNFOLDED,
+        ]
+        self.settings = "\n".join([*lines, ""])
+
+    def simulate(self, number: int, history: History) -> bool:
+        """Returns whether relatives had to stay in the sample, as MetHis also lets them."""
+        needed = size_needed(self._job.like.sizes[-1], like_methis=False)
+        is_small = not self._job.like_methis and int(history.sizes[-1 - UNSHARED_GENERATIONS :].min()) < needed
+        # The history is in the key, so that folders run with one seed are independent.
+        digest = hashlib.sha256(history.sizes.tobytes() + history.contributions.tobytes()).hexdigest()
+        words = self._job.words(digest, rows=np.array([number]))[0]
+        sample = self._simulator.sample(replace(history, mutation=self._mutation), words, related=is_small)[1]
+        values = self._simulator.summarize(sample)[self._columns].tolist()
+        row = self._separator.join(format(value, self._style) for value in values).replace("nan", "NA")
+        log = simulation_file(self._prefix, number, ".log")
+        log.write_text(self.settings + is_small * "Warning: too few people to leave out relatives.\n")
+        if self._save_data:
+            _save_sample(simulation_file(self._prefix, number, f"_g{len(history.sizes) - 1}.vcf"), sample)
+        log.with_name(STATISTICS_FILE).write_text(f"{self._header}\n{row}\n")
+        return is_small
 
 
 def _read_history(prefix: Path, number: int, people: int, max_size: int | None) -> History:

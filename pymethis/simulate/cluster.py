@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack
 from itertools import islice
 from typing import Any
@@ -38,7 +38,9 @@ class _Bench:
         return list(simulator.simulate(scenario, rows))
 
 
-def simulate_on_cluster(job: Job, wanted: Sequence[tuple[Scenario, Rows]], scheduler: Any) -> Iterator[Batch]:
+def simulate_on_cluster(
+    job: Job, wanted: Sequence[tuple[Scenario, Rows]], scheduler: Any
+) -> Generator[Batch, None, None]:
     """`scheduler` is a Dask client, or the address of a scheduler. Dask repeats the tasks of a worker that dies."""
     distributed = import_extra("distributed", "dask", "Running on a cluster")
     with ExitStack() as stack:

@@ -1,7 +1,7 @@
 """Builds a reference table for observed data, reusing the rows that exist."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -83,7 +83,7 @@ def simulate(
                 if scheduler is None
                 else simulate_on_cluster(job, wanted, scheduler)
             )
-            with track(f"Simulating {label}", total) as advance, closing(batches):  # type: ignore[type-var]
+            with track(f"Simulating {label}", total) as advance, closing(batches):
                 for batch in batches:
                     keep(batch)
                     advance(len(batch.numbers))
@@ -92,7 +92,9 @@ def simulate(
     return rows.table(below=simulations)
 
 
-def _simulate_here(job: Job, wanted: Sequence[tuple[Scenario, Rows]], workers: int | None) -> Iterator[Batch]:
+def _simulate_here(
+    job: Job, wanted: Sequence[tuple[Scenario, Rows]], workers: int | None
+) -> Generator[Batch, None, None]:
     simulator = Simulator(job, workers)
     for scenario, rows in wanted:
         yield from simulator.simulate(scenario, rows)

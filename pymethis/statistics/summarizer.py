@@ -9,7 +9,7 @@ from pymethis.simd import aligned_words
 from pymethis.statistics.allele_sizes import size_statistics
 from pymethis.statistics.counts import count_alleles, count_called_pairs, count_pairs, sum_where_called, unshuffle
 from pymethis.statistics.formulas import ancestry_statistics, population_statistics
-from pymethis.statistics.frequencies import column_sums, complete_sums, locus_moments
+from pymethis.statistics.frequencies import FrequencySums, column_sums, complete_sums, locus_moments
 from pymethis.statistics.mds import principal_coordinates
 from pymethis.statistics.names import statistic_names
 
@@ -24,7 +24,8 @@ class Summarizer:
 
     def __init__(self, like: Sample, *, like_methis: bool = False) -> None:
         self.names = statistic_names(len(like.sizes) - 1, like.markers)
-        self._sizes, self._fold = np.array(like.sizes), like_methis
+        self._sizes, self._loci, self._fold = np.array(like.sizes), like.loci, like_methis
+        self._before_r_4_4 = like.markers == "snps"  # MetHis finds microsatellites' modes with today's R
         # Two genotypes differ by at most 2 in a SNP's dosage, and by 4 over a microsatellite's alleles.
         farthest = 2 if isinstance(like, SnpSample) else 4
         self._unit, self._pair_units = 1 / (farthest * like.loci), None
@@ -36,33 +37,37 @@ class Summarizer:
             self._called = like.called().astype(np.uint16)
 
     def __call__(self, sample: Sample) -> Values:
-        is_snps, of_sizes = isinstance(sample, SnpSample), np.empty(0)
-        if isinstance(sample, SnpSample):
-            planes = sample.planes
-        else:
-            alleles = sample.alleles()
-            planes = alleles.dosages.planes
-        copies = count_alleles(planes, self._sizes, False)
-        if is_snps and self._pair_units is None:
-            distances, heterozygous = count_pairs(planes, self._unit)
-            sums, heterozygosity, expected = complete_sums(copies, heterozygous, self._sizes, sample.loci)
-        else:
-            distances, copies = self._distances(planes), unshuffle(copies)
-            called = self._called if is_snps else self._called.take(alleles.loci, axis=1)
-            sums, diversity = column_sums(copies, unshuffle(count_alleles(planes, self._sizes, True)), called)
-            heterozygous, expected = sum_where_called(
-                planes, self._sizes, diversity, aligned_words(CHUNK_LOCI).view(np.float32)
-            )
-            heterozygosity = locus_moments(diversity, sample.loci, None if is_snps else alleles.loci)
         if not isinstance(sample, SnpSample):
+            alleles = sample.alleles()
+            copies = unshuffle(count_alleles(alleles.dosages.planes, self._sizes, False))
             of_sizes = size_statistics(copies, alleles.loci, alleles.lengths, sample.motifs)
+            return np.append(self._by_column(alleles.dosages.planes, copies, alleles.loci), of_sizes)
+        copies = count_alleles(sample.planes, self._sizes, False)
+        if self._pair_units is not None:
+            return self._by_column(sample.planes, unshuffle(copies), None)
+        distances, heterozygous = count_pairs(sample.planes, self._unit)
+        sums, heterozygosity, expected = complete_sums(copies, heterozygous, self._sizes, self._loci)
+        return self._assemble(sums, distances, heterozygosity, heterozygous, expected)
+
+    def _by_column(
+        self, planes: NDArray[np.uint64], copies: NDArray[np.uint16], locus_of: NDArray[np.int32] | None
+    ) -> Values:
+        """For SNPs with gaps, or for alleles, each of which belongs to the locus given."""
+        called = self._called if locus_of is None else self._called.take(locus_of, axis=1)
+        sums, diversity = column_sums(copies, unshuffle(count_alleles(planes, self._sizes, True)), called)
+        scratch = aligned_words(CHUNK_LOCI).view(np.float32)
+        heterozygous, expected = sum_where_called(planes, self._sizes, diversity, scratch)
+        heterozygosity = locus_moments(diversity, self._loci, locus_of)
+        return self._assemble(sums, self._distances(planes), heterozygosity, heterozygous, expected)
+
+    def _assemble(
+        self, sums: FrequencySums, distances: Values, heterozygosity: Values, heterozygous: Values, expected: Values
+    ) -> Values:
         coordinates = principal_coordinates(distances, len(self._sizes) - 1)
         return np.concatenate(
             [
                 population_statistics(sums, distances, heterozygosity, heterozygous, expected, self._sizes),
-                # MetHis finds SNPs' modes as R did before version 4.4, and microsatellites' with today's R.
-                ancestry_statistics(coordinates, self._sizes, self._fold, is_snps),
-                of_sizes,
+                ancestry_statistics(coordinates, self._sizes, self._fold, self._before_r_4_4),
             ]
         )
 
