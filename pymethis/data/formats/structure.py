@@ -154,7 +154,8 @@ def _is_label(column: Calls, has_two_rows: bool) -> bool:
 
 def _is_in_runs(column: Calls) -> bool:
     """Whether people with one value are listed together, as populations are."""
-    return len(set(column)) == np.count_nonzero(np.diff(column)) + 1 <= max(len(column) // 4, 1) and column.min() >= 0
+    runs = int(np.count_nonzero(np.diff(column))) + 1
+    return len(set(column)) == runs <= max(len(column) // 4, 1) and bool(column.min() >= 0)
 
 
 def _mark_missing(calls: Calls) -> Calls:
