@@ -8,6 +8,8 @@ KERNELS = {
     "pymethis.simulate._meioses": "cython/meioses.pyx",
     "pymethis.simulate._migrants": "cython/migrants.pyx",
     "pymethis.simulate._lineages": "cython/lineages.pyx",
+    "pymethis.simulate._tracts": "cython/tracts.pyx",
+    "pymethis.hmm._panels": "cython/panels.pyx",
     "pymethis.inference._forest": "cython/forest.pyx",
 }
 

@@ -5,17 +5,21 @@ import os
 import re
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-
-import filelock
-import pandas as pd
-import pyarrow as pa
+from typing import TYPE_CHECKING, BinaryIO
 
 from pymethis.errors import PymethisError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+# Libraries are imported where they are used, since some commands take less time than those imports.
+
 PathLike = str | os.PathLike[str]
+
+_COMPRESSED = (".gz", ".bz2", ".zst", ".lz4")
 
 
 def require_file(path: PathLike, role: str) -> Path:
@@ -26,6 +30,13 @@ def require_file(path: PathLike, role: str) -> Path:
     return path
 
 
+def require_files(paths: PathLike | Sequence[PathLike], role: str) -> list[Path]:
+    """One file, or several."""
+    if not (listed := [paths] if isinstance(paths, str | os.PathLike) else paths):
+        raise PymethisError(f"No {role} is given. Check the path.")
+    return [require_file(path, role) for path in listed]
+
+
 def read_text(path: Path) -> str:
     return "".join(read_lines(path))
 
@@ -34,13 +45,24 @@ def read_lines(path: Path) -> Iterator[str]:
     """UTF-8 text, compressed if the name says so."""
     lines = 0
     try:
-        with io.TextIOWrapper(pa.input_stream(str(path)), encoding="utf-8-sig") as stream:
-            for text in stream:
+        with opened(path) as stream:
+            for text in io.TextIOWrapper(stream, encoding="utf-8-sig"):
                 lines += 1
                 yield text
     except UnicodeDecodeError as error:
         line = lines + error.object.count(b"\n", 0, error.start) + 1
         raise PymethisError(f"{path}, line {line}: not UTF-8 text. Save it as plain text in UTF-8.") from None
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BinaryIO]:
+    """The file's bytes, decompressed if the name says so."""
+    try:
+        if path.suffix in _COMPRESSED:
+            import pyarrow as pa
+
+        with pa.input_stream(str(path)) if path.suffix in _COMPRESSED else path.open("rb") as stream:
+            yield stream
     except OSError as error:
         raise PymethisError(f"Cannot read {path}: {error}") from None
 
@@ -75,6 +97,8 @@ def replacing(path: PathLike, scratch_folder: Path | None = None) -> Iterator[Pa
 @contextmanager
 def exclusively(path: Path) -> Iterator[None]:
     """Keep other runs away from an output. The lock ends with the process, however that ends."""
+    import filelock
+
     lock = filelock.FileLock(path.with_name(f".{path.name}.lock"))
     try:
         lock.acquire(blocking=False)
@@ -91,7 +115,7 @@ def write_text(path: PathLike, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
-def write_tsv(path: PathLike, frame: pd.DataFrame) -> None:
+def write_tsv(path: PathLike, frame: "pd.DataFrame") -> None:
     """Named levels of the index become columns. A leading quote keeps a spreadsheet from running text as a formula."""
     formula, quoted = r"^([=+\-@])", r"'\1"
     table = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True).replace(

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
@@ -21,7 +21,9 @@ def worker_count(workers: int | None) -> int:
     return workers
 
 
-def map_in_threads(work: Callable[[Task], Result], tasks: Iterable[Task], workers: int | None) -> Iterator[Result]:
+def map_in_threads(
+    work: Callable[[Task], Result], tasks: Iterable[Task], workers: int | None
+) -> Generator[Result, None, None]:
     """Results in the order of the tasks. An error or Ctrl-C drops the tasks that have not begun."""
     pool = ThreadPoolExecutor(worker_count(workers))
     try:

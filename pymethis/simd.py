@@ -56,7 +56,7 @@ def _call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
-def _broadcast(builder: Any, word: Any, vector_type: Any) -> Any:
+def broadcast(builder: Any, word: Any, vector_type: Any) -> Any:
     first = builder.insert_element(vector_type(None), word, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector_type.count)(None))
 
@@ -158,7 +158,7 @@ def _define_operator(python_operator: Any, instruction: str) -> None:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             first, second = arguments
             if not isinstance(right, Vector):
-                second = _broadcast(builder, second, first.type)
+                second = broadcast(builder, second, first.type)
             return getattr(builder, instruction)(first, second)
 
         return left(left, right if isinstance(right, Vector) else types.uint64), emit

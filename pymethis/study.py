@@ -16,13 +16,14 @@ from pymethis.files import PathLike, read_text, require_file
 from pymethis.inference.engines import EngineName
 from pymethis.inference.methods import FEWEST_TREES, MOST_HIDDEN_UNITS, MOST_TREES
 from pymethis.inference.selection import resolve_statistics
+from pymethis.messages import suggest
 from pymethis.model.catalog import catalog
 from pymethis.model.scenario import Scenario
 from pymethis.sources.reading import read_reservoir
 from pymethis.sources.reservoir import Reservoir
 from pymethis.statistics.names import statistic_names
 from pymethis.tables.histories import read_history
-from pymethis.validation import Record, suggest
+from pymethis.validation import Record
 
 _READ_PER_KEPT = 5  # loci are thinned while they are read, with room left for pruning
 

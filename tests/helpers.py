@@ -36,6 +36,11 @@ def abc_oracle(name):
     return json.loads(gzip.decompress((ORACLE / f"abc/{name}.json.gz").read_bytes()))
 
 
+def hmm_inputs(name):
+    folder = ORACLE / "ancestry-hmm" / name
+    return ["-i", str(folder / "input.panel.gz"), "-s", str(folder / "input.samples")]
+
+
 def make_dosages(sizes, loci, seed=0):
     """Two diverged sources, and admixed people of about 60% from the first."""
     random = np.random.default_rng(seed)

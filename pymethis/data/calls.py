@@ -6,8 +6,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pymethis.errors import PymethisError
+
 Markers = Literal["snps", "microsatellites"]
 Calls = NDArray[np.int16]
+Counts = NDArray[np.uint16]
 
 # Codes among the alleles. They are cyvcf2's too.
 MISSING = -1
@@ -33,10 +36,18 @@ class GenotypeFile:
     samples: Sequence[str]
     populations: Sequence[Sequence[str]] = ()
     markers: Markers = "snps"
+    has_depths = False
 
     def blocks(self, people: Sequence[int]) -> Iterator[tuple[list[Site], Calls]]:
         """Sites in the file's order, with (2, sites, people) calls of the samples at these indices."""
         raise NotImplementedError
+
+    def count_blocks(
+        self, people: Sequence[int], *, with_depths: bool
+    ) -> Iterator[tuple[list[Site], Counts, Counts | None]]:
+        """The same as (sites, people, 2) copies of the first two alleles, at any ploidy; and their reads, if asked."""
+        for sites, calls in self.blocks(people):
+            yield sites, np.stack([(calls == allele).sum(axis=0, dtype=np.uint16) for allele in range(2)], axis=2), None
 
 
 def block_length(people: int) -> int:
@@ -63,6 +74,13 @@ class CallTable(GenotypeFile):
         has_third = allele_extremes(calls)[2]
         if not sites[0].alleles and (~has_third).mean() < _SNP_LIKE_SHARE:
             self.markers = "microsatellites"
+
+    def count_blocks(
+        self, people: Sequence[int], *, with_depths: bool
+    ) -> Iterator[tuple[list[Site], Counts, Counts | None]]:
+        raise PymethisError(
+            "Local ancestry needs sites in order along chromosomes: give a VCF, BCF, .bed or .pgen file."
+        )
 
     def blocks(self, people: Sequence[int]) -> Iterator[tuple[list[Site], Calls]]:
         step = block_length(len(people))

@@ -13,8 +13,8 @@ from pymethis.data.losses import Losses
 from pymethis.data.microsatellites import MicrosatelliteSample
 from pymethis.data.snps import SnpSample
 from pymethis.errors import PymethisError
+from pymethis.messages import join_and, suggest
 from pymethis.streams import generator
-from pymethis.validation import join_and, suggest
 
 Sample: TypeAlias = SnpSample | MicrosatelliteSample
 

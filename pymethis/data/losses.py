@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from pymethis.validation import list_some
+from pymethis.messages import list_some
 
 LISTED_PER_REASON = 100_000
 _EXAMPLES = 3

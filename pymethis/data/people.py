@@ -11,8 +11,8 @@ from pymethis.data.dataset import FEWEST_PEOPLE, MAX_PEOPLE
 from pymethis.data.losses import Losses
 from pymethis.data.populations import read_populations
 from pymethis.errors import PymethisError
+from pymethis.messages import list_some, suggest
 from pymethis.model.history import MAX_SOURCES
-from pymethis.validation import list_some, suggest
 
 Populations = str | int | Sequence[str | int]
 Groups = dict[str, tuple[str, ...]]
@@ -42,7 +42,13 @@ def name_groups(
 
 
 def place_people(
-    file: GenotypeFile, path: Path, populations: Path | None, groups: Groups, exclude: Collection[str], losses: Losses
+    file: GenotypeFile,
+    path: Path,
+    populations: Path | None,
+    groups: Groups,
+    exclude: Collection[str],
+    losses: Losses,
+    fewest: int = FEWEST_PEOPLE,
 ) -> pd.DataFrame:
     """`name`, `population`, `group` and `column` in the file of those kept, by group and then in the file's order."""
     if not file.samples:
@@ -78,10 +84,10 @@ def place_people(
         losses.add_people(people[reasons == why], why)
     kept = [people[(people["group"] == group) & (reasons == "")] for group in groups]
     for (group, members), in_group in zip(groups.items(), kept, strict=True):
-        if len(in_group) < FEWEST_PEOPLE:
+        if len(in_group) < fewest:
             raise PymethisError(
                 f"Too few people in {'+'.join(members)}: {len(in_group)} with genotypes in {path}, of "
-                f"{(people['group'] == group).sum()} in {populations or 'it'}. At least {FEWEST_PEOPLE} are needed."
+                f"{(people['group'] == group).sum()} in {populations or 'it'}. Each group needs at least {fewest}."
             )
     if sum(map(len, kept)) > MAX_PEOPLE:
         raise PymethisError(

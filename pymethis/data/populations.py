@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pymethis.errors import PymethisError
 from pymethis.files import read_text
-from pymethis.validation import list_some, suggest
+from pymethis.messages import list_some, suggest
 
 Rows = dict[int, list[str]]  # by line number
 

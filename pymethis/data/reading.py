@@ -17,8 +17,8 @@ from pymethis.data.people import Populations, as_names, name_groups, place_peopl
 from pymethis.data.sites import numbered_sex_chromosomes
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike, require_file
+from pymethis.messages import suggest
 from pymethis.model.mutation import LONGEST_MOTIF
-from pymethis.validation import suggest
 
 
 def read_genotypes(
@@ -74,8 +74,8 @@ def read_genotypes(
     data = Dataset(sample, groups, people.drop(columns="column"), sites, path.name, losses)
     if motif is not None:
         data = _with_motifs(data, path, motif)
-    rows, reason = numbered_sex_chromosomes(sites, chromosomes, autosomes)
-    return data.without(reason, sites=rows).without_seldom_called()
+    beyond, reason = numbered_sex_chromosomes(chromosomes, autosomes)
+    return data.without(reason, sites=np.flatnonzero(sites["chromosome"].isin(beyond))).without_seldom_called()
 
 
 def _with_motifs(data: Dataset, path: Path, motif: int | Mapping[str, int]) -> Dataset:

@@ -1,7 +1,7 @@
 """Decides which sites and calls can serve: diploid genotypes on autosomes, with two alleles if they are SNPs."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ Reasons = NDArray[np.object_]
 
 NOT_VARYING = "the same allele in everyone"
 
+_NOT_A_SNP, _MANY_ALLELES = "not a SNP", "more than two alleles"
 _NOT_AUTOSOMES = {"X", "Y", "XY", "Z", "W", "M", "MT", "PAR1", "PAR2"}
 _NOT_BASES = {"*", "-", "I", "D"}
 _UNNAMED_ALLELES = {"A1", "A2"}  # what PLINK writers put for simulated SNPs
@@ -40,7 +41,7 @@ def judge_block(
     listed = np.array([len(site.alleles) or LONGEST_ALLELE for site in sites])
     _blame(reasons, high >= listed, "a genotype has an allele that the site does not list")
     if markers == "snps":
-        _blame(reasons, has_third, "more than two alleles")
+        _blame(reasons, has_third, _MANY_ALLELES)
         frame["alleles"] = _snp_alleles(sites, low.tolist(), high.tolist(), reasons)
         counted = np.where(low < high, high, np.maximum(high, 1))[:, None]
         genotypes = (calls[0] == counted).view(np.int8) + (calls[1] == counted) - is_missing
@@ -59,17 +60,15 @@ def judge_block(
     return frame[is_usable], genotypes[is_usable]
 
 
-def numbered_sex_chromosomes(
-    sites: pd.DataFrame, seen: Sequence[str], autosomes: int | None
-) -> tuple[NDArray[np.intp], str]:
-    """PLINK numbers X, Y, XY and MT after the autosomes: 23 to 26 in humans. Their rows, and the reason to give."""
-    numbers = {name: int(_bare(name)) for name in seen if _bare(name).isdecimal()}
+def numbered_sex_chromosomes(seen: Sequence[str], autosomes: int | None) -> tuple[list[str], str]:
+    """PLINK numbers X, Y, XY and MT after the autosomes: 23 to 26 in humans. Those seen, and the reason to give."""
+    numbers = {name: int(bare_chromosome(name)) for name in seen if bare_chromosome(name).isdecimal()}
     reason = "numbered after the last autosome"
     if autosomes is None and max(numbers.values(), default=0) <= _LAST_PLINK_CODE:
         autosomes = _HUMAN_AUTOSOMES
         reason = "on 23 to 26, PLINK's codes for X, Y and MT (if they are autosomes, set `autosomes`)"
     beyond = [name for name, number in numbers.items() if autosomes is not None and number > autosomes]
-    return np.flatnonzero(sites["chromosome"].isin(beyond)), reason
+    return beyond, reason
 
 
 def _blame(reasons: Reasons, is_flawed: NDArray[np.bool_], reason: str) -> None:
@@ -79,14 +78,24 @@ def _blame(reasons: Reasons, is_flawed: NDArray[np.bool_], reason: str) -> None:
 
 
 @cache
-def _bare(chromosome: str) -> str:
+def bare_chromosome(chromosome: str) -> str:
     return chromosome.upper().removeprefix("CHR").strip("_")
 
 
 def _flaw(site: Site) -> str:
-    if _bare(site.chromosome) in _NOT_AUTOSOMES:
+    if bare_chromosome(site.chromosome) in _NOT_AUTOSOMES:
         return "not on an autosome"
     return "" if site.passed_filters else "failed the file's FILTER"
+
+
+def snp_flaw(site: Site) -> str:
+    """Why a site is not an autosomal SNP with two alleles, or ""."""
+    return _flaw(site) or (_MANY_ALLELES if len(site.alleles) > 2 else "" if _are_bases(site.alleles) else _NOT_A_SNP)
+
+
+@lru_cache(1000)
+def _are_bases(alleles: tuple[str, ...]) -> bool:
+    return set(alleles) == _UNNAMED_ALLELES or all(len(allele) == 1 and allele not in _NOT_BASES for allele in alleles)
 
 
 def _snp_alleles(sites: list[Site], lows: list[int], highs: list[int], reasons: Reasons) -> list[str]:
@@ -96,8 +105,8 @@ def _snp_alleles(sites: list[Site], lows: list[int], highs: list[int], reasons: 
         alleles, low, high = sites[row].alleles, lows[row], highs[row]
         if len(alleles) > 2:
             alleles = (alleles[low if low < high else 0], alleles[max(high, 1)])
-        if set(alleles) != _UNNAMED_ALLELES and any(len(a) != 1 or a in _NOT_BASES for a in alleles):
-            reasons[row] = "not a SNP"
+        if not _are_bases(alleles):
+            reasons[row] = _NOT_A_SNP
         pairs[row] = "/".join(alleles)
     return pairs
 

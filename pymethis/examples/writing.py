@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike, replacing
-from pymethis.validation import suggest
+from pymethis.messages import suggest
 
 _EXAMPLES = ("acb",)
 

@@ -10,7 +10,7 @@ from pymethis.errors import PymethisError
 from pymethis.inference import adjustment, forest
 from pymethis.inference.r_engine import REngine
 from pymethis.inference.r_process import RProcesses, r_versions
-from pymethis.validation import suggest
+from pymethis.messages import suggest
 
 EngineName = Literal["auto", "r", "builtin"]
 Package = Literal["abc", "abcrf"]

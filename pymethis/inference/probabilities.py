@@ -14,12 +14,12 @@ from pymethis.inference.methods import Method, accepted_share
 from pymethis.inference.neighbours import Neighbours
 from pymethis.inference.problems import Labels, Values
 from pymethis.inference.selection import Classes, Scenarios, Statistics, classes_of, warn
+from pymethis.messages import suggest
 from pymethis.parallel import map_in_threads
 from pymethis.progress import tracked
 from pymethis.streams import generator, row_seeds
 from pymethis.tables.reading import Table, read_table
 from pymethis.tables.targets import Observed, target_for
-from pymethis.validation import suggest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,8 +9,8 @@ import pandas as pd
 
 from pymethis.errors import PymethisError, PymethisWarning
 from pymethis.inference.problems import Labels
+from pymethis.messages import list_some, suggest
 from pymethis.tables.table import ReferenceTable
-from pymethis.validation import list_some, suggest
 
 Statistics = str | Sequence[str] | None
 Scenarios = str | Sequence[str] | Mapping[str, Sequence[str]] | None

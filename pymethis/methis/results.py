@@ -12,11 +12,11 @@ import pandas as pd
 
 from pymethis.errors import PymethisError, PymethisWarning
 from pymethis.files import PathLike
+from pymethis.messages import list_some
 from pymethis.methis.folders import STATISTICS_FILE, UNFOLDED, simulation_file, simulation_numbers
 from pymethis.statistics.names import is_statistic
 from pymethis.tables.reading import read_table
 from pymethis.tables.table import ReferenceTable
-from pymethis.validation import list_some
 
 _WRONG_FOR_MICROSATELLITES = re.compile(r"f3|(mean|var)\.(het|F)\..*")
 

@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import Any
 
 from pymethis.errors import PymethisError
+from pymethis.messages import suggest
 from pymethis.model.contributions import Decreasing, Increasing, Pulses
 from pymethis.model.scenario import Scenario
-from pymethis.validation import suggest
 
 
 def _fortes_lima_2021(sources: Sequence[str], shared: Mapping[str, Any]) -> list[Scenario]:

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 from pydantic import PlainSerializer
 
 from pymethis.errors import PymethisError
+from pymethis.messages import suggest
 from pymethis.model.calendar import Calendar
 from pymethis.model.priors import ANY_TIME, Integer, Parameter, Prior, Values
 from pymethis.model.rejection import Draws, draw_valid, is_hopeless, probe
 from pymethis.streams import Streams
-from pymethis.validation import Record, suggest
+from pymethis.validation import Record
 
 CURVE_SHAPE = "curve shape (0 abrupt, 0.5 straight)"
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, model_validator
 
 from pymethis.errors import PymethisError
+from pymethis.messages import suggest
 from pymethis.model.calendar import Calendar
 from pymethis.model.contributions import Contribution
 from pymethis.model.history import MAX_SOURCES, ROUNDING, History
@@ -18,7 +19,7 @@ from pymethis.model.priors import ANY_SHARE, Duration, Parameter, Prior, Share, 
 from pymethis.model.rejection import Draws, draw_valid, is_hopeless, probe
 from pymethis.model.sizes import PopulationSize
 from pymethis.streams import Streams, row_seeds
-from pymethis.validation import Record, suggest
+from pymethis.validation import Record
 
 _RESERVED = {"size", "mutation"}
 

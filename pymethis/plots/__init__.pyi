@@ -1,3 +1,4 @@
+from . import ancestry as ancestry
 from . import checks as checks
 from . import parameters as parameters
 from . import populations as populations

@@ -14,7 +14,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 Arguments = ParamSpec("Arguments")
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
-SOURCE_COLOURS = ("#D55E00", "#0072B2", "#CC79A7", "#E69F00", "#56B4E9")
+_SOURCE_COLOURS = ("#D55E00", "#0072B2", "#CC79A7", "#E69F00", "#56B4E9")
 ADMIXED_COLOUR, ACCENT, GREY = "#009E73", "#1F4E79", "#B8BEC6"
 MARK = "#C62828"
 _WIDTH = 7.2  # inches: a journal's full page width
@@ -53,6 +53,10 @@ def panels(count: int, height: float, *, across: int = _PANELS_ACROSS) -> tuple[
     down = math.ceil(count / across)
     figure = _Figure((_WIDTH, height * down + 0.25), layout=ConstrainedLayoutEngine(hspace=0.06))
     return figure, [figure.add_subplot(down, across, number + 1) for number in range(count)]
+
+
+def source_colour(number: int) -> str:
+    return _SOURCE_COLOURS[number % len(_SOURCE_COLOURS)]
 
 
 def class_colours(count: int) -> list[tuple[float, float, float, float]]:

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from pymethis.plots.canvas import (
     ADMIXED_COLOUR,
-    SOURCE_COLOURS,
     panels,
+    source_colour,
     styled,
 )
 
 
 def _group_colours(groups: list[str]) -> dict[str, str]:
-    colours = {name: SOURCE_COLOURS[i % len(SOURCE_COLOURS)] for i, name in enumerate(groups[:-1])}
+    colours = {name: source_colour(i) for i, name in enumerate(groups[:-1])}
     return colours | {groups[-1]: ADMIXED_COLOUR}
 
 

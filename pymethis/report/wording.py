@@ -1,10 +1,11 @@
 """The results in plain words."""
 
+from pymethis.messages import join_and, list_some
 from pymethis.model.contributions import Constant, Decreasing, Increasing, Pulses
 from pymethis.model.patterns import Pattern
 from pymethis.model.scenario import Scenario
 from pymethis.report.results import Results
-from pymethis.validation import join_and, list_some
+from pymethis.report.templates import number
 
 UNINFORMED_ERROR = 0.8  # a cross-validation error from which an estimate is mostly its prior
 _USUAL_SIMULATIONS = 2_000
@@ -84,12 +85,6 @@ def _date(results: Results, scenario: Scenario) -> str:
         return f"The date of the founding was left free, from {prior}."
     median, lower, upper = map(number, results.posterior.to_frame().loc["generations"].iloc[:3])
     return f"The founding is dated to {median} generations ago ({lower} to {upper}), from a prior of {prior}."
-
-
-def number(value: float) -> str:
-    if value % 1 == 0 or abs(value) >= 100:
-        return f"{value:,.0f}"
-    return f"{value:.3f}" if abs(value) >= 0.01 else f"{value:.2g}"
 
 
 def cautions(results: Results) -> list[str]:

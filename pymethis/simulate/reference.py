@@ -128,7 +128,7 @@ def prepare_scenarios(
             f"not {simulations:,}."
         )
     for scenario in listed:
-        check_population(scenario, data, like_methis)
+        check_population(scenario, data.sample.sizes[-1], like_methis=like_methis)
     return [_for_markers(scenario.for_sources(data.sources), data) for scenario in listed]
 
 

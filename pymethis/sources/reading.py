@@ -11,6 +11,7 @@ import pandas as pd
 
 from pymethis.errors import PymethisError, import_extra
 from pymethis.files import require_file
+from pymethis.messages import list_some, suggest
 from pymethis.model.mutation import LONGEST_MOTIF
 from pymethis.progress import say
 from pymethis.sources.arlequin import ArlequinFile
@@ -18,7 +19,6 @@ from pymethis.sources.frequencies import from_frequencies, population_columns
 from pymethis.sources.reservoir import Reservoir
 from pymethis.sources.trees import from_trees, sampled_populations
 from pymethis.tables.formats import load_columns
-from pymethis.validation import list_some, suggest
 
 Wanted = Mapping[str, str | int] | Sequence[str]
 

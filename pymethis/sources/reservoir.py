@@ -14,9 +14,9 @@ from pymethis.data.dataset import Dataset, Sample
 from pymethis.data.microsatellites import infer_motifs
 from pymethis.data.snps import CHUNK_WORDS, SnpSample, chunk_count, pack_loci, unpack_loci
 from pymethis.errors import PymethisError
+from pymethis.messages import list_some
 from pymethis.simd import aligned_words
 from pymethis.streams import generator
-from pymethis.validation import list_some
 
 # A simulation costs as much as the loci that it picks from, so they are kept to a few times what it needs.
 _POOL_FACTOR = 4

@@ -12,12 +12,12 @@ import pyarrow as pa
 
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike, require_file
+from pymethis.messages import suggest
 from pymethis.model.priors import Integer, Parameter, Prior
 from pymethis.statistics.names import default_statistics, is_statistic, statistic_names
 from pymethis.tables.formats import as_numbers, holds_numbers, load_columns
 from pymethis.tables.provenance import FORMAT_VERSION, Provenance
 from pymethis.tables.table import LIKE_METHIS_KEY, METADATA_KEY, ReferenceTable
-from pymethis.validation import suggest
 
 Table: TypeAlias = ReferenceTable | pd.DataFrame | pa.Table | PathLike
 Bounds = Prior | tuple[float, float] | None

@@ -8,12 +8,12 @@ import numpy as np
 
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike
+from pymethis.messages import list_some
 from pymethis.tables.provenance import Provenance
 from pymethis.tables.reading import read_table
 from pymethis.tables.rows import Numbers, RowSet
 from pymethis.tables.store import saving
 from pymethis.tables.table import ReferenceTable
-from pymethis.validation import list_some
 
 Shard = tuple[int, int] | None
 

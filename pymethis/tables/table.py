@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike, replacing
+from pymethis.messages import suggest
 from pymethis.model.priors import Parameter
 from pymethis.model.scenario import Scenario
 from pymethis.tables.provenance import Provenance
-from pymethis.validation import suggest
 
 METADATA_KEY = b"pymethis"
 LIKE_METHIS_KEY = b"pymethis.like_methis"

@@ -1,6 +1,6 @@
 """VCF and BCF, through htslib."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,10 @@ from cyvcf2 import VCF
 from cyvcf2.cyvcf2 import set_htslib_log_level
 from numpy.typing import NDArray
 
-from pymethis.data.calls import MISSING, NOT_DIPLOID, Calls, GenotypeFile, Site, block_length
+from pymethis.data.calls import MISSING, NOT_DIPLOID, Calls, Counts, GenotypeFile, Site, block_length
 from pymethis.errors import PymethisError
+
+_Extract = Callable[[Any, int], Any]  # from a record and its number of samples
 
 _METHIS_LENGTHS = ("CN0", "CN1")  # how MetHis's list of ALT alleles starts where a call is itself a length
 
@@ -25,9 +27,12 @@ class VcfFile(GenotypeFile):
         _refuse_cut_bgzf(path)
         self._vcf = self._open()
         self.samples = [name.strip() for name in self._vcf.samples]
-        first = next(self._records(self._open()), None) if self.samples else None
+        first = (
+            next(self._records(self._open(), lambda record, _: "AD" in record.FORMAT), None) if self.samples else None
+        )
         if first and not first[0].alleles:
             self.markers = "microsatellites"
+        self.has_depths = bool(first and first[1])
 
     def _open(self) -> Any:
         try:
@@ -39,19 +44,51 @@ class VcfFile(GenotypeFile):
             ) from None
 
     def blocks(self, people: Sequence[int]) -> Iterator[tuple[list[Site], Calls]]:
+        columns = self._select(people)
+        for sites, calls in self._batches(_diploid_calls):
+            alleles = np.stack(calls)
+            yield sites, np.array([alleles[:, :, 0], alleles[:, :, 1]]).take(columns, axis=2)
+
+    def count_blocks(
+        self, people: Sequence[int], *, with_depths: bool
+    ) -> Iterator[tuple[list[Site], Counts, Counts | None]]:
+        columns = self._select(people)
+        for sites, parts in self._batches(
+            lambda record, count: (_calls(record, count), _depths(record, count) if with_depths else None)
+        ):
+            calls, depths = zip(*parts, strict=True)
+            width = max(some.shape[1] for some in calls)
+            alleles = np.full((len(sites), len(calls[0]), width - 1), MISSING, np.int16)
+            for row, some in zip(alleles, calls, strict=True):
+                row[:, : some.shape[1] - 1] = some[:, :-1]
+            alleles = np.moveaxis(alleles.take(columns, axis=1), 2, 0)
+            copies = np.stack(
+                [sum((copy == allele).view(np.uint8) for copy in alleles) for allele in range(2)],
+                axis=2,
+                dtype=np.uint16,
+            )
+            yield (
+                sites,
+                copies,
+                np.stack(depths).take(columns, axis=1).clip(0, 2**16 - 1).astype(np.uint16) if with_depths else None,
+            )
+
+    def _select(self, people: Sequence[int]) -> list[int]:
+        """Have htslib skip the other samples, where it can, and return these people's columns."""
         written = self._vcf.samples
         names = [written[person] for person in people]
         if not any("," in name or name.startswith(("^", "-")) for name in names):  # htslib's list syntax
             self._vcf.set_samples(names)
         column_of = {name: column for column, name in enumerate(self._vcf.samples)}
-        columns = [column_of[name] for name in names]
-        records = self._records(self._vcf)
-        while block := list(islice(records, block_length(len(column_of)))):
-            sites, calls = zip(*block, strict=True)
-            alleles = np.stack(calls)
-            yield list(sites), np.array([alleles[:, :, 0], alleles[:, :, 1]]).take(columns, axis=2)
+        return [column_of[name] for name in names]
 
-    def _records(self, vcf: Any) -> Iterator[tuple[Site, NDArray[np.int16]]]:
+    def _batches(self, extract: _Extract) -> Iterator[tuple[list[Site], Sequence[Any]]]:
+        records, length = self._records(self._vcf, extract), block_length(len(self._vcf.samples))
+        while block := list(islice(records, length)):
+            sites, extracted = zip(*block, strict=True)
+            yield list(sites), extracted
+
+    def _records(self, vcf: Any, extract: _Extract) -> Iterator[tuple[Site, Any]]:
         place, people = "the first record", len(vcf.samples)
         while True:
             try:
@@ -64,7 +101,7 @@ class VcfFile(GenotypeFile):
                 alleles = (record.REF, *record.ALT)
                 alleles = () if alleles[1:3] == _METHIS_LENGTHS else alleles
                 site = Site(record.CHROM, record.POS, record.ID or ".", alleles, not record.FILTER)
-                calls = _diploid_calls(record, people)
+                calls = extract(record, people)
             except Exception:
                 raise PymethisError(
                     f"{self._path}: cannot read {place}. The file is cut short there, or has a blank line, stray "
@@ -74,11 +111,20 @@ class VcfFile(GenotypeFile):
             yield site, calls
 
 
+def _calls(record: Any, people: int) -> NDArray[np.int16]:
+    """Each person's alleles, and a spare column."""
+    return record.genotype.array() if "GT" in record.FORMAT else np.full((people, 3), MISSING, np.int16)
+
+
+def _depths(record: Any, people: int) -> NDArray[np.int32]:
+    """Reads of the first two alleles; negative if unknown."""
+    depths = record.format("AD", int) if "AD" in record.FORMAT else None
+    return depths[:, :2] if depths is not None and depths.shape[1] > 1 else np.zeros((people, 2), np.int32)
+
+
 def _diploid_calls(record: Any, people: int) -> NDArray[np.int16]:
     """Two alleles a person and a spare column."""
-    if "GT" not in record.FORMAT:
-        return np.full((people, 3), MISSING, np.int16)
-    calls = record.genotype.array()
+    calls = _calls(record, people)
     if calls.shape[1] == 3:
         return calls
     diploid = calls[:, [0, 1, 1]]

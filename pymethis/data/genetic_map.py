@@ -1,0 +1,152 @@
+"""Genetic maps in the layouts of PLINK, HapMap, SHAPEIT, IMPUTE and Eagle."""
+
+import io
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pymethis.data.sites import bare_chromosome
+from pymethis.errors import PymethisError
+from pymethis.files import PathLike, read_text, require_files
+from pymethis.messages import list_some
+
+Values = NDArray[np.float64]
+Unit = Literal["cM", "M"]
+
+# Known species lie within these mean rates, in cM/Mb, and have a chromosome longer than this.
+_SLOWEST, _FASTEST = 0.03, 1000
+_SHORTEST_CM, _BASES_TO_JUDGE = 10, 10_000_000
+_HEADINGS = {"chromosome": r"chr", "rate": r"rate|/", "genetic": r"cm|map|gen|gpos|morgan", "position": r"pos|bp|base"}
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True, eq=False)
+class GeneticMap:
+    """For each chromosome, positions and their cM. The name "" stands for a file that did not name its one."""
+
+    chromosomes: Mapping[str, tuple[Values, Values]]
+
+    def centimorgans(self, chromosome: str, positions: NDArray[np.int64]) -> Values:
+        """Interpolated; NaN beyond the map's ends, and on a chromosome that it lacks."""
+        known = self.chromosomes.get(bare_chromosome(chromosome), self.chromosomes.get(""))
+        return np.full(len(positions), np.nan) if known is None else np.interp(positions, *known, np.nan, np.nan)
+
+
+def read_genetic_map(files: PathLike | Sequence[PathLike], *, unit: Unit | None = None) -> GeneticMap:
+    """Read one file, or one for each chromosome.
+
+    Args:
+        files: Tables with a position and its cumulative genetic distance. Without a header, the columns are
+            PLINK's: chromosome, name, distance, position. Without a chromosome column, the file's name says it.
+        unit: "cM", or "M" for Morgans. Without it the distances must be plausible as cM, unless headed as Morgans.
+    """
+    if unit not in (None, "cM", "M"):
+        raise PymethisError(f"A map's unit is cM or M, not {unit!r}.")
+    chromosomes: dict[str, tuple[Values, Values]] = {}
+    for path in require_files(files, "genetic map"):
+        found = _read_file(path, unit)
+        if repeated := [name or "an unnamed chromosome" for name in found if name in chromosomes]:
+            raise PymethisError(f"{path} and another map both have {list_some(repeated)}. Give each chromosome once.")
+        chromosomes |= found
+    if "" in chromosomes and len(chromosomes) > 1:
+        raise PymethisError("One of the maps does not name its chromosome. Put it in the file's name, as in chr7.map.")
+    return GeneticMap(chromosomes)
+
+
+def _read_file(path: Path, unit: Unit | None) -> dict[str, tuple[Values, Values]]:
+    table, header = _load(path)
+    columns = _find_columns(path, header, table.shape[1])
+    numbers = table[[columns["position"], columns["genetic"]]].apply(pd.to_numeric, errors="coerce")
+    if (wrong := ~np.isfinite(numbers).all(axis=1)).any():
+        raise PymethisError(
+            f"{path}, line {wrong.idxmax()}: the position or the distance is not a number. Mend the line."
+        )
+    if unit is None and header and re.search(r"(?i)(?<!centi)morgan|\(m\)", header[columns["genetic"]]):
+        unit = "M"
+    in_name = re.search(r"(?i)chr(?:om(?:osome)?)?_?([0-9]+[LR]?|[XYZW])(?![a-z])", path.name)
+    names = (
+        table[columns["chromosome"]]
+        if "chromosome" in columns
+        else pd.Series(in_name[1] if in_name else "", table.index)
+    )
+    found = {}
+    for name, rows in numbers.groupby(
+        names.map({name: bare_chromosome(str(name)) for name in names.unique()}), sort=False
+    ):
+        rows = rows.sort_values(list(rows), kind="stable")
+        positions, distances = rows.to_numpy(float).T
+        if (falls := np.diff(distances) < 0).any():
+            raise PymethisError(
+                f"{path}, line {rows.index[1 + falls.argmax()]}: the distance falls as the position rises. The map "
+                "needs cumulative distances, not rates; remove the markers that are out of order."
+            )
+        found[name] = positions, distances * (100 if unit == "M" else 1)
+    _check_unit(path, found, is_stated=unit is not None)
+    return found
+
+
+def _load(path: Path) -> tuple[pd.DataFrame, list[str]]:
+    """The rows by line number, and the line above them if it has as many cells."""
+    text = read_text(path).replace('"', "")
+    top = text[:10_000].splitlines()
+    has_other_separator = any(mark in top[len(top) // 2].strip() for mark in "\t;") if top else False
+    text = text.replace(",", "." if has_other_separator else " ").replace(";", " ")
+    top = text[:10_000].splitlines()
+    first = next((n for n, line in enumerate(top) if sum(bool(_NUMBER.fullmatch(c)) for c in line.split()) > 1), None)
+    if first is None:
+        raise PymethisError(f"{path} has no line with a position and a genetic distance. Check the file.")
+    width = len(top[first].split())
+    try:
+        table = pd.read_csv(
+            io.StringIO(text),
+            sep=r"\s+",
+            skiprows=first,
+            names=range(width),
+            index_col=False,
+            skip_blank_lines=False,
+            low_memory=False,
+            keep_default_na=False,
+            na_values=[""],
+            on_bad_lines="error",
+            dtype={0: str},
+        )
+    except pd.errors.ParserError as error:
+        raise PymethisError(f"{path}: {str(error).strip()}. Mend that line.") from None
+    above = next((line for line in reversed(top[:first]) if line.strip()), "").lstrip("# ")
+    header = (
+        [cell for cell in above.split("\t") if cell.strip()] if "\t" in above else re.sub(r" +\(", "(", above).split()
+    )
+    is_header = len(header) == width and any(re.search(_HEADINGS["position"], cell.lower()) for cell in header)
+    return table.set_axis(table.index + first + 1).dropna(how="all"), header if is_header else []
+
+
+def _find_columns(path: Path, header: list[str], width: int) -> dict[str, int]:
+    if not header and width in (4, 6):
+        return {"chromosome": 0, "genetic": 2, "position": 3}
+    kinds = [next((kind for kind, sign in _HEADINGS.items() if re.search(sign, cell.lower())), "") for cell in header]
+    if kinds.count("position") != 1 or kinds.count("genetic") != 1:
+        raise PymethisError(
+            f"Cannot tell the columns of {path}. Head them chr, pos and cM, with one column of cumulative distances."
+        )
+    return {kind: column for column, kind in enumerate(kinds)}
+
+
+def _check_unit(path: Path, chromosomes: Mapping[str, tuple[Values, Values]], *, is_stated: bool) -> None:
+    bases, lengths = np.array([np.ptp(pair, axis=1) for pair in chromosomes.values()]).T
+    rate = 1e6 * lengths.sum() / bases.sum() if bases.sum() else math.inf
+    if not lengths.any():
+        raise PymethisError(f"{path} has no genetic distances: they do not vary. Give a real map, or a uniform rate.")
+    if not is_stated and (
+        not _SLOWEST <= rate <= _FASTEST or (lengths.max() < _SHORTEST_CM and bases.max() > _BASES_TO_JUDGE)
+    ):
+        raise PymethisError(
+            f"{path} gives {lengths.sum():.3g} over {bases.sum() / 1e6:.3g} Mb, which is implausible in cM. Check that "
+            "its positions are in bases, and state its unit: M for Morgans, or cM."
+        )

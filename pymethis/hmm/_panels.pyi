@@ -1,0 +1,9 @@
+import numpy as np
+from numpy.typing import NDArray
+
+class RowError(ValueError): ...
+
+def parse_rows(
+    text: bytes, reals: int, counts: int
+) -> tuple[list[tuple[str, int]], NDArray[np.int64], NDArray[np.float64], NDArray[np.uint16]]: ...
+def format_rows(chromosome: bytes, positions: NDArray[np.int64], probabilities: NDArray[np.float64]) -> bytes: ...

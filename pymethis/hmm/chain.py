@@ -1,0 +1,184 @@
+"""Data made ready for any pulse model: emissions are worked out once, and transitions for each model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymethis.errors import PymethisError
+from pymethis.hmm import passes
+from pymethis.hmm.counts import AlleleCounts
+from pymethis.hmm.emissions import fill_emissions
+from pymethis.hmm.model import PulseModel, find_states, source_states, state_count, states
+from pymethis.simd import aligned_words
+
+Values = NDArray[np.float64]
+Numbers = NDArray[np.int64]
+
+MAX_STATES = 500
+MAX_EMISSIONS = 4_000_000_000  # sites times samples times states over sources
+
+_FEWEST_FOR_LANES = 4
+_MOST_UNPADDED_STATES = 4
+_SHORTEST_DISTANCE = 1e-12  # so that no switch is impossible
+# Each distinct distance has a table of its own while there are this few, or the tables are this small.
+_MOST_EXACT_DISTANCES, _TABLE_ENTRIES = 4096, 1_000_000
+_BINS, _FEWEST_BINS = 1024, 128
+
+
+@dataclass(frozen=True, eq=False)
+class _Group:
+    """Samples that share their transitions. An inbred one is alone, and its `changes` pick among four sets."""
+
+    samples: Numbers
+    ploidy: int
+    emissions: passes.Emissions
+    changes: passes.Index | None = None
+
+    @property
+    def lanes(self) -> passes.Lanes:
+        return passes.WIDE[: self.emissions.shape[3]]
+
+
+class Chain:
+    """Safe to use from many threads."""
+
+    def __init__(self, data: AlleleCounts) -> None:
+        self.data, self._panels, self._constant = data, data.posterior_panels(), 0.0
+        sizes = [state_count(ploidy, len(data.sources)) for ploidy in data.ploidies.tolist()]
+        self.check(len(data.sources))
+        if len(data.positions) * sum(sizes) > MAX_EMISSIONS:
+            raise PymethisError(
+                f"{len(data.positions):,} sites in {len(sizes):,} samples would take over "
+                f"{MAX_EMISSIONS * 4e-9:.0f} GB, the limit. Thin the sites, or take fewer samples at a time."
+            )
+        outbred = np.setdiff1d(np.arange(len(data.samples)), list(data.paths))
+        self._groups = [self._inbred_group(sample, is_haploid) for sample, is_haploid in data.paths.items()]
+        for ploidy in sorted(set(data.ploidies[outbred].tolist())):
+            samples = outbred[data.ploidies[outbred] == ploidy]
+            emissions, log_factors = self._emissions(samples, ploidy)
+            self._groups.append(_Group(samples, ploidy, emissions))
+            self._constant += log_factors.sum()
+        self._grids: dict[int, tuple[Values, passes.Index]] = {}
+
+    def check(self, pulses: int) -> None:
+        if (count := state_count(ploidy := int(self.data.ploidies.max()), pulses)) > MAX_STATES:
+            raise PymethisError(
+                f"A ploidy of {ploidy} with {pulses} pulses, the founder's included, has {count:,} states, and the "
+                f"limit is {MAX_STATES}. Give pools a lower ploidy, or fit fewer pulses."
+            )
+
+    def log_likelihood(self, model: PulseModel) -> float:
+        return float(self.by_block(model, np.array([len(self.data.positions)]))[0] + self._constant)
+
+    def by_block(self, model: PulseModel, ends: Numbers) -> Values:
+        """The log-likelihood of each block of sites given those before it, up to constants."""
+        totals = np.zeros(len(ends))
+        for group, tables, index, classes in self._prepared(model):
+            scratch = _reals(group.emissions.shape[1] + 1, tables.shape[2] + 1, len(group.lanes))
+            totals += passes.forward(group.emissions, tables, index, classes, ends, scratch, group.lanes)
+        return np.diff(totals, prepend=0)
+
+    def posteriors(self, model: PulseModel) -> Iterator[tuple[Numbers, str, Values]]:
+        """A few samples, a chromosome, and their (sites, states, samples) posteriors, which the next overwrite.
+
+        All the chromosomes of some samples come before any of the next.
+        """
+        longest = max(map(len, self.data.chromosomes.values()))
+        for group, tables, index, classes in self._prepared(model):
+            reverse, width = _transposed(tables), len(group.lanes)
+            scratch, out = _reals(2, tables.shape[2], width), _reals(longest, len(classes), width)
+            for block in range(group.emissions.shape[1]):
+                samples = group.samples[block * width : (block + 1) * width]
+                for chromosome, sites in self.data.chromosomes.items():
+                    part, found = slice(sites.start, sites.stop), out[: len(sites)]
+                    passes.posteriors(
+                        group.emissions[part], block, tables, reverse, index[part], classes, scratch, found, group.lanes
+                    )
+                    yield samples, chromosome, found[:, :, : len(samples)]
+
+    def paths(self, model: PulseModel) -> Iterator[tuple[int, NDArray[np.int16]]]:
+        """Each sample's likeliest state at every site."""
+        for group, tables, index, classes in self._prepared(model):
+            reverse = _transposed(tables)
+            for place, sample in enumerate(group.samples.tolist()):
+                block, lane = divmod(place, len(group.lanes))
+                yield (
+                    sample,
+                    passes.viterbi(np.ascontiguousarray(group.emissions[:, block, :, lane]), reverse, index, classes),
+                )
+
+    def _emissions(self, samples: Numbers, ploidy: int) -> tuple[passes.Emissions, Values]:
+        data, width = self.data, len(passes.WIDE) if len(samples) >= _FEWEST_FOR_LANES else 1
+        kinds = states(ploidy, len(data.sources))
+        shape = (len(data.positions), -(-len(samples) // width), len(kinds), width)
+        out = aligned_words(-(-int(np.prod(shape)) // 2)).view(np.float32)[: np.prod(shape)].reshape(shape)
+        log_factors = fill_emissions(
+            self._panels, data.counts, samples, data.errors, data.are_genotypes, data.exact_panels, kinds, out
+        )
+        out[:, -1, :, (len(samples) - 1) % width + 1 :] = 1  # spare lanes see nothing
+        return out, log_factors
+
+    def _inbred_group(self, sample: int, is_haploid: NDArray[np.bool_]) -> _Group:
+        samples = np.array([sample])
+        (emissions, log_factors), (single, single_factors) = (self._emissions(samples, ploidy) for ploidy in (2, 1))
+        homozygous = find_states(2 * states(1, len(self.data.sources)), 2)
+        emissions[np.ix_(is_haploid, [0], homozygous)] = single[is_haploid]
+        self._constant += np.where(is_haploid, single_factors, log_factors).sum()
+        return _Group(samples, 2, emissions, (2 * np.roll(is_haploid, 1) + is_haploid).astype(np.int32))
+
+    def _prepared(self, model: PulseModel) -> Iterator[tuple[_Group, Values, passes.Index, Numbers]]:
+        """Each group, with its tables, its sites' places in them, and its states' sources."""
+        self.check(len(model.sources))
+        inbred = None
+        for group in self._groups:
+            classes = source_states(group.ploidy, model.sources, len(self.data.sources))
+            if len(classes) not in self._grids:
+                self._grids[len(classes)] = _distance_grid(self.data.distances, len(classes))
+            distances, index = self._grids[len(classes)]
+            if group.changes is None:
+                tables = _by_distance(model.transitions(group.ploidy, distances), len(group.lanes))
+            else:
+                tables = inbred = _by_distance(model.inbred_transitions(distances), 1) if inbred is None else inbred
+                index = index + len(distances) * group.changes
+            yield group, tables, index, classes
+
+
+def _reals(*shape: int) -> Values:
+    return aligned_words(*shape).view(np.float64)
+
+
+def _by_distance(transitions: Values, width: int) -> Values:
+    count, vector = len(transitions), len(passes.WIDE)
+    columns = (count // vector + 1) * vector if width == 1 and count > _MOST_UNPADDED_STATES else count
+    tables = _reals(transitions.shape[2], count, columns)
+    tables[:, :, :count] = transitions.transpose(2, 0, 1)
+    return tables
+
+
+def _transposed(tables: Values) -> Values:
+    reverse, count = _reals(*tables.shape), tables.shape[1]
+    reverse[:, :, :count] = tables[:, :, :count].swapaxes(1, 2)
+    return reverse
+
+
+def _distance_grid(distances: Values, count: int) -> tuple[Values, passes.Index]:
+    """The distances that get a table for `count` states, the last infinite, and each site's place among them.
+
+    Many distances are binned, and each stands as its bin's mean. That moves a site far less than a map's error.
+    """
+    is_linked = np.isfinite(distances)
+    finite, affordable = (
+        np.maximum(distances[is_linked], _SHORTEST_DISTANCE),
+        max(_TABLE_ENTRIES // count**2, _FEWEST_BINS),
+    )
+    grid, places = np.unique(finite, return_inverse=True)
+    if len(grid) > min(affordable, _MOST_EXACT_DISTANCES):
+        logs = np.log(finite + np.median(finite) / 10 + finite.mean() / 100)
+        bins = (logs - logs.min()) * (min(max(affordable // 2, _FEWEST_BINS), _BINS) / max(np.ptp(logs), 1e-9))
+        places = np.unique(bins.astype(np.int32), return_inverse=True)[1]
+        grid = np.bincount(places, finite) / np.bincount(places)
+    index = np.full(len(distances), len(grid), np.int32)
+    index[is_linked] = places
+    return np.append(grid, np.inf), index

@@ -1,0 +1,151 @@
+"""The model's data: allele counts in reference panels and in samples, along a genetic map."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pymethis.errors import PymethisError
+from pymethis.messages import join_and
+
+MAX_PLOIDY = 200
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AlleleCounts:
+    """Sites are in order along each chromosome.
+
+    Attributes:
+        file: The name of the file that they came from.
+        sources: The sources' names.
+        samples: The samples' names.
+        chromosomes: Each chromosome's name and its range of sites.
+        positions: In bases.
+        distances: Morgans from the site before; infinite at a chromosome's first site, and at any other break.
+        panels: (sites, sources, 2) counts of the two alleles.
+        counts: (sites, samples, 2) reads of them, or copies if `are_genotypes`.
+        ploidies: Each sample's number of chromosomes; 2 if it has a path.
+        errors: (1 or sites, 2) chances that the first allele is seen as the second, and the reverse.
+        are_genotypes: Whether the counts are called genotypes.
+        exact_panels: Whether the panels' frequencies are taken as known, and not as estimates.
+        divergences: Each source's Fst from their common ancestor, among all SNPs. It sets the prior on the
+            frequencies; without it, the prior is uniform.
+        paths: For an inbred sample, by its number, the sites at which its two chromosomes are one.
+        dropped: How many sites were left out, by reason.
+    """
+
+    file: str
+    sources: tuple[str, ...]
+    samples: tuple[str, ...]
+    chromosomes: Mapping[str, range]
+    positions: NDArray[np.int64]
+    distances: NDArray[np.float64]
+    panels: NDArray[np.float64]
+    counts: NDArray[np.uint16]
+    ploidies: NDArray[np.int64]
+    errors: NDArray[np.float64]
+    are_genotypes: bool
+    exact_panels: bool = False
+    divergences: NDArray[np.float64] | None = None
+    paths: Mapping[int, NDArray[np.bool_]] = field(default_factory=dict)
+    dropped: Mapping[str, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        sites, samples = len(self.positions), len(self.samples)
+        shapes = (
+            self.distances.shape,
+            self.panels.shape,
+            self.counts.shape,
+            self.ploidies.shape,
+            self.errors.shape[1:],
+        )
+        if shapes != ((sites,), (sites, len(self.sources), 2), (sites, samples, 2), (samples,), (2,)) or len(
+            self.errors
+        ) not in (1, sites):
+            raise PymethisError("The arrays of these allele counts do not have matching shapes.")
+        if not 1 <= self.ploidies.min() <= self.ploidies.max() <= MAX_PLOIDY:
+            raise PymethisError(f"A ploidy must be from 1 to {MAX_PLOIDY}. Give a larger pool the ploidy of its depth.")
+        firsts = [sites.start for sites in self.chromosomes.values()]
+        if not ((self.distances >= 0).all() and np.isinf(self.distances[firsts]).all() and (self.panels >= 0).all()):
+            raise PymethisError("Genetic positions must rise along each chromosome, and no count may be negative.")
+        if not ((self.errors >= 0) & (self.errors <= 0.5)).all():
+            raise PymethisError("An error rate must be from 0 to 0.5.")
+
+    @classmethod
+    def of_chromosome(
+        cls,
+        panels: Mapping[str, ArrayLike],
+        counts: ArrayLike,
+        *,
+        centimorgans: ArrayLike,
+        positions: ArrayLike | None = None,
+        ploidy: ArrayLike = 2,
+        genotypes: bool = False,
+        error: float = 0.01,
+        divergences: NDArray[np.float64] | None = None,
+    ) -> "AlleleCounts":
+        """From arrays, as of a simulation: each source's (sites, 2) counts, and the samples' (sites, samples, 2)."""
+        seen, places = np.asarray(counts), np.asarray(centimorgans, float)
+        if seen.ndim != 3 or not seen.size or not 0 <= seen.min() <= seen.max() < 2**16:
+            raise PymethisError("counts must be (sites, samples, 2) whole numbers from 0 to 65,535.")
+        return cls(
+            "Allele counts",
+            tuple(panels),
+            tuple(f"sample{number}" for number in range(1, seen.shape[1] + 1)),
+            {"1": range(len(places))},
+            np.arange(1, len(places) + 1) if positions is None else np.array(positions, np.int64),
+            np.diff(places, prepend=-np.inf) / 100,
+            np.stack([np.asarray(panel, float) for panel in panels.values()], axis=1),
+            np.ascontiguousarray(seen, np.uint16),
+            np.zeros(seen.shape[1], np.int64) + np.asarray(ploidy, np.int64),
+            np.full((1, 2), float(error)),
+            genotypes,
+            divergences=divergences,
+        )
+
+    @cached_property
+    def morgans(self) -> NDArray[np.float64]:
+        """Each site's place from its chromosome's first. A break adds nothing."""
+        total = np.where(np.isfinite(self.distances), self.distances, 0).cumsum()
+        return total - np.repeat(
+            [total[sites.start] for sites in self.chromosomes.values()],
+            [len(sites) for sites in self.chromosomes.values()],
+        )
+
+    @property
+    def map_length(self) -> float:
+        return float(self.distances[np.isfinite(self.distances)].sum())
+
+    def posterior_panels(self) -> NDArray[np.float64]:
+        """The panels plus the prior: the parameters of each frequency's beta law.
+
+        Sites are picked for a large observed difference, which is partly luck. Balding and Nichols's prior, around
+        the sources' mean, takes that part back; under a uniform prior it makes pulses seem older.
+        """
+        if self.exact_panels:
+            return self.panels + (self.panels.sum(axis=2, keepdims=True) == 0)
+        if self.divergences is None:
+            return self.panels + 1
+        weights = 1 / (self.divergences * self.panels.sum(axis=2) + 1)[:, :, None]
+        pooled = (weights * (self.panels + 0.25)).sum(axis=1, keepdims=True)
+        return self.panels + (1 / self.divergences - 1)[:, None] * pooled / pooled.sum(axis=2, keepdims=True)
+
+    def rough_proportions(self) -> NDArray[np.float64]:
+        """The mixture of the panels' frequencies that is nearest the samples', to start a search from."""
+        some = slice(None, None, len(self.positions) // 20_000 + 1)
+        seen, panels = self.counts[some].sum(axis=1, dtype=float), self.panels[some] + 0.5
+        weights, frequencies = np.sqrt(seen.sum(axis=1)), panels[:, :, 0] / panels.sum(axis=2)
+        gaps = weights[:, None] * (frequencies[:, :-1] - frequencies[:, -1:])
+        shares = np.linalg.lstsq(gaps, seen[:, 0] / np.maximum(weights, 1) - weights * frequencies[:, -1])[0]
+        shares = np.append(shares, 1 - shares.sum()).clip(0.01, 1)
+        return shares / shares.sum()
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{self.file}: {'genotypes' if self.are_genotypes else 'reads'} of {len(self.samples):,} samples at "
+            f"{len(self.positions):,} sites over {100 * self.map_length:,.0f} cM, "
+            f"with panels of {join_and(self.sources)}"
+        ]
+        return "\n".join(lines + [f"  dropped {count:,} sites: {why}" for why, count in self.dropped.items() if count])

@@ -1,0 +1,125 @@
+"""Maximum likelihood for a design, a judgement of each date, and the block bootstrap."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymethis.errors import PymethisError
+from pymethis.hmm.chain import Chain
+from pymethis.hmm.design import Design
+from pymethis.hmm.model import PulseModel
+from pymethis.hmm.search import Peak, climb
+from pymethis.parallel import map_in_threads
+from pymethis.streams import generator
+
+Values = NDArray[np.float64]
+
+MAX_PULSES = 8  # the founder's included
+TOLERANCE = 1e-4
+DATED, FIXED, FOUNDER = "dated", "fixed", "founder"
+TOO_RECENT, TOO_OLD, FLAT = "at the lower bound", "at the upper bound", "flat likelihood"
+
+_CLIMBS = 2  # for more than one free time
+_HALF_CHI_SQUARE = 1.92  # the fall in log-likelihood at the ends of a 95% interval
+_MOST_LOG_ERROR = 1.0  # a standard error of a log time, past which an interval spans a factor of 50
+_BOOTSTRAP_TOLERANCE = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    design: Design
+    peak: Peak
+
+    @property
+    def model(self) -> PulseModel:
+        return self.design.model(self.peak.point)
+
+    @property
+    def log_likelihood(self) -> float:
+        return self.peak.value
+
+
+def fit_design(
+    chain: Chain,
+    design: Design,
+    *,
+    hints: Sequence[Values] = (),
+    tolerance: float = TOLERANCE,
+    workers: int | None = None,
+) -> Fit:
+    """Climb from the best points of a grid and of `hints`. Nothing is random."""
+    if len(design.sources) > MAX_PULSES:
+        raise PymethisError(
+            f"A model has at most {MAX_PULSES} pulses, the founder's included, not {len(design.sources)}."
+        )
+
+    def objective(point: Values) -> float:
+        return chain.log_likelihood(design.model(point))
+
+    if not design.bounds.size:
+        return Fit(design, Peak(np.empty(0), objective(np.empty(0)), np.empty((0, 0))))
+    starts = [*design.starts(chain.data.rough_proportions() if design.totals is None else design.totals), *hints]
+    heights = np.array(list(map_in_threads(objective, starts, workers)))
+    best = [
+        starts[number] for number in np.argsort(-heights, kind="stable")[: _CLIMBS if len(design.free_times) > 1 else 1]
+    ]
+    peaks = map_in_threads(lambda start: climb(objective, start, design.bounds, tolerance), best, workers)
+    return Fit(design, max(peaks, key=lambda peak: peak.value))
+
+
+def judge_times(chain: Chain, fit: Fit) -> list[str]:
+    """For each pulse, DATED, or why its time is not an estimate."""
+    design, (point, value, curvature) = fit.design, fit.peak
+    verdicts = [FOUNDER if np.isinf(time) else FIXED for time in design.times]
+    is_inside = (point > design.bounds[0] + 1e-3) & (point < design.bounds[1] - 1e-3)
+    strengths, directions = np.linalg.eigh(curvature[np.ix_(is_inside, is_inside)])
+    variances = np.full(len(point), np.inf)
+    variances[is_inside] = directions**2 @ (1 / np.maximum(strengths, 1e-9))
+    for axis, pulse in enumerate(design.free_times):
+        at_bounds = [np.where(np.arange(len(point)) == axis, bound, point) for bound in design.bounds]
+        is_level = [value - chain.log_likelihood(design.model(other)) < _HALF_CHI_SQUARE for other in at_bounds]
+        if not is_inside[axis] and not all(is_level):
+            verdicts[pulse] = TOO_RECENT if is_level[0] else TOO_OLD
+        else:
+            verdicts[pulse] = FLAT if is_level[1] or variances[axis] > _MOST_LOG_ERROR**2 else DATED
+    return verdicts
+
+
+def bootstrap(
+    chain: Chain, fit: Fit, ends: NDArray[np.int64], replicates: int, seed: int, workers: int | None
+) -> Iterator[PulseModel]:
+    """Refit with the blocks that end at `ends` drawn with replacement, the same for all samples.
+
+    A block counts by its likelihood given the sites before it. Cutting the chain there instead would lose the
+    tracts that span blocks, and centre the replicates on another estimate than the data's.
+    """
+    design, (point, _, curvature) = fit.design, fit.peak
+    probed: dict[bytes, Values] = {}  # all replicates start with the same few points
+
+    def by_block(other: Values) -> Values:
+        if (key := other.tobytes()) in probed:
+            return probed[key]
+        values = chain.by_block(design.model(other), ends)
+        return probed.setdefault(key, values) if np.count_nonzero(other != point) < 2 else values
+
+    def refit(number: int) -> PulseModel:
+        weights = np.bincount(
+            generator(seed, "bootstrap", str(number)).integers(len(ends), size=len(ends)), minlength=len(ends)
+        )
+        found = climb(
+            lambda other: float(weights @ by_block(other)), point, design.bounds, _BOOTSTRAP_TOLERANCE, curvature
+        )
+        return _matched(design, design.model(found.point), fit.model)
+
+    return map_in_threads(refit, range(replicates if len(point) else 0), workers)
+
+
+def _matched(design: Design, model: PulseModel, estimate: PulseModel) -> PulseModel:
+    """Free pulses of one source can swap places, so put them in the estimate's order of time."""
+    order = np.arange(len(model.sources))
+    for source in set(model.sources):
+        alike = np.flatnonzero(np.equal(model.sources, source) & np.isnan(design.times) & np.isnan(design.shares))
+        order[alike[estimate.times[alike].argsort()]] = alike[model.times[alike].argsort()]
+    return PulseModel(model.sources, model.times[order], model.shares[order], model.size)

@@ -1,0 +1,163 @@
+"""The forward, backward and Viterbi passes.
+
+Samples of one ploidy share each site's transitions, so they lie across the lanes of vectors. A few samples have
+one lane each, and then the vectors run across the states. `emissions` is (sites, blocks, source states, lanes),
+`tables` is (distances, from, to), `index` gives each site's table, and `classes` each state's source state.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymethis.hmm.lanes import binary_scale, load_reals, load_singles, no_reals, real_at
+from pymethis.jit import inline, kernel
+from pymethis.simd import address_of, prefetch, store
+
+Values = NDArray[np.float64]
+Emissions = NDArray[np.float32]
+Index = NDArray[np.int32]
+Lanes = tuple[int, ...]
+
+WIDE = (0,) * 16
+_SITES_PER_RESCALING = 4  # each can shrink the chances by the emissions' floor
+_PREFETCH_BYTES = 2048
+
+
+@inline
+def _advance(table: int, states: int, columns: int, source: int, target: int, lanes: Lanes) -> None:
+    """The vectors at `source` times a table, whose rows are padded to whole vectors if `columns` is not `states`."""
+    width = 8 * len(lanes)
+    if len(lanes) == 1 and columns != states:
+        for column in range(0, columns, len(WIDE)):
+            across = no_reals(WIDE)
+            for state in range(states):
+                across = across + load_reals(table + 8 * (state * columns + column), WIDE) * real_at(source + 8 * state)
+            store(target + 8 * column, across)
+        return
+    for column in range(np.uint32(states)):
+        total = load_reals(source, lanes) * real_at(table + 8 * column)
+        for state in range(np.uint32(1), np.uint32(states)):
+            total = total + load_reals(source + width * state, lanes) * real_at(table + 8 * (state * columns + column))
+        store(target + width * column, total)
+
+
+@inline
+def _emit(emissions: int, classes: NDArray[np.int64], source: int, target: int, lanes: Lanes) -> Any:
+    """Multiply by the emissions, and return the sum over states."""
+    width, total = 8 * len(lanes), no_reals(lanes)
+    for state in range(len(classes)):
+        value = load_reals(source + width * state, lanes) * load_singles(emissions + width // 2 * classes[state], lanes)
+        store(target + width * state, value)
+        total = total + value
+    return total
+
+
+@inline
+def _rescale(values: int, states: int, total: Any, lanes: Lanes) -> Any:
+    scale, exponents = binary_scale(total)
+    for address in range(values, values + 8 * len(lanes) * states, 8 * len(lanes)):
+        store(address, load_reals(address, lanes) * scale)
+    return exponents
+
+
+@kernel
+def forward(
+    emissions: Emissions,
+    tables: Values,
+    index: Index,
+    classes: NDArray[np.int64],
+    ends: NDArray[np.int64],
+    scratch: Values,
+    lanes: Lanes,
+) -> Values:
+    """The log-likelihood of all the samples up to each of `ends`. `scratch` is (blocks + 1, columns + 1, lanes)."""
+    blocks, states, columns, width = emissions.shape[1], len(classes), tables.shape[2], 8 * len(lanes)
+    scratch[:] = 0
+    scratch[:, 0] = 1  # any start will do, as a chromosome's first table forgets it
+    moved, at, out, start = (
+        address_of(scratch) + blocks * scratch.strides[0],
+        address_of(emissions),
+        np.empty(len(ends)),
+        0,
+    )
+    for number, end in enumerate(ends):
+        for site in range(start, end):
+            table = address_of(tables) + index[site] * tables.strides[0]
+            for block in range(blocks):
+                chances = address_of(scratch) + block * scratch.strides[0]
+                for line in range(0, emissions.strides[1], 64):
+                    prefetch(at + line + _PREFETCH_BYTES)
+                _advance(table, states, columns, chances, moved, lanes)
+                total = _emit(at, classes, moved, chances, lanes)
+                at += emissions.strides[1]
+                if site % _SITES_PER_RESCALING == 0:
+                    exponents = chances + width * columns
+                    store(exponents, load_reals(exponents, lanes) + _rescale(chances, states, total, lanes))
+        start, logs, halvings = end, 0.0, 0.0
+        for block in range(blocks):
+            for lane in range(len(lanes)):
+                logs += np.log(scratch[block, :states, lane].sum())
+                halvings += scratch[block, columns, lane]
+        out[number] = logs + halvings * np.log(2.0)
+    return out
+
+
+@kernel
+def posteriors(
+    emissions: Emissions,
+    block: int,
+    tables: Values,
+    reverse: Values,
+    index: Index,
+    classes: NDArray[np.int64],
+    scratch: Values,
+    out: Values,
+    lanes: Lanes,
+) -> None:
+    """Fill `out`, (sites, states, lanes), for one block. `reverse` has the tables transposed."""
+    states, columns, width = len(classes), tables.shape[2], 8 * len(lanes)
+    carried, moved = address_of(scratch), address_of(scratch) + scratch.strides[0]
+    first = address_of(emissions) + block * emissions.strides[1]
+    scratch[:] = 0
+    scratch[0, 0], before = 1, carried
+    for site in range(len(out)):
+        _advance(address_of(tables) + index[site] * tables.strides[0], states, columns, before, moved, lanes)
+        before = address_of(out) + site * out.strides[0]
+        _rescale(before, states, _emit(first + site * emissions.strides[0], classes, moved, before, lanes), lanes)
+    scratch[1] = 1
+    for site in range(len(out) - 1, -1, -1):
+        row, total = address_of(out) + site * out.strides[0], no_reals(lanes)
+        for at in range(0, width * states, width):
+            value = load_reals(row + at, lanes) * load_reals(moved + at, lanes)
+            store(row + at, value)
+            total = total + value
+        scale = (no_reals(lanes) + 1.0) / (total + 1e-300)
+        for at in range(0, width * states, width):
+            store(row + at, load_reals(row + at, lanes) * scale)
+        _rescale(carried, states, _emit(first + site * emissions.strides[0], classes, moved, carried, lanes), lanes)
+        _advance(address_of(reverse) + index[site] * reverse.strides[0], states, columns, carried, moved, lanes)
+
+
+@kernel
+def viterbi(emissions: Emissions, reverse: Values, index: Index, classes: NDArray[np.int64]) -> NDArray[np.int16]:
+    """The likeliest states, from one sample's (sites, source states) emissions. Ties go to the lowest state."""
+    sites, states = len(emissions), len(classes)
+    origins, best, moved = np.empty((sites, states), np.int16), np.zeros(states), np.empty(states)
+    best[0] = 1
+    for site in range(sites):
+        table, highest = index[site], 0.0
+        for target in range(states):
+            origin, chance = 0, -1.0
+            for state in range(states):
+                through = best[state] * reverse[table, target, state]
+                origin, chance = (state, through) if through > chance else (origin, chance)
+            origins[site, target], moved[target] = origin, chance * emissions[site, classes[target]]
+            highest = max(highest, moved[target])
+        for state in range(states):
+            best[state] = moved[state] if highest > 1e-100 else moved[state] / highest
+    path = np.empty(sites, np.int16)
+    path[-1] = best.argmax()
+    for site in range(sites - 1, 0, -1):
+        path[site - 1] = origins[site, path[site]]
+    return path

@@ -1,0 +1,211 @@
+"""From a genotype file, a populations file and a genetic map to the model's data."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymethis.data.calls import GenotypeFile
+from pymethis.data.formats.opening import open_genotypes
+from pymethis.data.genetic_map import GeneticMap, read_genetic_map
+from pymethis.data.losses import Losses
+from pymethis.data.people import Populations, as_names, name_groups, place_people
+from pymethis.data.sites import numbered_sex_chromosomes, snp_flaw
+from pymethis.errors import PymethisError
+from pymethis.files import PathLike, require_file
+from pymethis.hmm.counts import AlleleCounts
+from pymethis.hmm.panels import read_ploidy_path, read_samples
+from pymethis.hmm.selection import MAX_R2, MIN_DIFFERENCE, ROUNDING, Divergence, differences, unlinked_sites
+from pymethis.messages import list_some
+from pymethis.progress import count_slowly
+
+_FEWEST_PANEL_ALLELES = 10
+_PLAUSIBLE_RATES = (1e-11, 1e-4)  # Morgans a base
+
+
+class _Sites(NamedTuple):
+    """`copies` has the sources' people and `counts` the samples, both by site, person and allele."""
+
+    positions: NDArray[np.int64]
+    panels: NDArray[np.float64]
+    copies: NDArray[np.uint16]
+    counts: NDArray[np.uint16]
+    called: NDArray[np.uint16]  # each sample's alleles in its genotype
+
+    def take(self, rows: NDArray[Any]) -> "_Sites":
+        return _Sites(*(array[rows] for array in self))
+
+    @classmethod
+    def join(cls, parts: Sequence["_Sites"]) -> "_Sites":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def read_allele_counts(
+    genotypes: PathLike,
+    *,
+    populations: PathLike | None = None,
+    admixed: Populations,
+    sources: Mapping[str, Populations] | Populations,
+    genetic_map: GeneticMap | PathLike | Sequence[PathLike] | None = None,
+    rate: float | None = None,
+    field: Literal["GT", "AD"] | None = None,
+    ploidy: int | PathLike | None = None,
+    error: float = 0.01,
+    exact_panels: bool = False,
+    min_difference: float = MIN_DIFFERENCE,
+    max_r2: float = MAX_R2,
+    exclude: Collection[str] = (),
+    autosomes: int | None = None,
+) -> AlleleCounts:
+    """Read the autosomal SNPs that tell the sources apart, and prune them within each source. Phase is ignored.
+
+    Args:
+        genotypes: A VCF or BCF file, or a PLINK fileset.
+        populations: As in `read_genotypes`, and so are `admixed`, `sources`, `exclude` and `autosomes`.
+        genetic_map: A map, or its file or files.
+        rate: Instead, uniform Morgans for each base, such as 1e-8.
+        field: Whether the admixed samples' genotypes or their reads are used; by default, reads if there are any.
+        ploidy: That of the admixed samples, or an Ancestry_HMM sample file, which can give inbred stretches too.
+            By default, that of their genotypes.
+        error: The chance that an allele is seen as the other.
+        exact_panels: Take the sources' frequencies as known, and not as estimates.
+        min_difference: The least difference in frequency between two sources.
+        max_r2: The highest squared correlation between nearby sites in any source; 1 turns pruning off.
+    """
+    if (genetic_map is None) == (rate is None):
+        raise PymethisError("Dates rest on genetic distances. Give either a genetic map or a uniform rate.")
+    if rate is not None and not _PLAUSIBLE_RATES[0] <= rate <= _PLAUSIBLE_RATES[1]:
+        raise PymethisError(f"A rate of {rate:g} is not in Morgans for each base. 1 cM/Mb is 1e-8.")
+    if not (0 <= min_difference <= 1 and 0 <= max_r2 <= 1) or field not in (None, "GT", "AD"):
+        raise PymethisError("min_difference and max_r2 must be from 0 to 1, and field must be GT or AD.")
+    chart = genetic_map if genetic_map is None or isinstance(genetic_map, GeneticMap) else read_genetic_map(genetic_map)
+    groups, (path, file) = name_groups(admixed, sources), open_genotypes(genotypes)
+    if field == "AD" and not file.has_depths:
+        raise PymethisError(f"{path} has no read counts (AD) in its first record. Use its genotypes.")
+    listing = None if populations is None else require_file(populations, "populations file")
+    people = place_people(file, path, listing, groups, as_names(exclude), Losses(), fewest=1)
+    *sizes, samples = (int((people["group"] == group).sum()) for group in groups)
+    names, use_reads = tuple(people["name"][-samples:]), file.has_depths and field != "GT"
+
+    dropped: Counter[str] = Counter()
+    divergence = Divergence(len(sizes))
+    kept: dict[str, tuple[_Sites, NDArray[np.float64]]] = {}
+    informative = _informative(
+        file, path, people["column"].tolist(), sizes, use_reads, min_difference, divergence, dropped
+    )
+    for chromosome, parts in groupby(informative, key=lambda part: part[0]):
+        if chromosome in kept:
+            raise PymethisError(f"{path}: chromosome {chromosome} comes again. Sort the file, as by `bcftools sort`.")
+        sites = _Sites.join([part for _, part in parts])
+        places = (
+            100 * (rate or 0) * sites.positions.astype(float)
+            if chart is None
+            else chart.centimorgans(chromosome, sites.positions)
+        )
+        kept[chromosome] = _pruned(sites, places, np.array(sizes), max_r2, dropped)
+    if chart is not None and "" in chart.chromosomes and len(kept) > 1:
+        raise PymethisError(f"The map does not name its chromosome, and {path} has several. Name it, as in chr7.map.")
+    beyond, reason = numbered_sex_chromosomes(list(kept), autosomes)
+    dropped[reason] += sum(len(kept.pop(name)[1]) for name in beyond)
+    kept = {name: pair for name, pair in kept.items() if len(pair[1])}
+    if sum(len(places) for _, places in kept.values()) < 2:
+        reasons = "; ".join(f"{count:,} {why}" for why, count in dropped.items() if count)
+        raise PymethisError(f"{path} has too few usable sites (dropped: {reasons or 'none'}).")
+
+    sites, edges = (
+        _Sites.join([part for part, _ in kept.values()]),
+        np.cumsum([0, *(len(cm) for _, cm in kept.values())]),
+    )
+    chromosomes = {name: range(*edges[number : number + 2]) for number, name in enumerate(kept)}
+    ploidies, files = _ploidies(ploidy, names, sites.called.max(axis=0), use_reads, path)
+    return AlleleCounts(
+        path.name,
+        tuple(groups)[:-1],
+        names,
+        chromosomes,
+        sites.positions,
+        np.concatenate([np.diff(places, prepend=-np.inf) for _, places in kept.values()]) / 100,
+        sites.panels,
+        sites.counts,
+        ploidies,
+        np.full((1, 2), float(error)),
+        not use_reads,
+        exact_panels,
+        divergence.by_source(),
+        {names.index(name): read_ploidy_path(own, chromosomes, sites.positions) for name, own in files.items()},
+        {why: count for why, count in dropped.items() if count},
+    )
+
+
+def _informative(
+    file: GenotypeFile,
+    path: Path,
+    columns: list[int],
+    sizes: list[int],
+    use_reads: bool,
+    least: float,
+    divergence: Divergence,
+    dropped: Counter[str],
+) -> Iterator[tuple[str, _Sites]]:
+    """The sites that could serve, a stretch of one chromosome at a time."""
+    advance, first_sample = count_slowly(f"Reading {path.name}", "sites"), sum(sizes)
+    for sites, copies, depths in file.count_blocks(columns, with_depths=use_reads):
+        advance(len(sites))
+        panels = np.add.reduceat(copies[:, :first_sample], np.cumsum([0, *sizes[:-1]]), axis=1, dtype=float)
+        flaws = np.array([snp_flaw(site) for site in sites], object)
+        fewest = np.minimum(sizes, _FEWEST_PANEL_ALLELES)
+        flaws[(flaws == "") & (panels.sum(axis=2) < fewest).any(axis=1)] = "too few alleles are called in a source"
+        divergence.add(panels[flaws == ""])
+        flaws[(flaws == "") & (differences(panels) < least - ROUNDING)] = "too alike in the sources (`min_difference`)"
+        dropped.update(flaws[flaws != ""])
+        positions, own = np.array([site.position for site in sites]), copies[:, first_sample:]
+        counts = own if depths is None else depths[:, first_sample:]
+        block = _Sites(positions, panels, copies[:, :first_sample], counts, own[:, :, 0] + own[:, :, 1])
+        for chromosome, rows in groupby(
+            np.flatnonzero(flaws == "").tolist(), key=[site.chromosome for site in sites].__getitem__
+        ):
+            yield chromosome, block.take(np.array(list(rows)))
+
+
+def _pruned(
+    sites: _Sites, places: NDArray[np.float64], sizes: NDArray[np.int64], r2: float, dropped: Counter[str]
+) -> tuple[_Sites, NDArray[np.float64]]:
+    _, rows, repeats = np.unique(sites.positions, return_index=True, return_counts=True)
+    dropped["at the position of another"] += int(repeats[repeats > 1].sum())
+    rows = rows[repeats == 1]
+    dropped["outside the genetic map"] += int(np.isnan(places[rows]).sum())
+    rows = rows[~np.isnan(places[rows])]
+    if len(rows):
+        first, second = (sites.copies[rows, :, allele].astype(np.float32) for allele in range(2))
+        with np.errstate(invalid="ignore"):
+            first /= first + second
+        is_unlinked = unlinked_sites(first, sizes, places[rows], differences(sites.panels[rows]), r2)
+        dropped["linked to a better site within a source (`max_r2`)"] += int((~is_unlinked).sum())
+        rows = rows[is_unlinked]
+    return sites.take(rows), places[rows]
+
+
+def _ploidies(
+    given: int | PathLike | None, names: Sequence[str], called: NDArray[np.uint16], use_reads: bool, path: Path
+) -> tuple[NDArray[np.int64], dict[str, Path]]:
+    if given is None:
+        if unknown := [name for name, alleles in zip(names, called, strict=True) if not alleles]:
+            raise PymethisError(
+                f"{path} has no genotype of {list_some(unknown)}. Give their `ploidy`, or `exclude` them."
+            )
+        return called.astype(np.int64), {}
+    listed, files = (
+        (dict.fromkeys(names, given), {})
+        if isinstance(given, int)
+        else read_samples(require_file(given, "sample file"))
+    )
+    if unknown := [name for name in names if name not in listed]:
+        raise PymethisError(f"{given} does not give the ploidy of {list_some(unknown)}. Add them.")
+    ploidies = np.array([listed[name] for name in names])
+    if not use_reads and (called > np.maximum(ploidies, 2)).any():
+        raise PymethisError(f"{path} has genotypes with more alleles than the ploidy given. Leave `ploidy` out.")
+    return ploidies, {name: file for name, file in files.items() if name in names}

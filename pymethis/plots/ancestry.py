@@ -1,0 +1,79 @@
+"""Figures of dates and of local ancestry."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from numpy.typing import NDArray
+
+from pymethis.plots.canvas import panels, source_colour, styled
+
+_DEEPEST_FALL = 30  # in log-likelihood
+_LAYERS = 12  # of pixels in a sample's bar
+
+
+@styled
+def dates(
+    pulses: pd.DataFrame, profiles: pd.DataFrame, replicates: NDArray[np.float64], sources: Sequence[str]
+) -> Figure:
+    """`replicates` is (replicates, time or share, pulses)."""
+    figure, grid = panels(1 + bool(len(replicates)), 2.4, across=1 + bool(len(replicates)))
+    for pulse, profile in profiles.groupby("pulse"):
+        colour = source_colour(sources.index(pulses["source"][pulse]))
+        grid[0].plot(
+            profile["time"], profile["log_likelihood"], color=colour, label=f"Pulse {pulse}: {pulses['source'][pulse]}"
+        )
+        for axes in grid[1:]:
+            axes.scatter(replicates[:, 0, pulse], replicates[:, 1, pulse], s=8, color=colour, alpha=0.5, linewidths=0)
+            axes.plot(pulses["time"][pulse], pulses["share"][pulse], "k+", ms=9)
+            axes.set(ylabel="Share of today's ancestry", title="Bootstrap replicates")
+    shown = profiles.loc[profiles["log_likelihood"] > -_DEEPEST_FALL, "time"]
+    grid[0].set(
+        ylabel="Log-likelihood less its maximum", ylim=(-_DEEPEST_FALL, 1), title="Each time, with the rest held"
+    )
+    for axes in grid:
+        axes.set(
+            xscale="log", xlabel="Generations ago", xlim=(shown.min() / 1.5, shown.max() * 1.5) if len(shown) else None
+        )
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7) if shown.max() < 10 * shown.min() else (1, 3)))
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    if len(profiles):
+        figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    return figure
+
+
+@styled
+def painted(
+    shares: Mapping[str, NDArray[Any]], samples: Sequence[str], sources: Sequence[str], centimorgans: float
+) -> Figure:
+    """For each chromosome, (samples, pixels, sources) shares. A sample is a bar in which they are stacked."""
+    figure, (axes,) = panels(1, 0.9 + min(0.25 * len(samples), 1 + 0.085 * len(samples)), across=1)
+    palette = np.array([*(to_rgb(source_colour(number)) for number in range(len(sources))), (1, 1, 1)])
+    heights = (np.arange(_LAYERS) + 0.5) / _LAYERS
+    strips = [
+        np.pad(
+            (part.cumsum(axis=2)[:, None, :, :-1] < heights[:, None, None]).sum(axis=3),
+            ((0, 0), (1, 1), (0, 4)),
+            constant_values=-1,
+        )
+        for part in shares.values()
+    ]
+    image, ends = np.concatenate(strips, axis=2), np.cumsum([strip.shape[2] for strip in strips])
+    width = centimorgans if len(shares) == 1 else ends[-1]
+    axes.imshow(
+        palette[image.reshape(-1, ends[-1])], aspect="auto", interpolation="none", extent=(0, width, len(samples), 0)
+    )
+    axes.set_yticks(np.arange(len(samples)) + 0.5, samples, size=8 if len(samples) < 15 else 5.5)
+    if len(shares) > 1:
+        axes.set_xticks(ends - np.diff(ends, prepend=0) / 2, list(shares), size=8 if len(shares) < 24 else 5)
+    axes.set(xlabel="Chromosome" if len(shares) > 1 else f"cM along {next(iter(shares))}")
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    figure.legend([Patch(color=tuple(colour)) for colour in palette[:-1]], sources, loc="outside upper center", ncols=6)
+    return figure

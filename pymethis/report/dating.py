@@ -1,0 +1,129 @@
+"""The whole analysis of pulses and local ancestry, and its files."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pymethis.files import PathLike, check_writable, exclusively, write_text
+from pymethis.hmm.choice import PulseChoice
+from pymethis.hmm.dating import Dating
+from pymethis.hmm.fitting import DATED, FIXED, FOUNDER, TOO_OLD, TOO_RECENT
+from pymethis.messages import join_and
+from pymethis.report.templates import number, render
+from pymethis.version import __version__
+
+_FEW_CROSSOVERS = 50  # Morgans times chromosomes times generations
+_CLOSE_SOURCES = 0.05
+_SPARSE = 0.2  # switches between two sites
+
+
+def write_dating(result: Dating | PulseChoice, out: PathLike, *, settings: Mapping[str, Any] | None = None) -> None:
+    """Write report.html, results.json, tracts.bed and ancestry.arrow.
+
+    Args:
+        result: From `date_pulses` or `choose_pulses`.
+        out: The folder.
+        settings: Anything to record of how the result was made.
+    """
+    choice, dating = (result, result.dating) if isinstance(result, PulseChoice) else (None, result)
+    data, ancestry, folder = dating.chain.data, dating.local_ancestry(), Path(out).expanduser()
+    cautions, settings = _cautions(dating), dict(sorted((settings or {}).items()))
+    results = {
+        "pulses": _records(dating.to_frame()),
+        "proportions": dating.proportions.to_dict(),
+        "log_likelihood": dating.log_likelihood,
+        "bootstrap": len(dating.replicates),
+        "models": _records(choice.models) if choice else [],
+        "tests": _records(choice.tests.reset_index()) if choice else [],
+        "data": {
+            "file": data.file,
+            "samples": len(data.samples),
+            "sites": len(data.positions),
+            "centimorgans": 100 * data.map_length,
+            "dropped": dict(data.dropped),
+        },
+        "warnings": cautions,
+        "settings": settings,
+        "software": {"pymethis": __version__},
+    }
+    with exclusively(check_writable(folder / "report.html")):
+        write_text(folder / "results.json", json.dumps(results, indent=2, ensure_ascii=False, default=str) + "\n")
+        ancestry.write_tracts(folder / "tracts.bed")
+        ancestry.write_posteriors(folder / "ancestry.arrow")
+        page = render(
+            "dating.html",
+            data=data,
+            dating=dating,
+            choice=choice,
+            ancestry=ancestry,
+            finding=_finding(dating),
+            cautions=cautions,
+            settings=settings,
+            version=__version__,
+        )
+        write_text(folder / "report.html", page)
+
+
+def _records(frame: Any) -> Sequence[dict[str, Any]]:
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+def _finding(dating: Dating) -> str:
+    low, high = dating.fit.design.time_bounds
+
+    def when(pulse: Any) -> str:
+        if pulse.verdict not in (DATED, FIXED):
+            limits = {
+                TOO_RECENT: f"at or after the lower bound of {low:g}",
+                TOO_OLD: f"at or before the upper bound of {high:,g}",
+            }
+            return (
+                f"{limits[pulse.verdict]} generations ago"
+                if pulse.verdict in limits
+                else "at a time that the data do not tell"
+            )
+        interval = f" (95%: {_time(pulse.time_lower)} to {_time(pulse.time_upper)})" if pulse.time_lower > 0 else ""
+        return f"{_time(pulse.time)} generations ago{interval}{', as assumed' * (pulse.verdict == FIXED)}"
+
+    founder, first, *later = dating.to_frame().itertuples()
+    mixture = join_and(f"{share:.1%} {source}" for source, share in dating.proportions.items())
+    sentences = [
+        f"The samples' ancestry is {mixture}.",
+        f"{founder.source} and {first.source} mixed {when(first)}, "
+        f"in the proportions {1 - first.replaced:.0%} and {first.replaced:.0%}.",
+        *(f"{pulse.source} replaced {pulse.replaced:.1%} of the population {when(pulse)}." for pulse in later),
+    ]
+    return " ".join(sentences)
+
+
+def _time(generations: float) -> str:
+    return f"{generations:.1f}" if generations < 100 else number(generations)
+
+
+def _cautions(dating: Dating) -> list[str]:
+    data, pulses, found = dating.chain.data, dating.to_frame(), []
+    spacing = data.map_length / len(data.positions)
+    if data.divergences is not None and (fst := float(np.sort(data.divergences)[:2].mean())) < _CLOSE_SOURCES:
+        found.append(
+            f"Two of the sources are closely related (Fst = {fst:.3f}). In simulations at an Fst of 0.025, dates were "
+            "off by tens of percent, far more than their intervals allow."
+        )
+    for pulse in pulses.itertuples():
+        name = f"Pulse {pulse.Index} ({pulse.source})"
+        if pulse.verdict not in (DATED, FIXED, FOUNDER):
+            found.append(f"{name} has no date: {pulse.verdict}.")
+        elif pulse.verdict == DATED and pulse.time * spacing > _SPARSE:
+            found.append(
+                f"{name} left tracts of only a few sites each, where errors and linkage in the sources look alike."
+            )
+        elif (
+            pulse.verdict == DATED
+            and pulse.time * pulse.share * data.map_length * data.ploidies.sum() < _FEW_CROSSOVERS
+        ):
+            found.append(
+                f"{name} is dated from fewer than about {_FEW_CROSSOVERS} tracts, so its interval may be too narrow."
+            )
+    return found
