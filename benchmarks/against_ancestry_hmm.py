@@ -32,7 +32,7 @@ BEES = "-g -a 2 0.62 0.38 -p 0 100000 0.62 -p 1 -100 -0.19 -p 1 -20 -0.19"
 CASES = {
     "one-pulse": ((60, 0.3), None, 200_000, 50, 2, 2, ONE),
     "two-pulses": ((100, 0.25), ("B", 20, 0.2), 20_000, 50, 2, 2, TWO),
-    "pool": ((90, 0.375), ("C", 15, 0.2), 2000, 1, 8, 16, THREE),
+    "pool": ((90, 0.375), ("C", 15, 0.2), 1000, 1, 8, 16, THREE),
 }
 
 
@@ -70,7 +70,8 @@ def write_inputs(
 
 def measure(program: list, folder: Path, flags: str) -> tuple[float, float, str]:
     """CPU seconds, peak MB and the fitted times. A small parent starts it, since a child's peak counts its parent's."""
-    launcher = "import os, sys; u = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2]; print(u[0] + u[1], u[2])"
+    launcher = "import os, sys\nusage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2]\n"
+    launcher += "print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)"
     command = [sys.executable, "-S", "-c", launcher, *program, "-i", "panel", "-s", "samples", *flags.split()]
     *printed, usage = subprocess.run(
         command, cwd=folder, capture_output=True, text=True, check=True

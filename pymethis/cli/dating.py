@@ -1,5 +1,6 @@
 """The commands of the hidden Markov model."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -128,6 +129,7 @@ def ancestry_hmm(*flags: Annotated[str, Parameter(allow_leading_hyphen=True)]) -
 
         print(usage())
     else:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin longer than a small fit takes
         from pymethis.hmm.original import ancestry_hmm
 
         ancestry_hmm(flags)

@@ -1,5 +1,6 @@
 """The `pymethis` command."""
 
+import gc
 import io
 import signal
 import sys
@@ -12,6 +13,7 @@ from pymethis.errors import PymethisError, PymethisWarning
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # importing the libraries makes many objects and no garbage
     standard = warnings.formatwarning
 
     def plain(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> str:
@@ -28,3 +30,5 @@ def main() -> None:
         sys.exit(f"Error: {error}")
     except MemoryError:
         sys.exit("Error: out of memory. Use fewer workers, loci or simulations.")
+    finally:
+        gc.freeze()  # spares the exit a last walk through all of them

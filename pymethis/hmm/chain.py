@@ -21,6 +21,7 @@ MAX_EMISSIONS = 4_000_000_000  # sites times samples times states over sources
 
 _FEWEST_FOR_LANES = 4
 _MOST_UNPADDED_STATES = 4
+_MOST_UNROLLED_STATES = 10
 _SHORTEST_DISTANCE = 1e-12  # so that no switch is impossible
 # Each distinct distance has a table of its own while there are this few, or the tables are this small.
 _MOST_EXACT_DISTANCES, _TABLE_ENTRIES = 4096, 1_000_000
@@ -128,7 +129,7 @@ class Chain:
         self._constant += np.where(is_haploid, single_factors, log_factors).sum()
         return _Group(samples, 2, emissions, (2 * np.roll(is_haploid, 1) + is_haploid).astype(np.int32))
 
-    def _prepared(self, model: PulseModel) -> Iterator[tuple[_Group, Values, passes.Index, Numbers]]:
+    def _prepared(self, model: PulseModel) -> Iterator[tuple[_Group, Values, passes.Index, passes.Classes]]:
         """Each group, with its tables, its sites' places in them, and its states' sources."""
         self.check(len(model.sources))
         inbred = None
@@ -142,7 +143,8 @@ class Chain:
             else:
                 tables = inbred = _by_distance(model.inbred_transitions(distances), 1) if inbred is None else inbred
                 index = index + len(distances) * group.changes
-            yield group, tables, index, classes
+            is_small = len(classes) <= _MOST_UNROLLED_STATES and len(group.lanes) > 1
+            yield group, tables, index, tuple(classes.tolist()) if is_small else classes
 
 
 def _reals(*shape: int) -> Values:

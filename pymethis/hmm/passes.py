@@ -18,6 +18,7 @@ Values = NDArray[np.float64]
 Emissions = NDArray[np.float32]
 Index = NDArray[np.int32]
 Lanes = tuple[int, ...]
+Classes = NDArray[np.int64] | tuple[int, ...]  # as a tuple, their number is compiled in, and the loops unroll
 
 WIDE = (0,) * 16
 _SITES_PER_RESCALING = 4  # each can shrink the chances by the emissions' floor
@@ -27,7 +28,7 @@ _PREFETCH_BYTES = 2048
 @inline
 def _advance(table: int, states: int, columns: int, source: int, target: int, lanes: Lanes) -> None:
     """The vectors at `source` times a table, whose rows are padded to whole vectors if `columns` is not `states`."""
-    width = 8 * len(lanes)
+    width, columns = 8 * len(lanes), columns if len(lanes) == 1 else states
     if len(lanes) == 1 and columns != states:
         for column in range(0, columns, len(WIDE)):
             across = no_reals(WIDE)
@@ -43,7 +44,7 @@ def _advance(table: int, states: int, columns: int, source: int, target: int, la
 
 
 @inline
-def _emit(emissions: int, classes: NDArray[np.int64], source: int, target: int, lanes: Lanes) -> Any:
+def _emit(emissions: int, classes: Classes, source: int, target: int, lanes: Lanes) -> Any:
     """Multiply by the emissions, and return the sum over states."""
     width, total = 8 * len(lanes), no_reals(lanes)
     for state in range(len(classes)):
@@ -56,7 +57,8 @@ def _emit(emissions: int, classes: NDArray[np.int64], source: int, target: int, 
 @inline
 def _rescale(values: int, states: int, total: Any, lanes: Lanes) -> Any:
     scale, exponents = binary_scale(total)
-    for address in range(values, values + 8 * len(lanes) * states, 8 * len(lanes)):
+    for state in range(states):
+        address = values + 8 * len(lanes) * state
         store(address, load_reals(address, lanes) * scale)
     return exponents
 
@@ -66,7 +68,7 @@ def forward(
     emissions: Emissions,
     tables: Values,
     index: Index,
-    classes: NDArray[np.int64],
+    classes: Classes,
     ends: NDArray[np.int64],
     scratch: Values,
     lanes: Lanes,
@@ -110,7 +112,7 @@ def posteriors(
     tables: Values,
     reverse: Values,
     index: Index,
-    classes: NDArray[np.int64],
+    classes: Classes,
     scratch: Values,
     out: Values,
     lanes: Lanes,
@@ -140,7 +142,7 @@ def posteriors(
 
 
 @kernel
-def viterbi(emissions: Emissions, reverse: Values, index: Index, classes: NDArray[np.int64]) -> NDArray[np.int16]:
+def viterbi(emissions: Emissions, reverse: Values, index: Index, classes: Classes) -> NDArray[np.int16]:
     """The likeliest states, from one sample's (sites, source states) emissions. Ties go to the lowest state."""
     sites, states = len(emissions), len(classes)
     origins, best, moved = np.empty((sites, states), np.int16), np.zeros(states), np.empty(states)
