@@ -78,7 +78,7 @@ def _read_file(path: Path, unit: Unit | None) -> dict[str, tuple[Values, Values]
     )
     found = {}
     for name, rows in numbers.groupby(
-        names.map({name: bare_chromosome(str(name)) for name in names.unique()}), sort=False
+        names.map({name: bare_chromosome(str(name).removesuffix(".0")) for name in names.unique()}), sort=False
     ):
         rows = rows.sort_values(list(rows), kind="stable")
         positions, distances = rows.to_numpy(float).T

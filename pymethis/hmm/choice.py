@@ -16,7 +16,7 @@ from pymethis.hmm.chain import Chain
 from pymethis.hmm.counts import AlleleCounts
 from pymethis.hmm.dating import BOOTSTRAP, Assumptions, Dating, best_fit, check_replicates
 from pymethis.hmm.design import DEFAULT_SIZE, TIME_BOUNDS, Design
-from pymethis.hmm.fitting import DATED, FOUNDER, MAX_PULSES, Fit, fit_design, judge_times
+from pymethis.hmm.fitting import FLAT, MAX_PULSES, TOO_OLD, Fit, fit_design, judge_times
 from pymethis.hmm.simulation import simulate_counts
 from pymethis.parallel import map_in_threads
 from pymethis.progress import track
@@ -99,7 +99,7 @@ def choose_pulses(
 
 
 def spurious_sign(chain: Chain, fit: Fit) -> str:
-    """Medina et al.'s two signs that a source's second pulse is not real, or a pulse that has no date."""
+    """Medina et al.'s two signs that a source's second pulse is not real, or a pulse that is lost in the noise."""
     model, order = fit.model, fit.model.replacements()[0]
     times = np.minimum(model.times, model.times[order[1]])  # the founder is first mixed at the oldest pulse
     for place, pulse in enumerate(order):
@@ -108,7 +108,7 @@ def spurious_sign(chain: Chain, fit: Fit) -> str:
             return f"its older pulse leaves {_SMALLEST_OLD_SHARE:.0%} of the ancestry or less"
         if again is not None and times[pulse] < _LEAST_TIME_RATIO * times[again]:
             return "two of its pulses are at nearly the same time"
-    return "" if set(judge_times(chain, fit)) <= {DATED, FOUNDER} else "one of its pulses cannot be dated"
+    return "one of its pulses is too old or too weak to date" if {TOO_OLD, FLAT} & set(judge_times(chain, fit)) else ""
 
 
 def _calibrate(

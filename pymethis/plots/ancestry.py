@@ -72,7 +72,7 @@ def painted(
     axes.set_yticks(np.arange(len(samples)) + 0.5, samples, size=8 if len(samples) < 15 else 5.5)
     if len(shares) > 1:
         axes.set_xticks(ends - np.diff(ends, prepend=0) / 2, list(shares), size=8 if len(shares) < 24 else 5)
-    axes.set(xlabel="Chromosome" if len(shares) > 1 else f"cM along {next(iter(shares))}")
+    axes.set(xlabel="Chromosome" if len(shares) > 1 else f"cM along chromosome {next(iter(shares))}")
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     figure.legend([Patch(color=tuple(colour)) for colour in palette[:-1]], sources, loc="outside upper center", ncols=6)

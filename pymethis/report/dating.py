@@ -17,6 +17,7 @@ from pymethis.version import __version__
 
 _FEW_CROSSOVERS = 50  # Morgans times chromosomes times generations
 _CLOSE_SOURCES = 0.05
+_RECENT = 10
 _SPARSE = 0.2  # switches between two sites
 
 
@@ -115,6 +116,11 @@ def _cautions(dating: Dating) -> list[str]:
         name = f"Pulse {pulse.Index} ({pulse.source})"
         if pulse.verdict not in (DATED, FIXED, FOUNDER):
             found.append(f"{name} has no date: {pulse.verdict}.")
+        elif pulse.verdict == DATED and pulse.time < _RECENT:
+            found.append(
+                f"{name} is so recent that chromosomes are not yet Markov chains. In simulations such dates were about "
+                "0.3 generations too young, and their 95% intervals held the truth about 80% of the time."
+            )
         elif pulse.verdict == DATED and pulse.time * spacing > _SPARSE:
             found.append(
                 f"{name} left tracts of only a few sites each, where errors and linkage in the sources look alike."
