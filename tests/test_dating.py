@@ -199,3 +199,17 @@ def test_local_ancestry_is_calibrated_and_its_files_agree(tmp_path):
     tracts = pd.read_csv(tmp_path / "tracts.bed", sep="\t").query("sample == 'sample18'")
     assert tracts["start"].tolist() == [0, *tracts["end"][:-1]] and tracts["end"].iloc[-1] == 2500
     assert (np.repeat(tracts["ancestry"].str.count("B"), tracts["end"] - tracts["start"]) == truth[17]).mean() > 0.8
+
+
+def test_panels_that_overstate_the_sources_differences_are_shrunk():
+    data = observe(pulses((30, 0.3)), 1, people=40)[0]
+    assert pm.date_pulses(data, bootstrap=0).contrast > 0.95
+    shares = data.panels[:, :, 0] / 100
+    middle = shares.mean(axis=1, keepdims=True)
+    wider = middle + (shares - middle) / 0.7
+    kept = ((wider > 0) & (wider < 1)).all(axis=1)
+    panels = dict(zip("AB", 100 * np.dstack([wider, 1 - wider])[kept].swapaxes(0, 1), strict=True))
+    drifted = pm.AlleleCounts.of_chromosome(panels, data.counts[kept], centimorgans=100 * data.morgans[kept])
+    dating = pm.date_pulses(drifted, bootstrap=0)
+    assert dating.contrast == pytest.approx(0.7, abs=0.06)
+    assert dating.to_frame()["time"][1] == pytest.approx(30, rel=0.2)

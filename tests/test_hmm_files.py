@@ -276,7 +276,7 @@ def test_african_americans_run_from_the_vcf_to_a_report(command, tmp_path, admix
     ]
     assert not command(*arguments)[0]
     results, report = json.loads((tmp_path / "results.json").read_text()), (tmp_path / "report.html").read_text()
-    assert results["proportions"]["<Afr>"] == pytest.approx(share, abs=0.02) and 3 < results["pulses"][-1]["time"] < 12
+    assert results["proportions"]["<Afr>"] == pytest.approx(share, abs=0.02) and 3 < results["pulses"][1]["time"] < 12
     assert report.count("<img") == 2 and "<Afr>" not in report and "--overwrite" in command(*arguments)[0]
 
 
@@ -285,7 +285,9 @@ def test_bees_and_foxes_are_dated():
     bees, foxes = SHARED_DATA / "bee_pr_ahmm", SHARED_DATA / "fox_ahmm"
     data = pm.read_panel(sorted(bees.glob("*.gz")), samples=bees / "PR.sample", genotypes=True)
     one, two = (
-        pm.date_pulses(data, pulses=["1"] * count, proportions={"0": 0.62, "1": 0.38}, bootstrap=0).to_frame()
+        pm.date_pulses(
+            data, pulses=["1"] * count, proportions={"0": 0.62, "1": 0.38}, contrast=1, bootstrap=0
+        ).to_frame()
         for count in (1, 2)
     )
     assert len(data.positions) == 67_361 and one["time"][1] == pytest.approx(64, rel=0.02)  # as Ancestry_HMM finds

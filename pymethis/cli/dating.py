@@ -38,6 +38,7 @@ def date(
     max_pulses: int | None = None,
     proportions: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
     size: float | None = None,
+    contrast: float | None = None,
     bootstrap: int | None = None,
     seed: int = 1,
     workers: int | None = None,
@@ -68,6 +69,7 @@ def date(
         max_pulses: When choosing, the most pulses after the founder (default: one more than the fewest).
         proportions: The sources' shares of today's ancestry, in order (default: estimated).
         size: The number of diploids in the admixed population (default: 10,000).
+        contrast: The true sources' differences as a share of the panels' (default: estimated).
         bootstrap: Replicates for the intervals (default: 200).
         seed: Seeds the bootstrap and the simulations.
         workers: Cores to use (default: all).
@@ -106,7 +108,7 @@ def date(
         ),
     )
     say(repr(data))
-    shared = given("size", "bootstrap", "seed", "workers")
+    shared = given("size", "contrast", "bootstrap", "seed", "workers")
     shared["proportions"] = dict(zip(named, proportions, strict=True)) if proportions else None
     result = (
         pm.date_pulses(data, founder=founder, pulses=pulses, **shared)

@@ -48,7 +48,7 @@ class Chain:
     def __init__(self, data: AlleleCounts) -> None:
         self.data, self._panels, self._constant = data, data.posterior_panels(), 0.0
         sizes = [state_count(ploidy, len(data.sources)) for ploidy in data.ploidies.tolist()]
-        self.check(len(data.sources))
+        check_states(data, len(data.sources))
         if len(data.positions) * sum(sizes) > MAX_EMISSIONS:
             raise PymethisError(
                 f"{len(data.positions):,} sites in {len(sizes):,} samples would take over "
@@ -62,13 +62,6 @@ class Chain:
             self._groups.append(_Group(samples, ploidy, emissions))
             self._constant += log_factors.sum()
         self._grids: dict[int, tuple[Values, passes.Index]] = {}
-
-    def check(self, pulses: int) -> None:
-        if (count := state_count(ploidy := int(self.data.ploidies.max()), pulses)) > MAX_STATES:
-            raise PymethisError(
-                f"A ploidy of {ploidy} with {pulses} pulses, the founder's included, has {count:,} states, and the "
-                f"limit is {MAX_STATES}. Give pools a lower ploidy, or fit fewer pulses."
-            )
 
     def log_likelihood(self, model: PulseModel) -> float:
         return float(self.by_block(model, np.array([len(self.data.positions)]))[0] + self._constant)
@@ -131,7 +124,7 @@ class Chain:
 
     def _prepared(self, model: PulseModel) -> Iterator[tuple[_Group, Values, passes.Index, passes.Classes]]:
         """Each group, with its tables, its sites' places in them, and its states' sources."""
-        self.check(len(model.sources))
+        check_states(self.data, len(model.sources))
         inbred = None
         for group in self._groups:
             classes = source_states(group.ploidy, model.sources, len(self.data.sources))
@@ -145,6 +138,14 @@ class Chain:
                 index = index + len(distances) * group.changes
             is_small = len(classes) <= _MOST_UNROLLED_STATES and len(group.lanes) > 1
             yield group, tables, index, tuple(classes.tolist()) if is_small else classes
+
+
+def check_states(data: AlleleCounts, pulses: int) -> None:
+    if (count := state_count(ploidy := int(data.ploidies.max()), pulses)) > MAX_STATES:
+        raise PymethisError(
+            f"A ploidy of {ploidy} with {pulses} pulses, the founder's included, has {count:,} states, and the "
+            f"limit is {MAX_STATES}. Give pools a lower ploidy, or fit fewer pulses."
+        )
 
 
 def _reals(*shape: int) -> Values:

@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 
 from pymethis.errors import PymethisError
-from pymethis.hmm.chain import Chain
+from pymethis.hmm.chain import Chain, check_states
 from pymethis.hmm.counts import AlleleCounts
 from pymethis.hmm.dating import BOOTSTRAP, Assumptions, Dating, best_fit, check_replicates
 from pymethis.hmm.design import DEFAULT_SIZE, TIME_BOUNDS, Design
-from pymethis.hmm.fitting import FLAT, MAX_PULSES, TOO_OLD, Fit, fit_design, judge_times
+from pymethis.hmm.drift import fit_designs
+from pymethis.hmm.fitting import FLAT, MAX_PULSES, TOO_OLD, Fit, judge_times
 from pymethis.hmm.simulation import simulate_counts
 from pymethis.parallel import map_in_threads
 from pymethis.progress import track
@@ -55,6 +56,7 @@ def choose_pulses(
     proportions: Mapping[str, float] | None = None,
     size: float = DEFAULT_SIZE,
     time_bounds: tuple[float, float] = TIME_BOUNDS,
+    contrast: float | None = None,
     bootstrap: int = BOOTSTRAP,
     seed: int = 1,
     workers: int | None = None,
@@ -72,25 +74,28 @@ def choose_pulses(
     if not fewest <= most < MAX_PULSES or (simulations + 1) * LEVEL < 1:
         raise PymethisError(f"max_pulses must be from {fewest} to {MAX_PULSES - 1}, and simulations at least 19.")
     check_replicates(bootstrap)
-    assumed, chain = Assumptions(proportions, size, time_bounds), Chain(data)
-    chain.check(most + 1)
+    check_states(data, most + 1)
+    assumed = Assumptions(proportions, size, time_bounds)
     simpler = assumed.designs(data, fewest)
     with track("Fitting pulses", None):
-        fits = [fit_design(chain, design, workers=workers) for design in simpler]
-    chosen, tests = best_fit(fits), {}
+        chain, fits = fit_designs(data, simpler, contrast, workers=workers)
+    chosen, fitted, tests = best_fit(fits), chain.data, {}
     for pulses in range(fewest + 1, most + 1):
         richer = assumed.designs(data, pulses)
+        del chain
         with track(f"Fitting {pulses} pulses", None):
-            fits += [fit_design(chain, design, workers=workers) for design in richer]
-        rival = best_fit(fits[-len(richer) :])
+            chain, rivals = fit_designs(data, richer, contrast, workers=workers)
+        fits, rival = fits + rivals, best_fit(rivals)
         gain, p_value, done = max(rival.log_likelihood - chosen.log_likelihood, 0), np.nan, 0
         if not (objection := spurious_sign(chain, rival)):
-            p_value, done = _calibrate(data, chosen, simpler, richer, gain, simulations, seed, workers)
+            p_value, done = _calibrate(fitted, chosen, simpler, richer, contrast, gain, simulations, seed, workers)
             objection = "no better than in simulations without it" if p_value > LEVEL else ""
         tests[pulses] = (gain, p_value, done, f"rejected, as {objection}" if objection else "accepted")
         if objection:
+            del chain
+            chain = Chain(fitted)
             break
-        chosen, simpler = rival, richer
+        chosen, fitted, simpler = rival, chain.data, richer
     models = pd.DataFrame([_describe(data, fit) | {"chosen": fit is chosen} for fit in fits])
     outcomes = pd.DataFrame(
         list(tests.values()), pd.Index(tests, name="pulses"), ["gain", "p_value", "simulations", "outcome"]
@@ -99,13 +104,15 @@ def choose_pulses(
 
 
 def spurious_sign(chain: Chain, fit: Fit) -> str:
-    """Medina et al.'s two signs that a source's second pulse is not real, or a pulse that is lost in the noise."""
+    """Medina et al.'s two signs that a source's second pulse is not real, and two that it is lost in the noise."""
     model, order = fit.model, fit.model.replacements()[0]
     times = np.minimum(model.times, model.times[order[1]])  # the founder is first mixed at the oldest pulse
     for place, pulse in enumerate(order):
         again = next((later for later in order[place + 1 :] if model.sources[later] == model.sources[pulse]), None)
         if again is not None and model.shares[pulse] <= _SMALLEST_OLD_SHARE:
             return f"its older pulse leaves {_SMALLEST_OLD_SHARE:.0%} of the ancestry or less"
+        if again is not None and chain.data.is_too_sparse_for(times[pulse]):
+            return "its older pulse's tracts are too short to tell from errors in the panels"
         if again is not None and times[pulse] < _LEAST_TIME_RATIO * times[again]:
             return "two of its pulses are at nearly the same time"
     return "one of its pulses is too old or too weak to date" if {TOO_OLD, FLAT} & set(judge_times(chain, fit)) else ""
@@ -116,6 +123,7 @@ def _calibrate(
     null: Fit,
     simpler: Sequence[Design],
     richer: Sequence[Design],
+    contrast: float | None,
     gain: float,
     simulations: int,
     seed: int,
@@ -124,11 +132,13 @@ def _calibrate(
     """The share of simulations of `null` that gain as much, and how many were needed (Besag and Clifford 1991)."""
 
     def simulated_gain(number: int) -> float:
-        chain = Chain(
-            simulate_counts(data, null.model, generator(seed, "null", str(len(null.model.sources)), str(number)))
-        )
+        random = generator(seed, "null", str(len(null.model.sources)), str(number))
+        simulated = simulate_counts(data, null.model, random)
         before, after = (
-            max(fit_design(chain, design, tolerance=_NULL_TOLERANCE, workers=1).log_likelihood for design in designs)
+            max(
+                fit.log_likelihood
+                for fit in fit_designs(simulated, designs, contrast, tolerance=_NULL_TOLERANCE, workers=1)[1]
+            )
             for designs in (simpler, richer)
         )
         return after - before

@@ -12,6 +12,8 @@ from pymethis.messages import join_and
 
 MAX_PLOIDY = 200
 
+_FEWEST_SITES_A_TRACT = 5
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AlleleCounts:
@@ -32,6 +34,7 @@ class AlleleCounts:
         exact_panels: Whether the panels' frequencies are taken as known, and not as estimates.
         divergences: Each source's Fst from their common ancestor, among all SNPs. It sets the prior on the
             frequencies; without it, the prior is uniform.
+        contrast: The true sources' differences in frequency, as a share of the panels'. Fitting sets it.
         paths: For an inbred sample, by its number, the sites at which its two chromosomes are one.
         dropped: How many sites were left out, by reason.
     """
@@ -51,6 +54,7 @@ class AlleleCounts:
     divergences: NDArray[np.float64] | None = None
     paths: Mapping[int, NDArray[np.bool_]] = field(default_factory=dict)
     dropped: Mapping[str, int] = field(default_factory=dict)
+    contrast: float = 1.0
 
     def __post_init__(self) -> None:
         sites, samples = len(self.positions), len(self.samples)
@@ -118,6 +122,10 @@ class AlleleCounts:
     def map_length(self) -> float:
         return float(self.distances[np.isfinite(self.distances)].sum())
 
+    def is_too_sparse_for(self, time: float) -> bool:
+        """Whether tracts this many generations old hold so few sites that errors in the panels look the same."""
+        return time * self.map_length * _FEWEST_SITES_A_TRACT > len(self.positions)
+
     def posterior_panels(self) -> NDArray[np.float64]:
         """The panels plus the prior: the parameters of each frequency's beta law.
 
@@ -125,12 +133,17 @@ class AlleleCounts:
         the sources' mean, takes that part back; under a uniform prior it makes pulses seem older.
         """
         if self.exact_panels:
-            return self.panels + (self.panels.sum(axis=2, keepdims=True) == 0)
-        if self.divergences is None:
-            return self.panels + 1
-        weights = 1 / (self.divergences * self.panels.sum(axis=2) + 1)[:, :, None]
-        pooled = (weights * (self.panels + 0.25)).sum(axis=1, keepdims=True)
-        return self.panels + (1 / self.divergences - 1)[:, None] * pooled / pooled.sum(axis=2, keepdims=True)
+            laws = self.panels + (self.panels.sum(axis=2, keepdims=True) == 0)
+        elif self.divergences is None:
+            laws = self.panels + 1
+        else:
+            weights = 1 / (self.divergences * self.panels.sum(axis=2) + 1)[:, :, None]
+            pooled = (weights * (self.panels + 0.25)).sum(axis=1, keepdims=True)
+            laws = self.panels + (1 / self.divergences - 1)[:, None] * pooled / pooled.sum(axis=2, keepdims=True)
+        if self.contrast < 1:
+            totals = laws.sum(axis=2, keepdims=True)
+            laws = self.contrast * laws + (1 - self.contrast) * totals * (laws / totals).mean(axis=1, keepdims=True)
+        return laws
 
     def rough_proportions(self) -> NDArray[np.float64]:
         """The mixture of the panels' frequencies that is nearest the samples', to start a search from."""

@@ -16,7 +16,8 @@ from pymethis.hmm.ancestry import LocalAncestry
 from pymethis.hmm.chain import Chain
 from pymethis.hmm.counts import AlleleCounts
 from pymethis.hmm.design import DEFAULT_SIZE, TIME_BOUNDS, Design
-from pymethis.hmm.fitting import DATED, FIXED, FOUNDER, Fit, fit_design, judge_times
+from pymethis.hmm.drift import fit_designs
+from pymethis.hmm.fitting import DATED, FIXED, FOUNDER, Fit, judge_times
 from pymethis.hmm.model import PulseModel
 from pymethis.messages import suggest
 from pymethis.progress import tracked
@@ -109,6 +110,11 @@ class Dating:
         return self.fit.log_likelihood
 
     @property
+    def contrast(self) -> float:
+        """The true sources' differences in frequency as a share of the panels': under 1 if the panels have drifted."""
+        return self.chain.data.contrast
+
+    @property
     def proportions(self) -> pd.Series:
         """Each source's share of today's ancestry."""
         return pd.Series(np.bincount(self.fit.model.sources, self.fit.model.shares), self.chain.data.sources)
@@ -171,6 +177,7 @@ def date_pulses(
     proportions: Mapping[str, float] | None = None,
     size: float = DEFAULT_SIZE,
     time_bounds: tuple[float, float] = TIME_BOUNDS,
+    contrast: float | None = None,
     bootstrap: int = BOOTSTRAP,
     seed: int = 1,
     workers: int | None = None,
@@ -185,6 +192,7 @@ def date_pulses(
         proportions: Each source's share of today's ancestry; by default they are estimated.
         size: The number of diploids in the admixed population. It matters for times that near it.
         time_bounds: The most recent and the oldest time to consider, in generations ago.
+        contrast: The true sources' differences as a share of the panels'; by default it is estimated.
         bootstrap: Replicates for the intervals; 0 for none.
         seed: Seeds the bootstrap. The fit itself is not random.
         workers: Threads; by default, one a core.
@@ -195,10 +203,8 @@ def date_pulses(
         designs = assumed.designs(data, len(data.sources) - 1)
     else:
         designs = [assumed.design(data, *_named_pulses(data, founder, pulses), shares)]
-    chain = Chain(data)
-    return Dating.of(
-        chain, best_fit([fit_design(chain, design, workers=workers) for design in designs]), bootstrap, seed, workers
-    )
+    chain, fits = fit_designs(data, designs, contrast, workers=workers)
+    return Dating.of(chain, best_fit(fits), bootstrap, seed, workers)
 
 
 def check_replicates(bootstrap: int) -> None:

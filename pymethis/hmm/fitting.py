@@ -18,11 +18,11 @@ Values = NDArray[np.float64]
 
 MAX_PULSES = 8  # the founder's included
 TOLERANCE = 1e-4
+HALF_CHI_SQUARE = 1.92  # the fall in log-likelihood at the ends of a 95% interval
 DATED, FIXED, FOUNDER = "dated", "fixed", "founder"
 TOO_RECENT, TOO_OLD, FLAT = "at the lower bound", "at the upper bound", "flat likelihood"
 
 _CLIMBS = 2  # for more than one free time
-_HALF_CHI_SQUARE = 1.92  # the fall in log-likelihood at the ends of a 95% interval
 _MOST_LOG_ERROR = 1.0  # a standard error of a log time, past which an interval spans a factor of 50
 _BOOTSTRAP_TOLERANCE = 0.01
 
@@ -79,7 +79,7 @@ def judge_times(chain: Chain, fit: Fit) -> list[str]:
     variances[is_inside] = directions**2 @ (1 / np.maximum(strengths, 1e-9))
     for axis, pulse in enumerate(design.free_times):
         at_bounds = [np.where(np.arange(len(point)) == axis, bound, point) for bound in design.bounds]
-        is_level = [value - chain.log_likelihood(design.model(other)) < _HALF_CHI_SQUARE for other in at_bounds]
+        is_level = [value - chain.log_likelihood(design.model(other)) < HALF_CHI_SQUARE for other in at_bounds]
         if not is_inside[axis] and not all(is_level):
             verdicts[pulse] = TOO_RECENT if is_level[0] else TOO_OLD
         else:

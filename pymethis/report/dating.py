@@ -16,9 +16,9 @@ from pymethis.report.templates import number, render
 from pymethis.version import __version__
 
 _FEW_CROSSOVERS = 50  # Morgans times chromosomes times generations
+_DRIFTED = 0.9
 _CLOSE_SOURCES = 0.05
 _RECENT = 10
-_SPARSE = 0.2  # switches between two sites
 
 
 def write_dating(result: Dating | PulseChoice, out: PathLike, *, settings: Mapping[str, Any] | None = None) -> None:
@@ -35,6 +35,7 @@ def write_dating(result: Dating | PulseChoice, out: PathLike, *, settings: Mappi
     results = {
         "pulses": _records(dating.to_frame()),
         "proportions": dating.proportions.to_dict(),
+        "contrast": dating.contrast,
         "log_likelihood": dating.log_likelihood,
         "bootstrap": len(dating.replicates),
         "models": _records(choice.models) if choice else [],
@@ -106,11 +107,15 @@ def _time(generations: float) -> str:
 
 def _cautions(dating: Dating) -> list[str]:
     data, pulses, found = dating.chain.data, dating.to_frame(), []
-    spacing = data.map_length / len(data.positions)
     if data.divergences is not None and (fst := float(np.sort(data.divergences)[:2].mean())) < _CLOSE_SOURCES:
         found.append(
             f"Two of the sources are closely related (Fst = {fst:.3f}). In simulations at an Fst of 0.025, dates were "
             "off by tens of percent, far more than their intervals allow."
+        )
+    if dating.contrast < _DRIFTED:
+        found.append(
+            f"The true sources seem to differ by only {dating.contrast:.0%} of what their panels do. The model allows "
+            "for that, but in simulations with drifted panels dates were still too old by tens of percent."
         )
     for pulse in pulses.itertuples():
         name = f"Pulse {pulse.Index} ({pulse.source})"
@@ -121,7 +126,7 @@ def _cautions(dating: Dating) -> list[str]:
                 f"{name} is so recent that chromosomes are not yet Markov chains. In simulations such dates were about "
                 "0.3 generations too young, and their 95% intervals held the truth about 80% of the time."
             )
-        elif pulse.verdict == DATED and pulse.time * spacing > _SPARSE:
+        elif pulse.verdict == DATED and data.is_too_sparse_for(pulse.time):
             found.append(
                 f"{name} left tracts of only a few sites each, where errors and linkage in the sources look alike."
             )
