@@ -11,22 +11,25 @@ cdef enum:
 
 
 cdef struct Parentage:
-    # Where one generation's parents come from.
+    # Where one generation's mothers, or its fathers, come from.
     uint64_t cumulative[MAX_SOURCES]  # of the sources' contributions, in units of 2^-32
     int sources
-    int breeders                      # in the generation before
+    int first, breeders               # their numbers in the generation before
 
 
 cdef Parentage parentage_of(
-    int generation, const double[:, ::1] contributions, const int64_t[::1] breeders
+    int generation, int side, const double[:, :, ::1] contributions, const int64_t[::1] breeders
 ) noexcept nogil:
     cdef Parentage parentage
     cdef double share = 0
     cdef int source
-    parentage.sources = contributions.shape[1]
-    parentage.breeders = breeders[generation - 1] if generation > 0 else 0
+    parentage.sources = contributions.shape[2]
+    parentage.first, parentage.breeders = 0, breeders[generation - 1] if generation > 0 else 0
+    if contributions.shape[0] == 2:
+        parentage.first = side * (parentage.breeders // 2)
+        parentage.breeders = (parentage.breeders + side) // 2
     for source in range(parentage.sources):
-        share += contributions[generation, source]
+        share += contributions[side % contributions.shape[0], generation, source]
         parentage.cumulative[source] = <uint64_t>(share * 4294967296.0 + 0.5)
     if generation == 0:  # rounding must not leave a founder without a source
         parentage.cumulative[parentage.sources - 1] = 1ULL << 32
@@ -40,12 +43,12 @@ cdef inline int32_t draw_parent(const Parentage* parentage, uint64_t* state) noe
     for other in range(parentage.sources):
         source += (word >> 32) >= parentage.cumulative[other]
     cdef int32_t is_migrant = -(source < parentage.sources)  # a mask: a branch here is unpredictable
-    return (is_migrant & (-1 - source)) | (~is_migrant & scale_below(word, parentage.breeders))
+    return (is_migrant & (-1 - source)) | (~is_migrant & (parentage.first + scale_below(word, parentage.breeders)))
 
 
 cdef inline void draw_couple(const Parentage* parentage, uint64_t* state, int32_t* couple) noexcept nogil:
     couple[0] = draw_parent(parentage, state)
-    couple[1] = draw_parent(parentage, state)
+    couple[1] = draw_parent(parentage + 1, state)
     if (couple[0] == couple[1]) & (couple[0] >= 0):  # no selfing
         couple[1] = next_below(state, parentage.breeders - 1)
         couple[1] += couple[1] >= couple[0]
@@ -73,16 +76,17 @@ cdef bint sift_children(
 
 
 def trace_ancestors(
-    const double[:, ::1] contributions, const int64_t[::1] breeders, int people, int unshared, int sifted,
+    const double[:, :, ::1] contributions, const int64_t[::1] breeders, int people, int unshared, int sifted,
     uint64_t seed,
 ):
     """Returns (parents, generation_ends). No ancestor up to `unshared` generations back is shared.
 
+    `contributions` is (sexes, generations + 1, sources), with one sex for hermaphrodites.
     If `sifted` is not 0, the sample is taken from that many children as MetHis takes it.
     """
-    cdef int last = contributions.shape[0] - 1, generation, most_breeders = 0
+    cdef int last = contributions.shape[1] - 1, generation, most_breeders = 0
     cdef int64_t ancestors = people, capacity = people
-    if not 0 < contributions.shape[1] <= MAX_SOURCES or people < 1 or last < 0 or breeders.shape[0] != last + 1:
+    if not 0 < contributions.shape[2] <= MAX_SOURCES or people < 1 or last < 0 or breeders.shape[0] != last + 1:
         raise ValueError("the arguments do not describe a history and a sample")
     for generation in range(last - 1, -1, -1):
         if breeders[generation] < (2 * ancestors if last - generation <= unshared else 2):
@@ -101,15 +105,16 @@ def trace_ancestors(
     cdef int start = 0, end = people, count, row, link, source
     cdef int32_t known, is_new
     cdef unsigned int stale
-    cdef Parentage parentage
+    cdef Parentage parentage[2]
     with nogil:
         for source in range(MAX_SOURCES):
             row_of[-1 - source] = -1 - source
         for generation in range(last, -1, -1):
-            parentage = parentage_of(generation, contributions, breeders)
-            if not (sifted and generation == last and sift_children(&parentage, &state, sifted, people, &links[0])):
+            parentage[0] = parentage_of(generation, 0, contributions, breeders)
+            parentage[1] = parentage_of(generation, 1, contributions, breeders)
+            if not (sifted and generation == last and sift_children(parentage, &state, sifted, people, &links[0])):
                 for row in range(start, end):
-                    draw_couple(&parentage, &state, &links[2 * row])
+                    draw_couple(parentage, &state, &links[2 * row])
             # Give each distinct parent a row. Rows below `end` are left over from later generations, and
             # where ancestors are not to be shared, every row is treated as one of those.
             count = end

@@ -1,91 +1,140 @@
 """Follows a sample's chromosomes back through a pedigree, to their sources. See pymethis/simulate/tracts.py."""
 
-from libc.math cimport log
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t
 from libc.stdlib cimport free, realloc
-
-from rng cimport next_word
+from libc.string cimport memcpy
 
 import numpy as np
 
+cdef enum:
+    STEP_BITS = 14
+    BLOCK = 16  # haplotypes followed together, so that their pieces stay in cache
+
+UNITS = 1 << 16  # of length in a Morgan
+STEP = 1 << STEP_BITS
+
 
 cdef struct Piece:
-    double start
-    double end
-    int32_t haplotype  # of the sample
-    int32_t holder     # the ancestor's gamete that it is on, or in the end its source
+    uint32_t end    # it starts where the one before ends, or at 0 if that one ends the chromosome
+    int32_t holder  # the ancestor's haplotype that it is on
 
 
-cdef struct Pieces:
-    Piece* items
-    int64_t count
-    int64_t room
+cdef struct Meiosis:
+    uint32_t window
+    int32_t strand  # the parent's haplotype that follows an even number of crossovers
 
 
-cdef int add(Pieces* pieces, double start, double end, int32_t haplotype, int32_t holder) except -1 nogil:
+cdef struct Lookup:
+    uint32_t window
+    int32_t strand
+    uint32_t crossover  # the number of the first one after the piece's start
+
+
+cdef struct Buffer:
+    void* items
+    int64_t room  # in bytes
+
+
+cdef inline int reserve(Buffer* buffer, int64_t size) except -1 nogil:
     cdef void* larger
-    if pieces.count == pieces.room:
-        larger = realloc(pieces.items, (2 * pieces.room + 1024) * sizeof(Piece))
+    if size > buffer.room:
+        larger = realloc(buffer.items, 2 * size)
         if larger == NULL:
             with gil:
                 raise MemoryError
-        pieces.items, pieces.room = <Piece*>larger, 2 * pieces.room + 1024
-    pieces.items[pieces.count] = Piece(start, end, haplotype, holder)
-    pieces.count += 1
+        buffer.items, buffer.room = larger, 2 * size
     return 0
 
 
-def trace_chromosome(const int32_t[:, ::1] parents, int people, double morgans, uint64_t seed):
-    """Returns pieces that tile each of the first `people`'s two haplotypes, in no order.
+cdef int64_t step_back(
+    const Piece* pieces, int64_t count, const Meiosis* meioses, uint32_t offset, uint32_t span,
+    const uint32_t* places, const uint16_t* first, Buffer* scratch, Buffer* out,
+) except -1 nogil:
+    # The same stretches on the parents' haplotypes. The first pass has no hard branch, so its loads overlap.
+    reserve(scratch, count * sizeof(Lookup))
+    reserve(out, 2 * count * sizeof(Piece))
+    cdef Lookup* lookups = <Lookup*>scratch.items
+    cdef Piece* earlier = <Piece*>out.items
+    cdef int64_t number, made = 0
+    cdef uint32_t start = 0, end, window, crossover
+    cdef Meiosis meiosis
+    for number in range(count):
+        meiosis = meioses[pieces[number].holder]
+        window = meiosis.window + offset
+        crossover = first[(window + start) >> STEP_BITS]
+        crossover += places[crossover] <= window + start
+        crossover += places[crossover] <= window + start
+        while places[crossover] <= window + start:
+            crossover += 1
+        lookups[number] = Lookup(window, meiosis.strand, crossover)
+        start = pieces[number].end if pieces[number].end < span else 0
+    for number in range(count):
+        end, window, crossover = pieces[number].end, lookups[number].window, lookups[number].crossover
+        earlier[made] = Piece(places[crossover] - window, lookups[number].strand ^ (crossover & 1))
+        made += places[crossover] < window + end
+        crossover += places[crossover] < window + end
+        while places[crossover] < window + end:
+            reserve(out, (made + 2 * (count - number) + 1) * sizeof(Piece))
+            earlier = <Piece*>out.items
+            earlier[made] = Piece(places[crossover] - window, lookups[number].strand ^ (crossover & 1))
+            made += 1
+            crossover += 1
+        earlier[made] = Piece(end, lookups[number].strand ^ (crossover & 1))
+        made += 1
+    return made
 
-    A meiosis is drawn when the first piece reaches it, and kept for the others of that generation.
+
+def trace_pieces(
+    const int32_t[:, ::1] parents, const uint32_t[:, ::1] drawn, int generations, const int32_t[::1] haplotypes,
+    bint is_x, const uint32_t[::1] starts, const uint32_t[::1] spans, const uint32_t[::1] places,
+    const uint16_t[::1] first, uint32_t still,
+):
+    """Returns (pieces, 2): the end of each and the haplotype, given by a migrant, that it comes from.
+
+    They are in order of chromosome, sampled haplotype and place. A father passes his X on whole.
     """
-    cdef Pieces current = Pieces(NULL, 0, 0), earlier = Pieces(NULL, 0, 0), done = Pieces(NULL, 0, 0)
-    cdef Pieces meioses = Pieces(NULL, 0, 0)  # for each gamete, the stretches that it took from each strand
-    cdef int32_t[:, ::1] stretches = np.zeros((2 * parents.shape[0], 2), np.int32)  # the first, and their number
+    cdef Buffer table = Buffer(NULL, 0), scratch = Buffer(NULL, 0), done = Buffer(NULL, 0)
+    cdef Buffer current = Buffer(NULL, 0), earlier = Buffer(NULL, 0)
     cdef const int32_t* links = &parents[0, 0]
-    cdef uint64_t state = seed
-    cdef int64_t number
-    cdef int32_t parent, strand, low, high, middle
-    cdef double start, end
-    cdef Piece piece
+    cdef const uint32_t* numbers = &drawn[0, 0]
+    cdef Meiosis* meioses
+    cdef int64_t count, total = 0, chromosome, block, number
+    cdef int32_t holder, generation
+    cdef int32_t[:, ::1] result
     try:
         with nogil:
-            for number in range(2 * people):
-                add(&current, 0, morgans, number, number)
-            while current.count:
-                earlier.count = meioses.count = 0
-                for number in range(current.count):
-                    piece = current.items[number]
-                    parent = links[piece.holder]
-                    if parent < 0:
-                        add(&done, piece.start, piece.end, piece.haplotype, -1 - parent)
-                        continue
-                    if not stretches[piece.holder, 1]:
-                        stretches[piece.holder, 0], end, strand = meioses.count, 0, next_word(&state) >> 63
-                        while end <= morgans:
-                            start, strand = end, 1 - strand
-                            end = start - log(((next_word(&state) >> 11) + 0.5) / 9007199254740992.0)
-                            add(&meioses, start, end, 0, 2 * parent + strand)
-                        stretches[piece.holder, 1] = meioses.count - stretches[piece.holder, 0]
-                    low = stretches[piece.holder, 0]
-                    high = low + stretches[piece.holder, 1] - 1
-                    while low < high:
-                        middle = (low + high) >> 1
-                        if meioses.items[middle].end <= piece.start:
-                            low = middle + 1
-                        else:
-                            high = middle
-                    while meioses.items[low].end < piece.end:
-                        add(&earlier, piece.start, meioses.items[low].end, piece.haplotype, meioses.items[low].holder)
-                        piece.start = meioses.items[low].end
-                        low += 1
-                    add(&earlier, piece.start, piece.end, piece.haplotype, meioses.items[low].holder)
-                current, earlier = earlier, current
-        layout = np.dtype([("start", float), ("end", float), ("haplotype", np.int32), ("source", np.int32)])
-        return np.frombuffer((<char*>done.items)[: done.count * sizeof(Piece)], layout)
+            reserve(&table, 2 * parents.shape[0] * sizeof(Meiosis))
+            meioses = <Meiosis*>table.items
+            for holder in range(2 * parents.shape[0]):
+                if links[holder] < 0:  # it has arrived, and stays
+                    meioses[holder] = Meiosis(still, holder)
+                elif is_x and holder & 1:
+                    meioses[holder] = Meiosis(still, 2 * links[holder])
+                else:
+                    meioses[holder] = Meiosis(numbers[holder] >> 1 << STEP_BITS, 2 * links[holder] + (numbers[holder] & 1))
+            reserve(&current, BLOCK * sizeof(Piece))
+            reserve(&earlier, BLOCK * sizeof(Piece))
+            for chromosome in range(starts.shape[0]):
+                for block in range((haplotypes.shape[0] + BLOCK - 1) // BLOCK):
+                    count = min(<int64_t>BLOCK, haplotypes.shape[0] - block * BLOCK)
+                    for number in range(count):
+                        (<Piece*>current.items)[number] = Piece(spans[chromosome], haplotypes[block * BLOCK + number])
+                    for generation in range(generations):
+                        count = step_back(
+                            <Piece*>current.items, count, meioses, starts[chromosome], spans[chromosome], &places[0],
+                            &first[0], &scratch, &earlier,
+                        )
+                        current, earlier = earlier, current
+                    reserve(&done, (total + count) * sizeof(Piece))
+                    memcpy(<Piece*>done.items + total, current.items, count * sizeof(Piece))
+                    total += count
+        result = np.empty((total, 2), np.int32)
+        if total:
+            memcpy(&result[0, 0], done.items, total * sizeof(Piece))
+        return np.asarray(result)
     finally:
+        free(table.items)
+        free(scratch.items)
+        free(done.items)
         free(current.items)
         free(earlier.items)
-        free(done.items)
-        free(meioses.items)

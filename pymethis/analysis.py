@@ -8,32 +8,42 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import pandas as pd
+
+from pymethis.data.evidence import as_evidence
 from pymethis.errors import PymethisError, PymethisWarning
 from pymethis.files import PathLike, check_writable, exclusively, write_text, write_tsv
 from pymethis.inference.checks import goodness_of_fit
 from pymethis.inference.choice import choose
-from pymethis.inference.cross_validation import cross_validate
+from pymethis.inference.cross_validation import validation_of
 from pymethis.inference.engines import EngineName, describe_engines
-from pymethis.inference.methods import accepted_share, fewest_for_regression
-from pymethis.inference.posterior import estimate
-from pymethis.inference.selection import FEWEST_ROWS, resolve_statistics
+from pymethis.inference.estimator import Estimator
+from pymethis.inference.methods import Method, accepted_share, fewest_for_regression
+from pymethis.inference.networks import train_networks
+from pymethis.inference.posterior import posterior_of
+from pymethis.inference.selection import FEWEST_ROWS, Statistics, resolve_statistics, settle_method
 from pymethis.parallel import worker_count
 from pymethis.progress import say
 from pymethis.report.history import infer_history
 from pymethis.report.misfit import misfit_given_ancestry
 from pymethis.report.page import render_report
+from pymethis.report.predictive import check_posterior
+from pymethis.report.resampling import resampled_statistics
 from pymethis.report.results import Results
 from pymethis.simulate.reference import MAX_ROWS, prepare_job, prepare_scenarios, simulate
 from pymethis.simulate.samples import SimulatedDataset, simulate_dataset
-from pymethis.statistics.names import default_statistics, statistic_names
+from pymethis.statistics.names import default_statistics
+from pymethis.statistics.observed import summarize
 from pymethis.study import Study, as_study
 from pymethis.tables.provenance import Provenance
 from pymethis.tables.shards import parse_shard
 from pymethis.tables.store import has_saved_rows, saved_tables
 from pymethis.tables.table import ReferenceTable
+from pymethis.tables.targets import target_for
 from pymethis.version import __version__
 
 _ESTIMATION_FACTOR = 10  # the paper's 100,000 simulations of the winner, to 10,000 of each scenario
+_RESAMPLES = 100
 
 
 def simulate_study(
@@ -99,14 +109,14 @@ def run(
             found = _analyse(study, job, out, engine or study.settings.inference.engine, simulations, winner_rows)
             results = replace(found, warnings=tuple(cautions))
             write_text(out / "results.json", results.to_json())
-            write_tsv(out / "dropped.tsv", results.data.dropped())
+            write_tsv(out / "dropped.tsv", results.evidence.losses.listing())
             write_text(out / "report.html", render_report(results))
     return results
 
 
 def _job(study: Study) -> dict[str, Any]:
     """The arguments of `simulate` that the study's files give."""
-    data = study.read_data()
+    data = as_evidence(study.read_data())
     say(repr(data))
     if (reservoir := study.read_reservoir()) is not None:
         say(repr(reservoir))
@@ -121,37 +131,57 @@ def _job(study: Study) -> dict[str, Any]:
 def _analyse(
     study: Study, job: dict[str, Any], out: Path, engine: EngineName, simulations: int, winner_rows: int
 ) -> Results:
-    settings, workers = study.settings.inference, job["workers"]
-    sentence, r_software = describe_engines(engine)
+    settings, data, seed, workers = study.settings.inference, job["like"], job["seed"], job["workers"]
+    classifier, method, statistics = _methods(study, job, engine, winner_rows)
+    sentence, r_software = describe_engines(engine, classifier, method)
     say(sentence)
-    table = simulate(study.scenarios, simulations=simulations, out=out / "reference.arrow", **job)
-    common: dict[str, Any] = {"engine": engine, "seed": study.settings.seed}
-    choice = posterior = history = validation = None
+    table = winner = simulate(study.scenarios, simulations=simulations, out=out / "reference.arrow", **job)
+    found: dict[str, Any] = {}
+    best = table.scenario(study.scenarios[0].name)
     if len(study.scenarios) > 1:
-        choice = choose(table, statistics=settings.statistics, trees=settings.trees, workers=workers, **common)
-    best = table.scenario(choice.best if choice else study.scenarios[0].name)
-    winner = table
+        rows = resampled_statistics(data, _RESAMPLES, like_methis=table.like_methis, seed=seed)
+        common = {"statistics": settings.statistics, "seed": seed, "workers": workers}
+        choices = choose(table, rows, engine=engine, **common, **settings.of_choice())
+        found |= {"choice": choices[0], "resampled_votes": choices.all_votes[1:]}
+        best = table.scenario(choices[0].best)
     if best.parameters():
         winner = simulate(best, simulations=winner_rows, out=_winner_path(out, best.name), reuse=table, **job)
-        common |= {"tolerance": settings.tolerance, "hidden_units": settings.hidden_units}
-        posterior = estimate(winner, statistics=settings.statistics, **common)
-        history = infer_history(winner, posterior)
-        validation = cross_validate(
-            winner, statistics=posterior.statistics, validations=settings.validations, workers=workers, **common
-        )
+        target = target_for(winner, None)
+        estimator = Estimator.prepare(winner, None, target, statistics, method)
+        found["posterior"] = posterior = posterior_of(estimator, target, engine, seed, workers)
+        validations = settings.validations or (1000 if method.method == "deep" else 100)
+        found["validation"] = validation_of(estimator, validations, None, engine, seed, workers)
+        found["history"] = infer_history(winner, posterior)
+        found["predictive"] = check_posterior(winner, posterior, data, reservoir=job["reservoir"], workers=workers)
+    found["test_mse"] = {
+        name: _test_mse(table, name, settings.statistics, seed, workers)
+        for name in table.scenarios
+        if table.scenario(name).mating and table.parameters(name)
+    }
     # Both engines give the same figure, and R would take minutes over it.
     fit = goodness_of_fit(
-        winner,
-        scenarios=best.name,
-        statistics=settings.statistics,
-        engine="builtin",
-        seed=study.settings.seed,
-        workers=workers,
+        winner, scenarios=best.name, statistics=settings.statistics, engine="builtin", seed=seed, workers=workers
     )
     misfit, software = misfit_given_ancestry(winner, best.name), {"pymethis": __version__} | r_software
-    return Results(
-        study, job["like"], table, best.name, choice, posterior, history, validation, fit, misfit, software, ()
-    )
+    return Results(study, data, table, best.name, method, fit, misfit, software, **found)
+
+
+def _test_mse(table: ReferenceTable, scenario: str, statistics: Statistics, seed: int, workers: int | None) -> float:
+    return train_networks(table, scenario=scenario, statistics=statistics, seed=seed, workers=workers).test_mse().mean()
+
+
+def _methods(study: Study, job: dict[str, Any], engine: str, winner_rows: int) -> tuple[Method, Method, Statistics]:
+    """Those of the choice and of estimation, and the latter's statistics."""
+    settings, names = study.settings.inference, tuple(summarize(job["like"], like_methis=job["like_methis"]).index)
+    blank = ReferenceTable(pd.DataFrame(), names, default_statistics(names), {}, None)
+    try:
+        classifier = settle_method(blank, settings.statistics, engine, settings.of_choice(), "forest")[0]
+        method, statistics = settle_method(blank, settings.statistics, engine, settings.of_estimation(), "neuralnet")
+    except PymethisError as error:
+        raise PymethisError(f"{study.path}: in [inference], {error}") from None
+    regressors = resolve_statistics(statistics, names, blank.default_statistics) if method.package else []
+    accepted_share(winner_rows, settings.tolerance, fewest_for_regression(len(regressors)))
+    return classifier, method, statistics
 
 
 def _winner_path(out: Path, scenario: str) -> Path:
@@ -160,14 +190,11 @@ def _winner_path(out: Path, scenario: str) -> Path:
 
 def _check_job(study: Study, job: dict[str, Any], simulations: int, winner_rows: int) -> None:
     """Raise now what would otherwise be raised after minutes of simulation."""
-    data, settings = job["like"], study.settings.inference
+    data = job["like"]
     if simulations < FEWEST_ROWS:
         raise PymethisError(f"A run needs at least {FEWEST_ROWS} simulations, not {simulations}; thousands are usual.")
     prepare_scenarios(study.scenarios, data, simulations, job["like_methis"])
     prepare_scenarios(study.scenarios[0], data, winner_rows, job["like_methis"])
-    names = statistic_names(len(data.sources), data.sample.markers)
-    statistics = resolve_statistics(settings.statistics, names, default_statistics(names))
-    accepted_share(winner_rows, settings.tolerance, fewest_for_regression(len(statistics)))
 
 
 def _check_saved_winners(study: Study, job: dict[str, Any], out: Path) -> None:

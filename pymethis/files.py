@@ -31,10 +31,12 @@ def require_file(path: PathLike, role: str) -> Path:
 
 
 def require_files(paths: PathLike | Sequence[PathLike], role: str) -> list[Path]:
-    """One file, or several."""
+    """One file, or several. A name with * stands for all that match it."""
     if not (listed := [paths] if isinstance(paths, str | os.PathLike) else paths):
         raise PymethisError(f"No {role} is given. Check the path.")
-    return [require_file(path, role) for path in listed]
+    paths = [Path(path).expanduser() for path in listed]
+    found = (sorted(path.parent.glob(path.name)) if "*" in path.name else [] for path in paths)
+    return [require_file(file, role) for path, files in zip(paths, found, strict=True) for file in files or [path]]
 
 
 def read_text(path: Path) -> str:

@@ -22,10 +22,10 @@ _WORD = ir.IntType(64)
 _CACHE_LINE = 64
 
 
-def aligned_words(*shape: int) -> NDArray[np.uint64]:
-    """A zeroed array that starts on a cache line, so that no vector straddles two."""
+def aligned_words(*shape: int, zeroed: bool = True) -> NDArray[np.uint64]:
+    """An array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
-    buffer = np.zeros(size + _CACHE_LINE // 8, np.uint64)
+    buffer = (np.zeros if zeroed else np.empty)(size + _CACHE_LINE // 8, np.uint64)
     start = -buffer.ctypes.data % _CACHE_LINE // 8
     return buffer[start : start + size].reshape(shape)
 
@@ -76,6 +76,16 @@ def load(typing: Any, address: Any, words: Any) -> Any:
         return builder.load(pointer, align=8)
 
     return Vector(words.literal_value)(types.intp, words), emit
+
+
+@intrinsic
+def load_word(typing: Any, address: Any) -> Any:
+    """One word, from any byte."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.inttoptr(arguments[0], _WORD.as_pointer()), align=1)
+
+    return types.uint64(types.intp), emit
 
 
 @intrinsic

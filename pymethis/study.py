@@ -1,104 +1,27 @@
 """A study file: the data, the scenarios and the settings of one analysis."""
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import Field, StrictInt, field_validator
-
-from pymethis.data.calls import Markers
-from pymethis.data.dataset import FEWEST_LOCI, Dataset
+from pymethis.data.evidence import Data, as_evidence
+from pymethis.data.genetic_map import GeneticMap, read_genetic_map
 from pymethis.data.reading import read_genotypes
-from pymethis.data.screening import MAX_KINSHIP, MAX_MISSING, MAX_R2, screen
+from pymethis.data.screening import screen
+from pymethis.data.tract_data import TractData
+from pymethis.data.tract_reading import read_tracts
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike, read_text, require_file
-from pymethis.inference.engines import EngineName
-from pymethis.inference.methods import FEWEST_TREES, MOST_HIDDEN_UNITS, MOST_TREES
-from pymethis.inference.selection import resolve_statistics
 from pymethis.messages import suggest
-from pymethis.model.catalog import catalog
+from pymethis.model.catalog import SHARED_FIELDS, catalog
 from pymethis.model.scenario import Scenario
+from pymethis.settings import Settings, TractSettings
 from pymethis.sources.reading import read_reservoir
 from pymethis.sources.reservoir import Reservoir
-from pymethis.statistics.names import statistic_names
 from pymethis.tables.histories import read_history
-from pymethis.validation import Record
 
 _READ_PER_KEPT = 5  # loci are thinned while they are read, with room left for pruning
-
-
-class DataSettings(Record):
-    genotypes: str
-    populations: str | None = None
-    admixed: dict[str, list[str]]
-    sources: dict[str, list[str]]
-    exclude: list[str] = Field(default_factory=list)
-    autosomes: StrictInt | None = Field(None, ge=1)
-    markers: Markers | None = None
-    motif: Any = None
-    label_columns: StrictInt | None = Field(None, ge=0)
-    max_r2: float = Field(MAX_R2, ge=0, le=1, strict=True)
-    max_kinship: float = Field(MAX_KINSHIP, ge=0, le=1, strict=True)
-    max_missing: float = Field(MAX_MISSING, ge=0, le=1, strict=True)
-    max_people: dict[str, StrictInt] = Field(default_factory=dict)
-    max_loci: StrictInt = Field(100_000, ge=FEWEST_LOCI)
-    citation: str | None = None
-
-    @field_validator("exclude", mode="before")
-    @classmethod
-    def _as_names(cls, names: Any) -> list[str]:
-        return [str(name) for name in (names if isinstance(names, list) else [names])]
-
-    @field_validator("admixed", mode="before")
-    @classmethod
-    def _as_one_group(cls, admixed: Any) -> dict[str, list[str]]:
-        if not admixed and admixed != 0:
-            raise PymethisError("name the admixed population")
-        return cls._as_named_groups(
-            admixed if isinstance(admixed, dict) else {"+".join(cls._as_names(admixed)): admixed}
-        )
-
-    @field_validator("sources", mode="before")
-    @classmethod
-    def _as_named_groups(cls, sources: Any) -> dict[str, list[str]]:
-        named = sources if isinstance(sources, dict) else {name: name for name in cls._as_names(sources)}
-        return {name: cls._as_names(populations) for name, populations in named.items()}
-
-
-class ReservoirSettings(Record):
-    file: str
-    sources: dict[str, str | StrictInt] | None = None
-    motif: StrictInt | None = None
-
-
-class InferenceSettings(Record):
-    engine: EngineName = "auto"
-    statistics: Any = "paper"
-    trees: StrictInt = Field(1000, ge=FEWEST_TREES, le=MOST_TREES)
-    estimation_simulations: StrictInt | None = Field(None, ge=1)
-    tolerance: float | None = Field(None, gt=0, le=1)
-    hidden_units: StrictInt = Field(4, ge=1, le=MOST_HIDDEN_UNITS)
-    validations: StrictInt = Field(100, ge=2)
-
-    @field_validator("statistics")
-    @classmethod
-    def _as_names(cls, statistics: Any) -> list[str]:
-        return [str(name) for name in (statistics if isinstance(statistics, list) else [statistics])]
-
-
-class Settings(Record):
-    seed: StrictInt = 1
-    catalog: str | None = None
-    scenarios: dict[str, dict[str, Any]] = Field(default_factory=dict)
-    generations: Any = None
-    size: Any = None
-    mutation: Any = None
-    simulations: StrictInt = Field(10_000, ge=1)
-    like_methis: bool = False
-    data: DataSettings
-    reservoir: ReservoirSettings | None = None
-    inference: InferenceSettings = InferenceSettings()
 
 
 @dataclass(frozen=True, repr=False)
@@ -120,20 +43,43 @@ class Study:
             raise PymethisError(f"{self.path} {lack}. {suggest(name or '', by_name)}")
         return by_name[name]
 
-    def read_data(self) -> Dataset:
-        """Read the genotypes, and screen and subsample them."""
+    def read_data(self) -> Data:
+        """Read, screen and subsample the genotypes, the tracts, or the pair of them."""
         wanted, seed = self.settings.data, self.settings.seed
+        common = wanted.model_dump(include={"exclude", "autosomes"})
+        common["populations"] = wanted.populations and self._locate(wanted.populations)
+        genetic_map = wanted.map and read_genetic_map(list(map(self._locate, wanted.map)))
+        tracts = self._read_tracts(wanted.tracts, genetic_map or None, common) if wanted.tracts else None
+        if wanted.genotypes is None:
+            assert tracts is not None
+            return tracts.subsample(people=wanted.max_people, seed=seed)
         data = read_genotypes(
             self._locate(wanted.genotypes),
-            populations=None if wanted.populations is None else self._locate(wanted.populations),
             max_loci=_READ_PER_KEPT * wanted.max_loci,
             seed=seed,
-            **wanted.model_dump(
-                include={"admixed", "sources", "exclude", "autosomes", "markers", "motif", "label_columns"}
-            ),
+            **wanted.model_dump(include={"admixed", "sources", "markers", "motif", "label_columns"}) | common,
         )
         data = screen(data, max_r2=wanted.max_r2, max_kinship=wanted.max_kinship, max_missing=wanted.max_missing)
-        return data.subsample(people=wanted.max_people, loci=wanted.max_loci, seed=seed)
+        data = as_evidence((data, tracts)).genotypes or data if tracts else data
+        data = data.subsample(people=wanted.max_people, loci=wanted.max_loci, seed=seed)
+        return as_evidence((data, tracts)) if tracts else data
+
+    def _read_tracts(self, own: TractSettings, genetic_map: GeneticMap | None, common: dict[str, Any]) -> TractData:
+        wanted = self.settings.data
+        ((name, populations),) = wanted.admixed.items()
+        tracts = read_tracts(
+            list(map(self._locate, own.files)),
+            sources=wanted.sources | own.labels,
+            admixed=populations,
+            sexes=wanted.sexes and self._locate(wanted.sexes),
+            genetic_map=genetic_map,
+            locations=own.locations and list(map(self._locate, own.locations)),
+            samples=own.samples and self._locate(own.samples),
+            # With genotypes, those say who is in the study.
+            **own.model_dump(include={"unit", "resolution", "phase"})
+            | (common if wanted.genotypes is None else {"autosomes": wanted.autosomes}),
+        )
+        return replace(tracts, admixed=name)
 
     def read_reservoir(self) -> Reservoir | None:
         """The sources, if the study does not take them from its data."""
@@ -159,9 +105,6 @@ def read_study(path: PathLike) -> Study:
     text = read_text(path)
     try:
         settings = Settings(**tomllib.loads(text))
-        resolve_statistics(
-            settings.inference.statistics, statistic_names(len(settings.data.sources), "microsatellites"), ()
-        )
         return Study(path, text, settings, _scenarios(settings, path.parent))
     except tomllib.TOMLDecodeError as error:
         raise PymethisError(
@@ -176,7 +119,7 @@ def _scenarios(settings: Settings, folder: Path) -> tuple[Scenario, ...]:
     sources = tuple(settings.data.sources)
     if len(sources) < 2:
         raise PymethisError(f"data.sources: an admixed population needs two sources or more, not {len(sources)}")
-    shared = settings.model_dump(include={"generations", "size", "mutation"}, exclude_none=True)
+    shared = settings.model_dump(include=SHARED_FIELDS, exclude_none=True)
     scenarios = list(catalog(settings.catalog, sources=sources, **shared)) if settings.catalog else []
     for name, fields in settings.scenarios.items():
         try:

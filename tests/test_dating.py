@@ -77,9 +77,7 @@ def test_a_pedigrees_switches_come_at_the_rates_of_the_smc_prime(times, size):
     model, counts = PulseModel((0, 1, 2), np.array([np.inf, *times]), np.array([0.5, 0.3, 0.2]), size), []
     past, scale = history_of(model, 3, 10)
     for seed in range(120):
-        tracts = inherit_tracts(
-            draw_pedigree(past, 10, seed=seed, related=True), "abc", {"1": 50}, seed, crossovers=scale
-        )
+        tracts = inherit_tracts(draw_pedigree(past, 10, seed=seed, related=True), "abc", {"1": 50}, seed, rate=scale)
         switches = (3 * tracts.origins[:-1] + tracts.origins[1:])[tracts.starts[1:] > 0]
         counts.append(np.bincount(switches, minlength=9) / 10)
     expected = (model.shares[:, None] * model.rates()).clip(0).ravel()
@@ -196,9 +194,11 @@ def test_local_ancestry_is_calibrated_and_its_files_agree(tmp_path):
     saved = pd.read_feather(tmp_path / "ancestry.arrow").query("sample == 'sample18'")
     np.testing.assert_allclose(saved["dosage.B"], guessed[17], atol=1e-6)
     np.testing.assert_array_equal(saved.filter(like="p."), ancestry.posteriors("sample18")[["A/A", "A/B", "B/B"]])
-    tracts = pd.read_csv(tmp_path / "tracts.bed", sep="\t").query("sample == 'sample18'")
-    assert tracts["start"].tolist() == [0, *tracts["end"][:-1]] and tracts["end"].iloc[-1] == 2500
-    assert (np.repeat(tracts["ancestry"].str.count("B"), tracts["end"] - tracts["start"]) == truth[17]).mean() > 0.8
+    tracts = pd.read_csv(tmp_path / "tracts.bed", sep="\t")
+    assert (tracts["start"] == tracts["end"].shift(fill_value=0) % 2500).all() and tracts["end"].iloc[-1] == 2500
+    path = np.repeat(tracts["ancestry"].str.count("B"), tracts["end"] - tracts["start"])
+    # One whole path is right at nearly as many sites as the best guess at each.
+    assert (path == truth.ravel()).mean() == pytest.approx((guessed.round() == truth).mean(), abs=0.05)
 
 
 def test_panels_that_overstate_the_sources_differences_are_shrunk():

@@ -15,6 +15,7 @@ def example(directory: Path, /, *, name: str = "acb") -> None:
     Args:
         directory: Where to write study.toml and the data.
         name: The example. acb: African Caribbeans in Barbados, from the 1000 Genomes Project.
+            mating and tracts: simulated tracts, for assortative mating and for the nine scenarios.
     """
     study = pm.write_example(directory, name=name)
     print(f"Wrote {study}. Run it with:\n  pymethis run {study} --out {directory / 'results'}")

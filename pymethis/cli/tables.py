@@ -12,7 +12,7 @@ from pymethis.errors import PymethisError
 
 _GROUP = "On a reference table"
 _MANY = Parameter(consume_multiple=True)
-_MethodName = Literal["rejection", "loclinear", "ridge", "neuralnet", "forest"]
+_MethodName = Literal["rejection", "loclinear", "ridge", "neuralnet", "forest", "deep"]
 _KernelName = Literal["epanechnikov", "triangular", "biweight", "cosine", "gaussian"]
 
 
@@ -24,7 +24,7 @@ class Common:
     Attributes:
         observed: A file of observed statistics, or a study file. By default, the data that the table was made for.
         out: A folder in which to save the results as TSV and the plots as PDF.
-        statistics: The statistics to use: paper (default), all, or their names.
+        statistics: The statistics to use: default, paper, all, or their names, which may have *.
         parameters: For a table from elsewhere, its parameters' columns, each as NAME or NAME=LOW:HIGH.
         scenario_column: For a table from elsewhere, its column of scenario names.
         engine: r is the original abc and abcrf; builtin is much faster; auto uses what R has.
@@ -51,7 +51,7 @@ class Common:
         if self.out:
             check_writable(self.out / "results")
         parameters = self.parameters and dict(map(_bounds, self.parameters))
-        columns = self.statistics if parameters and self.statistics not in (["paper"], ["all"]) else None
+        columns = self.statistics if parameters and self.statistics not in (["default"], ["paper"], ["all"]) else None
         table = pm.read_table(path, parameters=parameters, statistics=columns, scenario_column=self.scenario_column)
         observed: Any = self.observed
         if self.observed and self.observed.suffix == ".toml":
@@ -104,17 +104,19 @@ def choose(
     /,
     *,
     scenarios: Names | None = None,
-    trees: int = 1000,
+    method: Literal["forest", "deep"] | None = None,
+    trees: int | None = None,
     no_lda: bool = False,
     errors_of: str | None = None,
     common: Common = _DEFAULTS,
 ) -> None:
-    """Choose a scenario by random forest, for one or many observed rows.
+    """Choose a scenario by random forest or deep networks, for one or many observed rows.
 
     Args:
         table: An Arrow, Parquet or CSV file of simulations.
         scenarios: Compare only these, or groups of them, each as GROUP=NAME,NAME.
-        trees: The size of the forest.
+        method: By default, deep with over 100 statistics and otherwise forest.
+        trees: The size of the forest (default 1,000).
         no_lda: Add no discriminant axes to the statistics.
         errors_of: With --out, also show where in its parameters this scenario is mistaken for others.
     """
@@ -123,7 +125,7 @@ def choose(
         opened.parameters(errors_of)
     settings = {
         "scenarios": _classes(scenarios),
-        "trees": trees,
+        **_given(method=method, trees=trees),
         "lda": not no_lda,
         "error_curve": bool(common.out),
     }
@@ -131,8 +133,11 @@ def choose(
     common.show("votes", choice)
     common.save("verdict", choice.verdicts.assign(prior_error=choice.prior_error, engine=choice.engine))
     common.save("confusion", choice.confusion, choice.plot_confusion)
-    common.save("importance", choice.importance.to_frame(), choice.plot_importance)
-    common.save("error_by_trees", choice.error_by_trees.to_frame(), choice.plot_error_by_trees)
+    if choice.method == "forest":
+        common.save("importance", choice.importance.to_frame(), choice.plot_importance)
+        common.save("error_by_trees", choice.error_by_trees.to_frame(), choice.plot_error_by_trees)
+    else:
+        common.save("calibration", choice.calibration)
     if errors_of:
         common.save("errors", choice.errors(errors_of), lambda: choice.plot_errors(errors_of))
 
@@ -182,7 +187,7 @@ def estimate(
     /,
     *,
     scenario: str | None = None,
-    method: _MethodName = "neuralnet",
+    method: _MethodName | None = None,
     tolerance: float | None = None,
     kernel: _KernelName | None = None,
     hidden_units: int | None = None,
@@ -196,7 +201,7 @@ def estimate(
     Args:
         table: An Arrow, Parquet or CSV file of simulations.
         scenario: Which scenario, if the table has several.
-        method: How the simulations are turned into a posterior.
+        method: How to get a posterior (default: deep with over 100 statistics, and otherwise neuralnet).
         tolerance: The share of simulations to keep (default: 0.01, or 1,000 rows if that is more).
         kernel: How a regression weighs them (default: epanechnikov).
         hidden_units: The size of each network (default: 4).
@@ -214,7 +219,7 @@ def estimate(
         trees=trees,
     )
     posterior = pm.estimate(
-        opened, observed, scenario=scenario, method=method, workers=common.workers, **settings, **shared
+        opened, observed, scenario=scenario, workers=common.workers, **_given(method=method), **settings, **shared
     )
     common.show("posterior", posterior)
     samples = posterior.samples.join(posterior.weights.add_suffix(".weight"))
@@ -243,7 +248,7 @@ def validate(
         scenario: Which scenario, if the table has several.
         validations: How many simulations are treated in turn as the data.
         near: Take those nearest the observed data, and not random ones.
-        method: One or more methods (default: neuralnet).
+        method: One or more methods (default: as for `estimate`).
         tolerance: One or more shares of simulations to keep.
         hidden_units: One or more sizes of network.
         networks: Fit the parameters jointly (default), one at a time, or both ways.

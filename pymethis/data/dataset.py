@@ -26,7 +26,6 @@ MAX_GENOTYPES = 1_000_000_000
 
 SUBSAMPLED = "left out of the subsample"
 _SELDOM_CALLED = f"called in fewer than {FEWEST_PEOPLE} people of a source or of the admixed population"
-_PLURALS = {"person": "people", "site": "sites", "genotype": "genotypes"}
 
 
 def most_loci(markers: str, people: int) -> int:
@@ -68,6 +67,11 @@ class Dataset:
     @property
     def admixed(self) -> str:
         return tuple(self.groups)[-1]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Those of the admixed people."""
+        return tuple(self.people["name"].iloc[-self.sample.sizes[-1] :])
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -113,6 +117,13 @@ class Dataset:
         data = replace(self, sample=self.sample.take(rows, sizes, loci), people=left, sites=kept, losses=losses)
         return data.without_seldom_called() if len(people) else data
 
+    def of_admixed(self, people: NDArray[np.intp]) -> "Dataset":
+        """With the sources, and these of the admixed people."""
+        sources = sum(self.sample.sizes[:-1])
+        rows = np.append(np.arange(sources), sources + people)
+        sample = self.sample.take(rows, (*self.sample.sizes[:-1], len(people)), np.arange(self.sample.loci))
+        return replace(self, sample=sample, people=self.people.iloc[rows].reset_index(drop=True))
+
     def without_seldom_called(self) -> "Dataset":
         if not self.sample.missing_by_person().any():
             return self
@@ -127,11 +138,11 @@ class Dataset:
             if not len(members):
                 known = [*self.groups, *self.people["population"].unique()]
                 raise PymethisError(f"Cannot subsample {name!r}, which is not in use. {suggest(name, known)}")
-            surplus = _surplus(members, count, FEWEST_PEOPLE, generator(seed, "subsample", column, name))
-            data = data.without(SUBSAMPLED, people=surplus)
+            extra = surplus(members, count, FEWEST_PEOPLE, generator(seed, "subsample", column, name))
+            data = data.without(SUBSAMPLED, people=extra)
         if loci is not None:
-            surplus = _surplus(np.arange(data.sample.loci), loci, FEWEST_LOCI, generator(seed, "subsample", "loci"))
-            data = data.without(SUBSAMPLED, sites=surplus)
+            extra = surplus(np.arange(data.sample.loci), loci, FEWEST_LOCI, generator(seed, "subsample", "loci"))
+            data = data.without(SUBSAMPLED, sites=extra)
         return data
 
     def bootstrap(self, loci: int, *, seed: int, among: NDArray[np.bool_] | None = None) -> "Dataset":
@@ -163,15 +174,11 @@ class Dataset:
         )
         missing = f"; {share:.2g}% of genotypes are missing" if (share := 100 * self.missing_share) else ""
         sample = self.sample
-        lines = [
-            f"{self.file}: {sample.loci:,} {sample.noun} in {sample.sizes[-1]} {self.admixed}, with {sources}{missing}"
-        ]
-        for kind, reason, count, examples in self.account().itertuples(index=False):
-            lines.append(f"  dropped {count:,} {kind if count == 1 else _PLURALS[kind]}: {reason} ({examples})")
-        return "\n".join(lines)
+        line = f"{self.file}: {sample.loci:,} {sample.noun} in {sample.sizes[-1]} {self.admixed}, with {sources}"
+        return "\n".join([line + missing, *self.losses.lines()])
 
 
-def _surplus(members: NDArray[np.intp], keep: int, fewest: int, random: np.random.Generator) -> NDArray[np.intp]:
+def surplus(members: NDArray[np.intp], keep: int, fewest: int, random: np.random.Generator) -> NDArray[np.intp]:
     if keep < fewest:
         raise PymethisError(f"A subsample needs at least {fewest}, not {keep}.")
     return random.permutation(members)[keep:]

@@ -6,13 +6,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pymethis.data.sites import bare_chromosome
+from pymethis.data.sites import bare_chromosome, chromosome_in_name
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike, read_text, require_files
 from pymethis.messages import list_some
@@ -22,7 +22,7 @@ Unit = Literal["cM", "M"]
 
 # Known species lie within these mean rates, in cM/Mb, and have a chromosome longer than this.
 _SLOWEST, _FASTEST = 0.03, 1000
-_SHORTEST_CM, _BASES_TO_JUDGE = 10, 10_000_000
+_SHORTEST_CM, BASES_TO_JUDGE = 10, 10_000_000
 _HEADINGS = {"chromosome": r"chr", "rate": r"rate|/", "genetic": r"cm|map|gen|gpos|morgan", "position": r"pos|bp|base"}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
@@ -33,10 +33,13 @@ class GeneticMap:
 
     chromosomes: Mapping[str, tuple[Values, Values]]
 
-    def centimorgans(self, chromosome: str, positions: NDArray[np.int64]) -> Values:
-        """Interpolated; NaN beyond the map's ends, and on a chromosome that it lacks."""
+    def centimorgans(
+        self, chromosome: str, positions: NDArray[Any], *, beyond: Literal["nan", "ends"] = "nan"
+    ) -> Values:
+        """Interpolated. NaN on a chromosome that the map lacks, and by default beyond its ends."""
         known = self.chromosomes.get(bare_chromosome(chromosome), self.chromosomes.get(""))
-        return np.full(len(positions), np.nan) if known is None else np.interp(positions, *known, np.nan, np.nan)
+        outside = np.nan if beyond == "nan" else None
+        return np.full(positions.shape, np.nan) if known is None else np.interp(positions, *known, outside, outside)
 
 
 def read_genetic_map(files: PathLike | Sequence[PathLike], *, unit: Unit | None = None) -> GeneticMap:
@@ -70,11 +73,10 @@ def _read_file(path: Path, unit: Unit | None) -> dict[str, tuple[Values, Values]
         )
     if unit is None and header and re.search(r"(?i)(?<!centi)morgan|\(m\)", header[columns["genetic"]]):
         unit = "M"
-    in_name = re.search(r"(?i)chr(?:om(?:osome)?)?_?([0-9]+[LR]?|[XYZW])(?![a-z])", path.name)
     names = (
         table[columns["chromosome"]]
         if "chromosome" in columns
-        else pd.Series(in_name[1] if in_name else "", table.index)
+        else pd.Series(chromosome_in_name(path) or "", table.index)
     )
     found = {}
     for name, rows in numbers.groupby(
@@ -88,7 +90,7 @@ def _read_file(path: Path, unit: Unit | None) -> dict[str, tuple[Values, Values]
                 "needs cumulative distances, not rates; remove the markers that are out of order."
             )
         found[name] = positions, distances * (100 if unit == "M" else 1)
-    _check_unit(path, found, is_stated=unit is not None)
+    check_unit(path, found, remedy=None if unit else "state its unit: M for Morgans, or cM")
     return found
 
 
@@ -138,15 +140,14 @@ def _find_columns(path: Path, header: list[str], width: int) -> dict[str, int]:
     return {kind: column for column, kind in enumerate(kinds)}
 
 
-def _check_unit(path: Path, chromosomes: Mapping[str, tuple[Values, Values]], *, is_stated: bool) -> None:
+def check_unit(path: PathLike, chromosomes: Mapping[str, tuple[Values, Values]], *, remedy: str | None) -> None:
+    """Without a `remedy` to offer, any rate passes."""
     bases, lengths = np.array([np.ptp(pair, axis=1) for pair in chromosomes.values()]).T
     rate = 1e6 * lengths.sum() / bases.sum() if bases.sum() else math.inf
     if not lengths.any():
         raise PymethisError(f"{path} has no genetic distances: they do not vary. Give a real map, or a uniform rate.")
-    if not is_stated and (
-        not _SLOWEST <= rate <= _FASTEST or (lengths.max() < _SHORTEST_CM and bases.max() > _BASES_TO_JUDGE)
-    ):
+    if remedy and (not _SLOWEST <= rate <= _FASTEST or (lengths.max() < _SHORTEST_CM and bases.max() > BASES_TO_JUDGE)):
         raise PymethisError(
             f"{path} gives {lengths.sum():.3g} over {bases.sum() / 1e6:.3g} Mb, which is implausible in cM. Check that "
-            "its positions are in bases, and state its unit: M for Morgans, or cM."
+            f"its positions are in bases, and {remedy}."
         )

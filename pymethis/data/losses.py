@@ -1,6 +1,7 @@
 """An account of what was left out of a dataset, in bounded memory."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -9,14 +10,24 @@ from pymethis.messages import list_some
 
 LISTED_PER_REASON = 100_000
 _EXAMPLES = 3
+_PLURALS = {"person": "people"}
 
 
 @dataclass
 class Losses:
-    """By kind ("person", "site" or "genotype") and reason: the count, and the first ones' `name` and `where`."""
+    """By kind (person, site, genotype or tract) and reason: the count, and the first ones' `name` and `where`."""
 
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)
     lists: dict[tuple[str, str], tuple[pd.DataFrame, ...]] = field(default_factory=dict)
+
+    @classmethod
+    def joined(cls, accounts: Iterable["Losses"]) -> "Losses":
+        losses = cls()
+        for account in accounts:
+            losses.counts += account.counts
+            for key, parts in account.lists.items():
+                losses.lists[key] = losses.lists.get(key, ()) + parts
+        return losses
 
     def copy(self) -> "Losses":
         return Losses(self.counts.copy(), self.lists.copy())
@@ -28,9 +39,10 @@ class Losses:
         listed = sites[: self._room("site", reason)]
         self._add("site", reason, len(sites), listed["name"], _places(listed))
 
-    def add_genotypes(self, people: pd.Series, sites: pd.DataFrame, reason: str) -> None:
-        room = self._room("genotype", reason)
-        self._add("genotype", reason, len(people), people[:room], _places(sites[:room]))
+    def add_calls(self, kind: str, people: pd.Series, sites: pd.DataFrame, reason: str) -> None:
+        """Genotypes or tracts, each of one person at one site."""
+        room = self._room(kind, reason)
+        self._add(kind, reason, len(people), people[:room], _places(sites[:room]))
 
     def listing(self) -> pd.DataFrame:
         frames = [part.assign(kind=kind, reason=why) for (kind, why), parts in self.lists.items() for part in parts]
@@ -47,6 +59,12 @@ class Losses:
             )
             rows.append((kind, reason, count, list_some(labels, _EXAMPLES, total=count)))
         return pd.DataFrame(rows, columns=["kind", "reason", "count", "examples"])
+
+    def lines(self) -> list[str]:
+        return [
+            f"  dropped {count:,} {kind if count == 1 else _PLURALS.get(kind, kind + 's')}: {reason} ({examples})"
+            for kind, reason, count, examples in self.summary().itertuples(index=False)
+        ]
 
     def _room(self, kind: str, reason: str) -> int:
         return max(LISTED_PER_REASON - self.counts[kind, reason], 0)

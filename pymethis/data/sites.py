@@ -1,7 +1,9 @@
 """Decides which sites and calls can serve: diploid genotypes on autosomes, with two alleles if they are SNPs."""
 
+import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ Reasons = NDArray[np.object_]
 NOT_VARYING = "the same allele in everyone"
 
 _NOT_A_SNP, _MANY_ALLELES = "not a SNP", "more than two alleles"
-_NOT_AUTOSOMES = {"X", "Y", "XY", "Z", "W", "M", "MT", "PAR1", "PAR2"}
+NOT_AUTOSOMES = {"X", "Y", "XY", "Z", "W", "M", "MT", "PAR1", "PAR2"}
 _NOT_BASES = {"*", "-", "I", "D"}
 _UNNAMED_ALLELES = {"A1", "A2"}  # what PLINK writers put for simulated SNPs
 _HUMAN_AUTOSOMES, _LAST_PLINK_CODE = 22, 26
@@ -56,7 +58,7 @@ def judge_block(
     for is_lost, reason in ((is_half, "half missing"), (is_odd, "haploid or polyploid")):
         if is_lost.any():
             rows, people = np.nonzero(is_lost & is_usable[:, None])
-            losses.add_genotypes(names.iloc[people], frame.iloc[rows], f"{reason}, so taken as missing")
+            losses.add_calls("genotype", names.iloc[people], frame.iloc[rows], f"{reason}, so taken as missing")
     return frame[is_usable], genotypes[is_usable]
 
 
@@ -82,8 +84,13 @@ def bare_chromosome(chromosome: str) -> str:
     return chromosome.upper().removeprefix("CHR").strip("_")
 
 
+def chromosome_in_name(path: Path) -> str | None:
+    found = re.search(r"(?i)chr(?:om(?:osome)?)?_?([0-9]+[LR]?|[XYZW])(?![a-z])", path.name)
+    return found[1].upper() if found else None
+
+
 def _flaw(site: Site) -> str:
-    if bare_chromosome(site.chromosome) in _NOT_AUTOSOMES:
+    if bare_chromosome(site.chromosome) in NOT_AUTOSOMES:
         return "not on an autosome"
     return "" if site.passed_filters else "failed the file's FILTER"
 

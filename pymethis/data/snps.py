@@ -97,6 +97,9 @@ class SnpSample:
 
     def take(self, people: NDArray[np.intp], sizes: tuple[int, ...], loci: NDArray[np.intp]) -> "SnpSample":
         taken = self.empty(sizes, len(loci))
+        if np.array_equal(loci, np.arange(self.loci)):
+            self.planes.take(people, axis=0, out=taken.planes)
+            return taken
         for some in self._batches(0, len(people)):
             for plane in range(2):
                 bits = unpack_loci(self.planes[people[some], :, plane], self.loci)

@@ -1,46 +1,94 @@
 """Ancestry along haplotypes, as stretches that each come from one source."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from pymethis.data.genome import X
+from pymethis.jit import kernel
+
+Values = NDArray[np.float64]
+Columns = tuple[NDArray[np.int64], Values, Values, NDArray[np.int8]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tracts:
     """Tracts in order of chromosome, haplotype and start. Haplotypes 2i and 2i + 1 are person i's.
 
-    `lengths` gives each chromosome's cM, in the order that `chromosomes` numbers; `origins` numbers `sources`.
+    Attributes:
+        sources: The names that `origins` numbers.
+        lengths: Each chromosome's length, X last. Places count from its start, in cM unless read in Mb.
+        males: Who is male, and so has X on the first haplotype alone.
+        firsts: For each chromosome and haplotype, its first tract; and then the number of tracts.
     """
 
     sources: tuple[str, ...]
     lengths: Mapping[str, float]
-    people: int
-    chromosomes: NDArray[np.int32]
-    haplotypes: NDArray[np.int32]
-    starts: NDArray[np.float64]
-    ends: NDArray[np.float64]
-    origins: NDArray[np.int32]
+    males: NDArray[np.bool_]
+    firsts: NDArray[np.int64]
+    starts: Values
+    ends: Values
+    origins: NDArray[np.int8]
 
-    def origins_at(self, chromosome: str, centimorgans: NDArray[np.float64]) -> NDArray[np.int8]:
-        """(haplotypes, places): the source's number at each of these rising places."""
-        number = list(self.lengths).index(chromosome)
-        rows = slice(*self.chromosomes.searchsorted([number, number + 1]))
-        firsts = centimorgans.searchsorted(self.starts[rows]) + self.haplotypes[rows].astype(np.int64) * len(
-            centimorgans
-        )
-        spans = np.diff(firsts, append=2 * self.people * len(centimorgans))
-        return np.repeat(self.origins[rows].astype(np.int8), spans).reshape(2 * self.people, -1)
+    @property
+    def people(self) -> int:
+        return len(self.males)
+
+    @property
+    def has_x(self) -> bool:
+        return X in self.lengths
+
+    @property
+    def columns(self) -> Columns:
+        return self.firsts, self.starts, self.ends, self.origins
+
+    def owners(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Each tract's chromosome and haplotype."""
+        return np.divmod(np.repeat(np.arange(len(self.firsts) - 1), np.diff(self.firsts)), 2 * self.people)
+
+    def with_columns(self, columns: Columns) -> "Tracts":
+        return Tracts(self.sources, self.lengths, self.males, *columns)
+
+    def resolved(self, shortest: float) -> "Tracts":
+        """As a caller sees them that misses shorter tracts: neighbours meet midway across those, or fill the ends."""
+        return self.with_columns(close_gaps(*self.columns, np.array(list(self.lengths.values())), shortest))
+
+    def unphased(self) -> "Tracts":
+        """With the lower-numbered of a person's two sources on the first haplotype, everywhere."""
+        return self.with_columns(_sort_pairs(*self.resolved(1e-12).columns))
+
+    def of_people(self, people: ArrayLike) -> "Tracts":
+        """Those with these numbers, in this order."""
+        chosen = np.asarray(people, np.intp)
+        groups = np.arange(len(self.firsts) - 1).reshape(len(self.lengths), -1, 2)[:, chosen].ravel()
+        counts = np.diff(self.firsts)[groups]
+        firsts = np.append(0, counts.cumsum())
+        rows = np.arange(firsts[-1]) + np.repeat(self.firsts[groups] - firsts[:-1], counts)
+        taken = self.with_columns((firsts, self.starts[rows], self.ends[rows], self.origins[rows]))
+        return replace(taken, males=self.males[chosen])
+
+    def origins_at(self, chromosome: str, centimorgans: Values) -> NDArray[np.int8]:
+        """(haplotypes, places): the source's number at each of these rising places; -1 for a male's second X."""
+        first = list(self.lengths).index(chromosome) * 2 * self.people
+        found = np.full((2 * self.people, len(centimorgans)), -1, np.int8)
+        for haplotype, row in enumerate(found):
+            own = slice(*self.firsts[first + haplotype : first + haplotype + 2])
+            if own.stop > own.start:
+                edges = centimorgans.searchsorted(self.starts[own][1:])
+                row[:] = np.repeat(self.origins[own], np.diff(edges, prepend=0, append=len(row)))
+        return found
 
     def to_frame(self) -> pd.DataFrame:
-        """Columns `person`, `haplotype` (0 or 1), `chromosome`, `start` and `end` in cM, and `source`."""
+        """Columns `person`, `haplotype` (0 or 1), `chromosome`, `start`, `end` and `source`."""
+        chromosomes, haplotypes = self.owners()
         return pd.DataFrame(
             {
-                "person": self.haplotypes // 2,
-                "haplotype": self.haplotypes % 2,
-                "chromosome": pd.Categorical.from_codes(self.chromosomes, list(self.lengths)),
+                "person": haplotypes // 2,
+                "haplotype": haplotypes % 2,
+                "chromosome": pd.Categorical.from_codes(chromosomes, list(self.lengths)),
                 "start": self.starts,
                 "end": self.ends,
                 "source": pd.Categorical.from_codes(self.origins, self.sources),
@@ -48,4 +96,55 @@ class Tracts:
         )
 
     def __repr__(self) -> str:
-        return f"{len(self.starts):,} tracts of {self.people:,} people over {sum(self.lengths.values()):,.0f} cM"
+        return f"{len(self.starts):,} tracts of {self.people:,} people on {len(self.lengths):,} chromosomes"
+
+
+@kernel
+def close_gaps(
+    firsts: NDArray[np.int64], starts: Values, ends: Values, origins: NDArray[np.int8], lengths: Values, shortest: float
+) -> Columns:
+    """Drop tracts under `shortest`, but never a haplotype's longest. Split gaps at their middle, and join equals.
+
+    If any tract could have been dropped, the first and last are stretched to the chromosome's ends.
+    """
+    kept = np.zeros_like(firsts), np.empty_like(starts), np.empty_like(ends), np.empty_like(origins)
+    new_firsts, new_starts, new_ends, new_origins = kept
+    haplotypes, count = (len(firsts) - 1) // len(lengths), 0
+    for group in range(len(firsts) - 1):
+        longest, first = 0.0, count
+        for row in range(firsts[group], firsts[group + 1]):
+            longest = max(longest, ends[row] - starts[row])
+        for row in range(firsts[group], firsts[group + 1]):
+            if ends[row] - starts[row] < min(shortest, longest):
+                continue
+            if count == first or origins[row] != new_origins[count - 1]:
+                new_starts[count], new_origins[count] = starts[row], origins[row]
+                if count > first:
+                    new_starts[count] = new_ends[count - 1] = (new_ends[count - 1] + starts[row]) / 2
+                count += 1
+            new_ends[count - 1] = ends[row]
+        if shortest and count > first:
+            new_starts[first], new_ends[count - 1] = 0, lengths[group // haplotypes]
+        new_firsts[group + 1] = count
+    return new_firsts, new_starts[:count], new_ends[:count], new_origins[:count]
+
+
+@kernel
+def _sort_pairs(firsts: NDArray[np.int64], starts: Values, ends: Values, origins: NDArray[np.int8]) -> Columns:
+    new_firsts, new_origins = np.zeros_like(firsts), np.empty(2 * len(starts), np.int8)
+    new_starts, new_ends, count = np.empty(2 * len(starts)), np.empty(2 * len(starts)), 0
+    for group in range(len(firsts) - 1):
+        one, other, last = firsts[group & ~1], firsts[group | 1], firsts[(group | 1) + 1]
+        if other == last:  # a male's X, which is paired with itself
+            other, last = one, one if group & 1 else other
+        start = 0.0
+        while other < last:
+            pair, end = (origins[one], origins[other]), min(ends[one], ends[other])
+            source = max(pair) if group & 1 else min(pair)
+            if not start or source != new_origins[count - 1]:
+                new_starts[count], new_origins[count] = start, source
+                count += 1
+            new_ends[count - 1] = start = end
+            one, other = one + (ends[one] == end), other + (ends[other] == end)
+        new_firsts[group + 1] = count
+    return new_firsts, new_starts[:count], new_ends[:count], new_origins[:count]

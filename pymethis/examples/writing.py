@@ -6,7 +6,7 @@ from pymethis.errors import PymethisError
 from pymethis.files import PathLike, replacing
 from pymethis.messages import suggest
 
-_EXAMPLES = ("acb",)
+_EXAMPLES = ("acb", "mating", "tracts")
 
 
 def write_example(directory: PathLike, *, name: str = "acb") -> Path:
@@ -15,6 +15,10 @@ def write_example(directory: PathLike, *, name: str = "acb") -> Path:
         raise PymethisError(f"Unknown example {name!r}. {suggest(name, _EXAMPLES)}")
     directory = Path(directory).expanduser()
     contents = {directory / file.name: file.read_bytes() for file in Path(__file__).with_name(name).iterdir()}
+    if name != "acb":
+        from pymethis.examples.simulated import simulated_files
+
+        contents |= {directory / file: text.encode() for file, text in simulated_files(name).items()}
     for path, content in contents.items():
         if path.exists() and path.read_bytes() != content:
             raise PymethisError(f"{path} exists and differs from the example's. Choose another folder, or remove it.")

@@ -36,12 +36,13 @@ def simulate_counts(data: AlleleCounts, model: PulseModel, random: np.random.Gen
     people = -(-int(data.ploidies.sum()) // 2)
     history, scale = history_of(model, len(data.sources), people)
     pedigree = draw_pedigree(history, people, seed=int(random.integers(2**63)), related=True)
-    lengths = {name: 100 * data.morgans[sites[-1]] + 1e-6 for name, sites in data.chromosomes.items()}
-    tracts = inherit_tracts(pedigree, data.sources, lengths, int(random.integers(2**63)), crossovers=scale)
+    chromosomes = dict(enumerate(data.chromosomes.values()))  # by number, since the model takes none for an X
+    lengths = {str(number): 100 * data.morgans[sites[-1]] + 1e-6 for number, sites in chromosomes.items()}
+    tracts = inherit_tracts(pedigree, data.sources, lengths, int(random.integers(2**63)), rate=scale)
     origins = np.hstack(
         [
-            tracts.origins_at(name, 100 * data.morgans[sites.start : sites.stop])
-            for name, sites in data.chromosomes.items()
+            tracts.origins_at(str(number), 100 * data.morgans[sites.start : sites.stop])
+            for number, sites in chromosomes.items()
         ]
     )
 

@@ -13,7 +13,7 @@ from pymethis.inference.engines import EngineName, open_engine
 from pymethis.inference.methods import accepted_share
 from pymethis.inference.neighbours import Neighbours
 from pymethis.inference.problems import Values
-from pymethis.inference.selection import Statistics, rows_of, usable
+from pymethis.inference.selection import Statistics, for_distances, rows_of, usable
 from pymethis.parallel import map_in_threads
 from pymethis.progress import tracked
 from pymethis.streams import generator
@@ -32,7 +32,7 @@ def _select(
     """The simulated statistics, indexed by scenario, and the observed ones."""
     table = read_table(table)
     target = target_for(table, observed)
-    rows, names = usable(table, rows_of(table, scenarios), target, statistics)
+    rows, names = usable(table, rows_of(table, scenarios), target, for_distances(table, statistics))
     return rows[names].set_axis(pd.Index(rows["scenario"].astype(str))), target[names].iloc[0]
 
 

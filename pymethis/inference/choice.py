@@ -1,23 +1,26 @@
-"""Scenario choice by random forest (Pudlo et al. 2016)."""
+"""Scenario choice by random forest (Pudlo et al. 2016) or by deep networks."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pymethis import plots
 from pymethis.errors import PymethisError
-from pymethis.inference.engines import EngineName, open_engine
+from pymethis.inference.deep_choice import class_probabilities
+from pymethis.inference.engines import EngineName, open_engine, resolve_engine
 from pymethis.inference.methods import Method
 from pymethis.inference.problems import Forest
-from pymethis.inference.selection import Scenarios, Statistics, classes_of
+from pymethis.inference.selection import Classes, Scenarios, Statistics, classes_of, settle_method
 from pymethis.tables.reading import Table, read_table
 from pymethis.tables.table import ReferenceTable
 from pymethis.tables.targets import Observed, targets_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_TREES = 1000
 
 
 def misclassified(confusion: pd.DataFrame) -> float:
@@ -30,12 +33,14 @@ class Choice:
 
     Attributes:
         verdicts: By observed row, the `best` scenario and its `posterior_probability`.
-        all_votes: By observed row, each scenario's share of the trees.
+        all_votes: By observed row, each scenario's share of the trees, or its probability by the networks.
         confusion: Simulations by their true scenario (rows) and the one chosen for them out of bag.
         importance: Each statistic's and discriminant axis's Gini decrease in a tree, largest first.
         error_by_trees: The prior error of the first so many trees, if `error_curve` was asked for.
         chosen: The scenario chosen out of bag for each row of `table` that was used.
         statistics: The statistics used.
+        calibration: For deep networks, by the probability given to a held-out row's `chosen`: how often it is `right`.
+        method: "forest" or "deep". Networks have no `importance`, and 0 `trees`.
         engine: "r" (abcrf) or "builtin".
     """
 
@@ -47,6 +52,8 @@ class Choice:
     chosen: pd.Series
     table: ReferenceTable
     statistics: tuple[str, ...]
+    calibration: pd.DataFrame
+    method: str
     trees: int
     engine: str
 
@@ -102,12 +109,16 @@ class Choice:
         """The votes."""
         if len(self.verdicts) > 1:
             return plots.scenarios.stacked_votes(self.all_votes)
-        return plots.scenarios.shares(self.votes, self.best, "Share of the forest's votes")
+        return plots.scenarios.shares(
+            self.votes, self.best, "Share of the forest's votes" if self.trees else "Probability"
+        )
 
     def plot_confusion(self) -> "Figure":
         return plots.scenarios.confusion(self.confusion)
 
     def plot_importance(self) -> "Figure":
+        if self.importance.empty:
+            raise PymethisError('Only a forest ranks the statistics. Call `choose` with method="forest".')
         return plots.scenarios.importance(self.importance)
 
     def plot_error_by_trees(self) -> "Figure":
@@ -137,12 +148,12 @@ def choose(
     *,
     scenarios: Scenarios = None,
     statistics: Statistics = None,
-    trees: int = 1000,
     lda: bool = True,
     error_curve: bool = False,
     engine: EngineName = "auto",
     seed: int = 1,
     workers: int | None = None,
+    **settings: Any,
 ) -> Choice:
     """Choose among the table's scenarios. Each is as likely beforehand as its share of the rows.
 
@@ -150,19 +161,27 @@ def choose(
         table: Simulations of two or more scenarios.
         observed: A dataset, or one or many rows of statistics; by default the data that the table was made for.
         scenarios: A list of those to compare, or named groups such as {"pulses": [...], "flow": [...]}.
-        statistics: "paper" (the default), "all", or a list of names.
-        trees: The size of the forest.
-        lda: Add linear discriminant axes to the statistics.
-        error_curve: Also find the error against the number of trees.
+        statistics: "default", "paper", "all", or a list of names, which may have *.
+        lda: Add linear discriminant axes to a forest's statistics.
+        error_curve: Also find a forest's error against the number of trees.
         engine: "r" for abcrf, "builtin", or "auto" for abcrf where it is installed.
         seed: The same seed gives the same result on any number of workers.
         workers: Threads; by default, one a core.
+
+    Keyword Args:
+        method: "forest" or "deep". By default it is deep with over 100 statistics, unless the engine is "r".
+        trees: The size of the forest (1,000).
+        networks, layers, epochs: As in `estimate`.
     """
-    trees = Method(method="forest", trees=trees).trees
-    table = read_table(table)
+    method, statistics = settle_method(table := read_table(table), statistics, engine, settings, "forest")
+    if method.method not in ("forest", "deep") or method.tolerance:
+        raise PymethisError("A scenario is chosen by the method forest or deep, with no tolerance. See also `postpr`.")
     targets = targets_for(table, observed)
     classes = classes_of(table, scenarios, targets, statistics)
-    names = classes.statistics
+    if method.method == "deep":
+        resolve_engine(engine, None)
+        return _by_networks(table, classes, targets, method, seed, workers)
+    names, trees = classes.statistics, method.trees if "trees" in settings else _TREES
     forest = Forest(trees, lda, np.linspace(40, trees, 20 if error_curve else 0).astype(np.intp))
     with open_engine(engine, "abcrf") as opened:
         found = opened.classify(
@@ -182,6 +201,34 @@ def choose(
         chosen=pd.Series(classes.names[found.out_of_bag], classes.rows.index, name="chosen"),
         table=table,
         statistics=tuple(names),
+        calibration=pd.DataFrame(),
+        method="forest",
         trees=trees,
         engine=opened.name,
+    )
+
+
+def _by_networks(
+    table: ReferenceTable, classes: Classes, targets: pd.DataFrame, method: Method, seed: int, workers: int | None
+) -> Choice:
+    simulated, observed = (frame[classes.statistics].to_numpy() for frame in (classes.rows, targets))
+    found, held_out = class_probabilities(simulated, classes.labels, observed, method, seed, workers)
+    chosen, stated = held_out.argmax(axis=1), held_out.max(axis=1)
+    by_stated = pd.DataFrame({"stated": stated, "right": chosen == classes.labels}).groupby(
+        np.minimum(stated // 0.1, 9)
+    )
+    verdicts = {"best": classes.names[found.argmax(axis=1)], "posterior_probability": found.max(axis=1)}
+    return Choice(
+        verdicts=pd.DataFrame(verdicts, targets.index),
+        all_votes=pd.DataFrame(found, targets.index, classes.names),
+        confusion=classes.confusion(classes.labels, chosen),
+        importance=pd.Series(dtype=float),
+        error_by_trees=pd.Series(dtype=float),
+        chosen=pd.Series(classes.names[chosen], classes.rows.index, name="chosen"),
+        table=table,
+        statistics=tuple(classes.statistics),
+        calibration=by_stated.mean().assign(simulations=by_stated.size()).reset_index(drop=True),
+        method="deep",
+        trees=0,
+        engine="builtin",
     )

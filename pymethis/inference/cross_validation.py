@@ -17,7 +17,7 @@ from pymethis.errors import PymethisError
 from pymethis.inference.engines import EngineName, open_engine
 from pymethis.inference.estimator import Estimator
 from pymethis.inference.methods import SETTINGS_OF, Method
-from pymethis.inference.selection import Statistics
+from pymethis.inference.selection import Statistics, settle_method
 from pymethis.streams import generator
 from pymethis.tables.reading import Table, read_table
 from pymethis.tables.targets import Observed, target_for
@@ -80,18 +80,25 @@ def cross_validate(
 
     They are random, or those nearest the data given as `near`; True means the data that the table was made
     for. The other arguments are those of `estimate`. The result does not depend on `workers`.
+    Deep networks leave out a fifth of the rows at a time.
     """
     if validations < 2:
         raise PymethisError(f"Cross-validation needs at least 2 validations, not {validations}.")
-    table, method = read_table(table), Method(**settings)
+    method, statistics = settle_method(table := read_table(table), statistics, engine, settings, "neuralnet")
     target = None if near is False else target_for(table, None if near is True else near)
     estimator = Estimator.prepare(table, scenario, target, statistics, method)
+    return validation_of(estimator, validations, target, engine, seed, workers)
+
+
+def validation_of(
+    estimator: Estimator, validations: int, target: pd.DataFrame | None, engine: str, seed: int, workers: int | None
+) -> CrossValidation:
     if target is None:
         rows = generator(seed, "validation").permutation(len(estimator.draws))
     else:
         distances = estimator.neighbours.find(target[estimator.statistics].to_numpy()[0], 1).distances
         rows = np.argsort(distances, kind="stable")
-    with open_engine(engine, method.package) as opened:
+    with open_engine(engine, estimator.method.package) as opened:
         found = estimator.leave_out(opened, rows[:validations], seed, workers)
     truth = estimator.draws.iloc[rows[:validations]]
     median, lower, upper = (pd.DataFrame(values, truth.index, truth.columns) for values in found)
@@ -129,7 +136,12 @@ def compare(table: Table, **arguments: Any) -> Comparison:
         compare(table, method=["neuralnet", "forest", "rejection"], jointly=[True, False], near=True)
     """
     grid = {name: _as_list(arguments.pop(name)) for name in Method.model_fields if name in arguments}
-    methods = [Method(method=name).method for name in grid.pop("method", ["neuralnet"])]
+    if "layers" in grid and all(np.ndim(layers) == 0 for layers in grid["layers"]):
+        grid["layers"] = [grid["layers"]]
+    table, engine = read_table(table), arguments.get("engine", "auto")
+    firsts = {name: values[0] for name, values in grid.items() if "method" not in grid}
+    usual = settle_method(table, arguments.get("statistics"), engine, firsts, "neuralnet")[0].method
+    methods = [Method(method=name).method for name in grid.pop("method", [usual])]
     if unused := [name for name in grid if not any(name in SETTINGS_OF[method] for method in methods)]:
         raise PymethisError(f"None of these methods has a use for {', '.join(unused)}. Leave that out.")
     plans = {}
@@ -139,7 +151,6 @@ def compare(table: Table, **arguments: Any) -> Comparison:
             settings = dict(zip(names, values, strict=True))
             label = ", ".join([method, *(f"{name} {settings[name]}" for name in names if len(grid[name]) > 1)])
             plans[label] = Method(method=method, **settings).model_dump(exclude_unset=True)
-    table = read_table(table)
     return Comparison({label: cross_validate(table, **arguments, **plan) for label, plan in plans.items()})
 
 

@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from pymethis.errors import PymethisError
 from pymethis.inference import adjustment, forest
+from pymethis.inference.methods import Method
 from pymethis.inference.r_engine import REngine
 from pymethis.inference.r_process import RProcesses, r_versions
 from pymethis.messages import suggest
@@ -28,11 +29,11 @@ class BuiltinEngine:
 Engine = BuiltinEngine | REngine
 
 
-def resolve_engine(engine: str, package: Package) -> str:
+def resolve_engine(engine: str, package: Package | None) -> str:
     """Which engine runs a method of this R package. It is an error to ask for an R that is not there."""
     if engine not in get_args(EngineName):
         raise PymethisError(f"Unknown engine {engine!r}. {suggest(engine, get_args(EngineName))}")
-    if engine != "builtin" and package in r_versions():
+    if engine != "builtin" and package and package in r_versions():
         return "r"
     if engine != "r":
         return "builtin"
@@ -47,16 +48,19 @@ def resolve_engine(engine: str, package: Package) -> str:
     )
 
 
-def describe_engines(engine: str) -> tuple[str, dict[str, str]]:
+def describe_engines(engine: str, choice: Method, estimation: Method) -> tuple[str, dict[str, str]]:
     """A sentence on what will run each method, and the versions of the R software among it."""
-    used = [package for package in get_args(Package) if resolve_engine(engine, package) == "r"]
-    choice, estimation = (f"R's {name}" if name in used else "the built-in engine" for name in ("abcrf", "abc"))
+    packages = choice.package, estimation.package
+    used = [package for package in packages if package and resolve_engine(engine, package) == "r"]
+    first, second = (
+        f"R's {name}" if name in used else "the built-in engine" if name else "deep networks" for name in packages
+    )
     versions = {name: r_versions()[name] for name in (["R", *used] if used else [])}
-    return f"Scenario choice by {choice}; estimation and cross-validation by {estimation}.", versions
+    return f"Scenario choice by {first}; estimation and cross-validation by {second}.", versions
 
 
 @contextmanager
-def open_engine(engine: str, package: Package) -> Iterator[Engine]:
+def open_engine(engine: str, package: Package | None) -> Iterator[Engine]:
     if resolve_engine(engine, package) == "builtin":
         with threadpool_limits(1):  # the matrices are small, and our own threads fill the cores
             yield BuiltinEngine()

@@ -1,12 +1,13 @@
 """One scenario's rows and one method, checked and made ready for either engine to give posteriors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
 from pymethis.errors import PymethisError
+from pymethis.inference.deep_posterior import DeepPosterior
 from pymethis.inference.engines import Engine
 from pymethis.inference.methods import Method, accepted_share, fewest_for_regression
 from pymethis.inference.neighbours import MedianDeviations, Neighbours
@@ -32,6 +33,7 @@ class Estimator:
     draws: pd.DataFrame
     neighbours: Neighbours
     references: list[Reference]
+    _trained: dict[int, DeepPosterior] = field(default_factory=dict)
 
     @classmethod
     def prepare(
@@ -52,7 +54,7 @@ class Estimator:
             warn(f"{(~known).sum():,} of {len(rows):,} simulations are left out: a parameter is missing.")
         rows, names = usable(table, rows[known], target, statistics)
         draws, neighbours = rows[list(parameters)], Neighbours(rows[names].to_numpy())
-        if method.method in ("rejection", "forest"):
+        if method.method in ("rejection", "forest", "deep"):
             values, fewest = draws.to_numpy(float), fewest_for_regression(0)
         else:
             values, fewest = _for_regression(draws, parameters, method), fewest_for_regression(len(names))
@@ -65,8 +67,19 @@ class Estimator:
         references = [Reference(neighbours, values[:, group], bounds[group]) for group in groups]
         return cls(scenario, method, tolerance, parameters, names, draws, neighbours, references)
 
+    def networks(self, seed: int, workers: int | None) -> DeepPosterior:
+        """Trained once, for all the targets."""
+        if seed not in self._trained:
+            values = self.draws.to_numpy(float)
+            self._trained[seed] = DeepPosterior(self.neighbours.statistics, values, self.method, seed, workers)
+        return self._trained[seed]
+
     def posterior(self, engine: Engine, target: Values, seed: int, workers: int | None) -> WeightedSample:
         """(rows, parameters) values and weights. A forest weighs every row, and each parameter differently."""
+        if self.method.method == "deep":
+            networks = self.networks(seed, workers)
+            values = networks.sample(networks.ensemble.predict(target[None]).mean(axis=0)[0], self.tolerance)
+            return WeightedSample(values, np.ones_like(values))
         if self.method.method != "forest":
             values, weights = self._adjust(engine, target, seed, None)
             return WeightedSample(values, np.repeat(weights[:, None], values.shape[1], axis=1))
@@ -77,6 +90,9 @@ class Estimator:
     def leave_out(self, engine: Engine, rows: Labels, seed: int, workers: int | None) -> Values:
         """(3, rows, parameters): the median and 95% interval for each of these rows, from all the others."""
         levels, statistics = quantile_levels(), self.neighbours.statistics
+        if self.method.method == "deep":
+            networks = self.networks(seed, workers)
+            return networks.intervals(networks.ensemble.held_out[rows], self.tolerance, workers, rows)
         if self.method.method == "forest":
 
             def by_forest(name: str) -> Values:

@@ -1,14 +1,14 @@
 """The estimation methods and their settings."""
 
 import math
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from pymethis.errors import PymethisError
 from pymethis.validation import Record
 
-MethodName = Literal["rejection", "loclinear", "ridge", "neuralnet", "forest"]
+MethodName = Literal["rejection", "loclinear", "ridge", "neuralnet", "forest", "deep"]
 KernelName = Literal["epanechnikov", "triangular", "biweight", "cosine", "gaussian"]
 
 MOST_HIDDEN_UNITS = 50
@@ -24,6 +24,7 @@ SETTINGS_OF: dict[str, set[str]] = {
     "ridge": _REGRESSION,
     "neuralnet": _REGRESSION | {"hidden_units", "jointly"},
     "forest": {"trees"},
+    "deep": {"tolerance", "networks", "layers", "epochs"},
 }
 
 
@@ -37,6 +38,9 @@ class Method(Record):
     hidden_units: int = Field(4, ge=1, le=MOST_HIDDEN_UNITS)
     jointly: bool = True
     trees: int = Field(500, ge=FEWEST_TREES, le=MOST_TREES)
+    networks: int = Field(5, ge=2, le=10_000)
+    layers: tuple[Annotated[int, Field(ge=1, le=4096)], ...] = Field((256, 128, 64), min_length=1, max_length=20)
+    epochs: int | None = Field(None, ge=1, le=10_000)
 
     @model_validator(mode="after")
     def _refuse_what_would_be_ignored(self) -> Self:
@@ -45,8 +49,8 @@ class Method(Record):
         return self
 
     @property
-    def package(self) -> Literal["abc", "abcrf"]:
-        return "abcrf" if self.method == "forest" else "abc"
+    def package(self) -> Literal["abc", "abcrf"] | None:
+        return None if self.method == "deep" else "abcrf" if self.method == "forest" else "abc"
 
 
 def fewest_for_regression(statistics: int) -> int:

@@ -1,4 +1,4 @@
-"""Parameter estimation: rejection, regression adjustment and regression forests."""
+"""Parameter estimation: rejection, regression adjustment, regression forests and deep networks."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from pymethis import plots
+from pymethis.errors import PymethisError
 from pymethis.inference.engines import EngineName, open_engine
 from pymethis.inference.estimator import Estimator
-from pymethis.inference.methods import Method
-from pymethis.inference.selection import Statistics
+from pymethis.inference.selection import Statistics, settle_method
 from pymethis.inference.summaries import QUANTILE_NAMES, quantile_levels, quantiles, weighted_mode
 from pymethis.model.priors import Parameter
+from pymethis.streams import generator
 from pymethis.tables.reading import Table, read_table
 from pymethis.tables.targets import Observed, target_for
 
@@ -61,6 +62,16 @@ class Posterior:
             ]
         return pd.DataFrame(rows, [*QUANTILE_NAMES, "mean", "mode"]).T.rename_axis("parameter")
 
+    def draw(self, count: int, *, seed: int = 1) -> pd.DataFrame:
+        """Equally weighted draws of all the parameters together."""
+        if self.method == "forest":
+            raise PymethisError(
+                "A forest estimates each parameter apart, so it implies no history. Use another method."
+            )
+        weights = self.weights.to_numpy()[:, 0]
+        rows = generator(seed, "posterior").choice(len(weights), count, p=weights / weights.sum())
+        return self.samples.iloc[rows].reset_index(drop=True)
+
     def plot(self) -> "Figure":
         """Each parameter's posterior over its prior."""
         return plots.parameters.posteriors(self.samples, self.weights, self.prior, self.to_frame(), self.parameters)
@@ -89,13 +100,14 @@ def estimate(
         table: Simulations.
         observed: A dataset, or its statistics by name; by default the data that the table was made for.
         scenario: Which of the table's scenarios, if it has several.
-        statistics: "paper" (the default), "all", or a list of names.
+        statistics: "default", "paper", "all", or a list of names, which may have *.
         engine: "r" for abc or abcrf, "builtin", or "auto" for the R package where it is installed.
         seed: Starts the networks or the forests.
-        workers: Threads for the forests; by default, one a core.
+        workers: Threads for the forests and deep networks; by default, one a core.
 
     Keyword Args:
-        method: "neuralnet" (the default), "rejection", "loclinear", "ridge" or "forest".
+        method: "neuralnet", "rejection", "loclinear", "ridge", "forest" or "deep". By default it is deep with over
+            100 statistics, unless the engine is "r", and otherwise neuralnet.
         tolerance: The share of simulations to keep. By default 1%, or 1,000 rows if that is more, up to half.
         kernel: How a regression weighs them: "epanechnikov" (the default), "triangular", "biweight",
             "cosine", or "gaussian", which keeps them all.
@@ -103,11 +115,16 @@ def estimate(
         hidden_units: The size of each of the ten networks (4).
         jointly: Whether one network fits all parameters (True), or each has its own.
         trees: The size of each parameter's forest (500).
+        networks, layers, epochs: How many deep networks (5), their trunk (256, 128, 64), and their passes over the
+            rows (30 for 10,000 rows, and fewer for more).
     """
-    table, method = read_table(table), Method(**settings)
+    method, statistics = settle_method(table := read_table(table), statistics, engine, settings, "neuralnet")
     target = target_for(table, observed)
-    estimator = Estimator.prepare(table, scenario, target, statistics, method)
-    at, simulated = target[estimator.statistics].iloc[0], estimator.neighbours.statistics
+    return posterior_of(Estimator.prepare(table, scenario, target, statistics, method), target, engine, seed, workers)
+
+
+def posterior_of(estimator: Estimator, target: pd.DataFrame, engine: str, seed: int, workers: int | None) -> Posterior:
+    at, simulated, method = target[estimator.statistics].iloc[0], estimator.neighbours.statistics, estimator.method
     with open_engine(engine, method.package) as opened:
         values, weights = estimator.posterior(opened, at.to_numpy(), seed, workers)
     return Posterior(

@@ -1,33 +1,55 @@
 """Picks the statistics and rows that can serve. Both engines get only what passes here."""
 
+import fnmatch
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pymethis.errors import PymethisError, PymethisWarning
+from pymethis.inference.methods import SETTINGS_OF, Method
 from pymethis.inference.problems import Labels
 from pymethis.messages import list_some, suggest
+from pymethis.statistics.names import is_of_paper
 from pymethis.tables.table import ReferenceTable
 
 Statistics = str | Sequence[str] | None
 Scenarios = str | Sequence[str] | Mapping[str, Sequence[str]] | None
 
 FEWEST_ROWS = 10
+MANY_STATISTICS = 100
 _MOST_CLASSES = 200
 
 
 def resolve_statistics(wanted: Statistics, available: Sequence[str], default: Sequence[str]) -> list[str]:
-    """Resolve "paper" (the default), "all" or a list of names."""
-    names = [wanted] if isinstance(wanted, str) else list(dict.fromkeys(["paper"] if wanted is None else wanted))
-    if names in (["paper"], ["all"]):
-        return list(default if names == ["paper"] else available)
-    for name in names:
-        if name not in available:
-            raise PymethisError(f"Unknown statistic {name!r}. {suggest(name, ['paper', 'all', *available])}")
-    return names
+    """Resolve names, patterns with *, and the sets "default", "paper" and "all"."""
+    sets = {"default": default, "paper": list(filter(is_of_paper, default)), "all": available}
+    names: list[str] = []
+    for name in [wanted] if isinstance(wanted, str) else ["default"] if wanted is None else wanted:
+        if not (found := [name] if name in available else sets.get(name) or fnmatch.filter(available, name)):
+            raise PymethisError(f"Unknown statistic {name!r}. {suggest(name, [*sets, *available])}")
+        names += found
+    return list(dict.fromkeys(names))
+
+
+def settle_method(
+    table: ReferenceTable, statistics: Statistics, engine: str, settings: Mapping[str, Any], usual: str
+) -> tuple[Method, Statistics]:
+    """Many statistics call for deep networks. A method that compares distances gets the paper's by default."""
+    are_many = len(resolve_statistics(statistics, table.statistics, table.default_statistics)) > MANY_STATISTICS
+    suits = {name for name in ("deep", usual) if settings.keys() <= SETTINGS_OF[name]}
+    is_deep = "deep" in suits and engine != "r" and (are_many or usual not in suits)
+    method = Method(**{"method": "deep" if is_deep else usual, **settings})
+    if method.method == "deep" and engine == "r":
+        raise PymethisError("The method deep has no counterpart in R. Choose another method, or another engine.")
+    return method, statistics if method.method in ("deep", "forest") else for_distances(table, statistics)
+
+
+def for_distances(table: ReferenceTable, statistics: Statistics) -> Statistics:
+    """Hundreds of statistics make every simulation seem equally far."""
+    return "paper" if statistics is None and len(table.default_statistics) > MANY_STATISTICS else statistics
 
 
 def usable(

@@ -93,6 +93,7 @@ class _Runner:
     ) -> None:
         self._job, self._mutation, self._prefix, self._save_data = job, mutation, prefix, save_data
         self._simulator = Simulator(job, workers)
+        assert job.like is not None
         # For microsatellites MetHis has no angles, and writes its numbers otherwise.
         is_snps = job.like.markers == "snps"
         columns = [name for name in statistic_names() if is_snps or not name.endswith("angles")]
@@ -113,12 +114,13 @@ class _Runner:
 
     def simulate(self, number: int, history: History) -> bool:
         """Returns whether relatives had to stay in the sample, as MetHis also lets them."""
-        needed = size_needed(self._job.like.sizes[-1], like_methis=False)
+        needed = size_needed(len(self._job.males), like_methis=False)
         is_small = not self._job.like_methis and int(history.sizes[-1 - UNSHARED_GENERATIONS :].min()) < needed
         # The history is in the key, so that folders run with one seed are independent.
         digest = hashlib.sha256(history.sizes.tobytes() + history.contributions.tobytes()).hexdigest()
         words = self._job.words(digest, rows=np.array([number]))[0]
         sample = self._simulator.sample(replace(history, mutation=self._mutation), words, related=is_small)[1]
+        assert sample is not None
         values = self._simulator.summarize(sample)[self._columns].tolist()
         row = self._separator.join(format(value, self._style) for value in values).replace("nan", "NA")
         log = simulation_file(self._prefix, number, ".log")

@@ -9,7 +9,11 @@ from typing import Any
 from pymethis.errors import PymethisError
 from pymethis.messages import suggest
 from pymethis.model.contributions import Decreasing, Increasing, Pulses
+from pymethis.model.mating import Mating
 from pymethis.model.scenario import Scenario
+from pymethis.model.second_pulse import SecondPulse
+
+SHARED_FIELDS = {"generations", "size", "founding", "female_share", "mating", "mutation"}
 
 
 def _fortes_lima_2021(sources: Sequence[str], shared: Mapping[str, Any]) -> list[Scenario]:
@@ -22,13 +26,21 @@ def _fortes_lima_2021(sources: Sequence[str], shared: Mapping[str, Any]) -> list
         Scenario(
             name="-".join(source + code for source, code in zip(sources, codes, strict=True)),
             contributions={source: patterns[code] for source, code in zip(sources, codes, strict=True)},
-            **shared,
+            **{"generations": 20, "size": 1000, "sources": sources, **shared},
         )
         for codes in itertools.product(patterns, repeat=len(sources))
     ]
 
 
-_ENTRIES = {"fortes-lima-2021": _fortes_lima_2021}
+def _mas_sandoval_2023(sources: Sequence[str], shared: Mapping[str, Any]) -> list[Scenario]:
+    # The paper's generation 1 is the founders' parents, so its 19 is our 17, and its newcomers of 10 are parents of 9.
+    usual = {"generations": 17, "size": 1000, "founding": "observed", "mating": Mating(sex_bias="any")}
+    one = Scenario(name="one-pulse", sources=sources, **{**usual, **shared})
+    late = {"name": "two-pulses", "second_pulse": SecondPulse(time=(one.calendar.shortest + 1) // 2)}
+    return [one, Scenario(**dict(one) | late)]
+
+
+_ENTRIES = {"fortes-lima-2021": _fortes_lima_2021, "mas-sandoval-2023": _mas_sandoval_2023}
 
 
 @dataclass(frozen=True)
@@ -63,19 +75,19 @@ class Catalog:
         return f"Catalog {self.name}: {', '.join(self._scenarios)}"
 
 
-def catalog(
-    name: str, *, sources: Sequence[str] = ("Afr", "Eur"), generations: Any = 20, size: Any = 1000, mutation: Any = None
-) -> Catalog:
+def catalog(name: str, *, sources: Sequence[str] = ("Afr", "Eur"), **shared: Any) -> Catalog:
     """A paper's scenarios. `simulate` renames their sources after those of the data.
 
     Args:
         name: "fortes-lima-2021": each source gives two pulses (2P), a decreasing (DE) or an increasing (IN)
             contribution, which makes nine scenarios, named like "AfrDE-Eur2P"; or 27 with three sources.
+            "mas-sandoval-2023": "one-pulse" and "two-pulses", with assortative mating and sex bias.
         sources: The names of the sources.
-        generations: Generations since the founding, or a prior on them.
-        size: The number of people in a generation, a prior on it, or a pattern.
-        mutation: For microsatellites, a `Mutation`.
+        shared: Fields of `Scenario` for them all, such as `generations` (20, or 17 for the second paper), `size`
+            (1,000), `founding`, `female_share`, `mating` or `mutation`.
     """
     if name not in _ENTRIES:
         raise PymethisError(f"Unknown catalog {name!r}. {suggest(name, _ENTRIES)}")
-    return Catalog(name, tuple(sources), {"generations": generations, "size": size, "mutation": mutation})
+    if unknown := sorted(shared.keys() - SHARED_FIELDS):
+        raise PymethisError(f"A catalog takes no {unknown[0]!r}. {suggest(unknown[0], sorted(SHARED_FIELDS))}")
+    return Catalog(name, tuple(sources), {field: value for field, value in shared.items() if value is not None})

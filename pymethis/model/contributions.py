@@ -28,7 +28,13 @@ from pymethis.validation import Record
 _PERIOD_MEANINGS = {"start": "start of the period ({unit})", "end": "end of the period ({unit})"}
 
 
-class _Period(Pattern):
+class Flow(Pattern):
+    """With a `sex`, its shares are of the mothers alone, or of the fathers."""
+
+    sex: Literal["female", "male"] | None = None
+
+
+class _Period(Flow):
     """From `start` to `end`, both included; by default from generation 1 to the last."""
 
     start: Time | None = None
@@ -128,7 +134,7 @@ class Pulse(Record):
     share: Share = ANY_SHARE
 
 
-class Pulses(Pattern):
+class Pulses(Flow):
     """Pulses in distinct generations, earliest first. `pulses` is their list, or just their number."""
 
     pattern: Literal["pulses"] = "pulses"
@@ -168,7 +174,7 @@ class Pulses(Pattern):
         return "each pulse must come after the founding and later than the one listed before it"
 
 
-class GivenShares(Pattern):
+class GivenShares(Flow):
     """A share for each generation after the founding, given outright."""
 
     pattern: Literal["given"] = "given"
@@ -186,7 +192,7 @@ class GivenShares(Pattern):
             raise PymethisError(f"{len(self.shares)} shares need generations = {len(self.shares)}")
 
 
-_KINDS: dict[str, type[Pattern]] = {
+_KINDS: dict[str, type[Flow]] = {
     "pulses": Pulses,
     "constant": Constant,
     "increasing": Increasing,
@@ -195,10 +201,10 @@ _KINDS: dict[str, type[Pattern]] = {
 }
 
 
-def _patterns(written: Any) -> tuple[Pattern, ...]:
+def _patterns(written: Any) -> tuple[Flow, ...]:
     listed = written if isinstance(written, list | tuple) else [written]
     return tuple(build_pattern({"pattern": one} if isinstance(one, str) else one, _KINDS) for one in listed)
 
 
 # One pattern or several, which add up.
-Contribution = Annotated[tuple[Pattern, ...], PlainValidator(_patterns), AS_TABLES]
+Contribution = Annotated[tuple[Flow, ...], PlainValidator(_patterns), AS_TABLES]

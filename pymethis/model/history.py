@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +15,22 @@ ROUNDING = 1e-9
 _WRITTEN_ROUNDING = 0.0101  # thirds, typed as 0.33
 
 
+class MatingKernel(NamedTuple):
+    """A couple's weight is exp(-|metric @ (male's ancestry - female's - shift)|² / 2)."""
+
+    metric: NDArray[np.float64]
+    shift: NDArray[np.float64]
+
+
 @dataclass(frozen=True, eq=False)
 class History:
     """The admixed population, from its founding (generation 0) to the sampled generation.
 
     `sizes` is (generations + 1): the number of people. `contributions` is (generations + 1, sources): the
     chance that a parent of that generation comes from each source; the rest come from the population
-    itself. `mutation` has the values of a `Mutation`, if the markers are microsatellites.
+    itself. `mutation` has the values of a `Mutation`, if the markers are microsatellites. If the sexes differ,
+    `female_excess` is added to the contributions for mothers and taken from them for fathers. Without `mating`, it
+    is random.
 
     With a further leading axis the arrays hold many histories, and indexing picks one. They all end at the
     sample, so one that was founded later than the earliest begins with repeats of its founding. That changes
@@ -30,13 +40,22 @@ class History:
     sizes: NDArray[np.int64]
     contributions: NDArray[np.float64]
     mutation: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
+    female_excess: NDArray[np.float64] | None = None
+    mating: MatingKernel | None = None
 
     def __getitem__(self, row: int) -> "History":
         mutation = {name: values[row] for name, values in self.mutation.items()}
-        return History(self.sizes[row], self.contributions[row], mutation)
+        excess = None if self.female_excess is None else self.female_excess[row]
+        mating = self.mating and MatingKernel(self.mating.metric[row], self.mating.shift[row])
+        return History(self.sizes[row], self.contributions[row], mutation, excess, mating)
+
+    def by_sex(self) -> NDArray[np.float64]:
+        """The contributions to mothers and to fathers, along a new first axis."""
+        excess = 0 if self.female_excess is None else self.female_excess
+        return np.array([self.contributions + excess, self.contributions - excess]).clip(0)
 
     def ancestry(self) -> NDArray[np.float64]:
-        """The expected share of each generation's genomes from each source, shaped as `contributions`."""
+        """The expected share of each generation's genomes from each source under random mating, as `contributions`."""
         ancestry = self.contributions.copy()
         own = 1 - self.contributions.sum(axis=-1, keepdims=True)
         for generation in range(1, ancestry.shape[-2]):

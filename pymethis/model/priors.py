@@ -118,21 +118,29 @@ def _is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
+_KINDS = {kind.key: kind for kind in (Uniform, LogUniform, Integer)}
+
+
+def is_prior(table: dict[str, Any]) -> bool:
+    """Whether a table is one prior, such as { uniform = [0, 1] }, and not one for each source."""
+    return len(table) == 1 and next(iter(table)) in _KINDS
+
+
 def _parse(value: Any, pair: type[Prior]) -> Prior:
-    kinds = {kind.key: kind for kind in (Uniform, LogUniform, Integer)}
     match value:
         case Prior():
             return value
         case [low, high]:
             return pair(low, high)
-        case dict() if len(value) == 1 and (key := next(iter(value))) in kinds:
-            if isinstance(value[key], list | tuple) and len(value[key]) == 2:
-                return kinds[key](*value[key])
+        case dict() if is_prior(value):
+            ((key, bounds),) = value.items()
+            if isinstance(bounds, list | tuple) and len(bounds) == 2:
+                return _KINDS[key](*bounds)
         case _ if _is_number(value):
             return Fixed(value)
     raise PymethisError(
         f"{value!r} is not a prior; write a number, [low, high], or one of "
-        + ", ".join(f"{{ {key} = [low, high] }}" for key in kinds)
+        + ", ".join(f"{{ {key} = [low, high] }}" for key in _KINDS)
     )
 
 
@@ -148,12 +156,31 @@ def prior_between(low: float, high: float, whole: bool = False) -> Callable[[Any
     return validate
 
 
+def priors_by_source(low: float, high: float, *, word: str | None = None) -> Callable[[Any], Any]:
+    """Accepts one prior for all sources, a table of them by source, or `word`."""
+    check = prior_between(low, high)
+
+    def validate(written: Any) -> Any:
+        if isinstance(written, dict) and not is_prior(written):
+            return {str(source): check(prior) for source, prior in written.items()}
+        return word if isinstance(written, str) and written == word else check(written)
+
+    return validate
+
+
+def _as_written(priors: Any) -> Any:
+    if isinstance(priors, dict):
+        return {source: prior.describe() for source, prior in priors.items()}
+    return priors if isinstance(priors, str) else priors.describe()
+
+
 def _time(value: Any) -> Prior:
     return ANY_TIME if value in ("any", ANY_TIME) else prior_between(0, MAX_GENERATIONS, whole=True)(value)
 
 
-AS_WRITTEN = PlainSerializer(lambda prior: prior.describe())
+AS_WRITTEN = PlainSerializer(_as_written)
 Share = Annotated[Prior, PlainValidator(prior_between(0, 1)), AS_WRITTEN]
+Shares = Annotated[Prior | dict[str, Prior], PlainValidator(priors_by_source(0, 1)), AS_WRITTEN]
 Curvature = Annotated[Prior, PlainValidator(prior_between(0, 0.5)), AS_WRITTEN]
 Duration = Annotated[Prior, PlainValidator(prior_between(1, MAX_GENERATIONS, whole=True)), AS_WRITTEN]
 Time = Annotated[Prior, PlainValidator(_time), AS_WRITTEN]

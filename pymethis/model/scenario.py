@@ -11,12 +11,15 @@ from pydantic import Field, model_validator
 from pymethis.errors import PymethisError
 from pymethis.messages import suggest
 from pymethis.model.calendar import Calendar
-from pymethis.model.contributions import Contribution
+from pymethis.model.contributions import Contribution, Flow
 from pymethis.model.history import MAX_SOURCES, ROUNDING, History
+from pymethis.model.mating import Mating
 from pymethis.model.mutation import Mutation
-from pymethis.model.patterns import Pattern, Priors
-from pymethis.model.priors import ANY_SHARE, Duration, Parameter, Prior, Share, Values
+from pymethis.model.patterns import Priors
+from pymethis.model.priors import ANY_SHARE, Duration, Fixed, Parameter, Prior, Share, Values
 from pymethis.model.rejection import Draws, draw_valid, is_hopeless, probe
+from pymethis.model.second_pulse import SecondPulse
+from pymethis.model.sexes import fit_sexes, founders_by_sex, sex_weights
 from pymethis.model.sizes import PopulationSize
 from pymethis.streams import Streams, row_seeds
 from pymethis.validation import Record
@@ -33,25 +36,32 @@ class Scenario(Record):
         times: Whether the times in patterns count up from the founding, or are generations "ago".
         size: The number of people in a generation: a number, a prior or a pattern.
         founding: Each source's share of the founders' parents. The last source not named takes the
-            remainder; other unnamed sources are uniform.
+            remainder; other unnamed sources are uniform. "observed" fixes them at the ancestry of the data's tracts.
         contributions: Each source's pattern after the founding, or a list of patterns, which add up. A source
             not named gives nothing more.
         sources: By default, those named in `contributions` and `founding`.
         mutation: How microsatellites mutate; by default, as `Mutation()`.
+        female_share: For each source named, the share of its founders and later migrants who are female.
+            With data on X, a scenario that says nothing of the sexes gives every source a uniform prior.
+        mating: Assortative mating; by default it is random.
+        second_pulse: Part of the founders come later.
     """
 
     name: str = Field(min_length=1)
     generations: Duration
     times: Literal["since founding", "ago"] = "since founding"
     size: PopulationSize
-    founding: dict[str, Share] = Field(default_factory=dict)
+    founding: dict[str, Share] | Literal["observed"] = Field(default_factory=dict, union_mode="left_to_right")
     contributions: dict[str, Contribution] = Field(default_factory=dict)
     sources: tuple[str, ...] = ()
     mutation: Mutation | None = None
+    female_share: dict[str, Share] = Field(default_factory=dict)
+    mating: Mating | None = None
+    second_pulse: SecondPulse | None = None
 
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:
-        named = dict.fromkeys([*self.contributions, *self.founding])
+        named = dict.fromkeys([*self.contributions, *self._stated_founding(), *self.female_share])
         object.__setattr__(self, "sources", self.sources or tuple(named))
         for source in named:
             if source not in self.sources:
@@ -61,9 +71,9 @@ class Scenario(Record):
                 f"a scenario needs 2 to {MAX_SOURCES} distinct sources, none called 'size' or 'mutation', not "
                 f"{list(self.sources)}; list them in `sources`"
             )
-        for label, part in self._parts().items():
+        for label, part in (self._parts() | self._shared_parts()).items():
             try:
-                part.check(self.calendar)
+                part.check(self.calendar) if isinstance(part, Priors) else part.check(self.calendar, self.sources)
             except PymethisError as conflict:
                 raise PymethisError(f"{label}: {conflict}") from None
         self._check_founding()
@@ -95,14 +105,35 @@ class Scenario(Record):
 
         Contributions that sum to more than 1, as regression-adjusted values may, are scaled back to 1.
         """
+        draws = self.completed(parameters, rows)
+        by_sex, sizes = self._flows_and_sizes(draws)
+        by_sex /= np.maximum(by_sex.sum(axis=3, keepdims=True), 1)
+        mutation = {name: draws[f"mutation.{name}"] for name in (self.mutation.priors() if self.mutation else ())}
+        return History(
+            np.floor(sizes + 0.5).astype(np.int64),
+            by_sex.mean(axis=0),
+            mutation,
+            (by_sex[0] - by_sex[1]) / 2 if len(by_sex) == 2 else None,
+            self.mating.kernels(draws, self.sources) if self.mating else None,
+        )
+
+    def completed(self, parameters: Mapping[str, ArrayLike], rows: int = 1) -> Draws:
+        """The parameters, with the values that are fixed."""
         given = {name: np.asarray(parameters[name], float) for name in self.parameters()}
         rows = max((len(values) for values in given.values()), default=rows)
-        draws = {name: np.full(rows, float(known.low)) for name, known in self._quantities().items()} | given
-        contributions = self._contributions(draws)
-        contributions /= np.maximum(contributions.sum(axis=2, keepdims=True), 1)
-        sizes = self.size.by_generation(_part(draws, "size"), self.calendar)
-        mutation = {name: draws[f"mutation.{name}"] for name in (self.mutation.priors() if self.mutation else ())}
-        return History(np.floor(sizes + 0.5).astype(np.int64), contributions, mutation)
+        return {name: np.full(rows, float(known.low)) for name, known in self._quantities().items()} | given
+
+    @property
+    def tells_sexes_apart(self) -> bool:
+        flows = (flow for patterns in self.contributions.values() for flow in patterns)
+        return bool(self.female_share or self.mating or any(flow.sex for flow in flows))
+
+    def founded_as(self, shares: Sequence[float]) -> "Scenario":
+        """With the founding fixed at these shares of its sources, to three decimals."""
+        founding = dict(
+            zip(self.sources[:-1], np.diff(np.cumsum([0, *shares]).round(3)).round(3).tolist(), strict=False)
+        )
+        return Scenario(**dict(self) | {"founding": founding})
 
     def for_sources(self, sources: Sequence[str]) -> "Scenario":
         """This scenario, with histories whose columns follow `sources`."""
@@ -113,13 +144,14 @@ class Scenario(Record):
                 f"Scenario {self.name!r} has the sources {', '.join(self.sources)}, but the data have "
                 f"{', '.join(sources)}. Give them the same names."
             )
-        return Scenario(**dict(self) | {"sources": tuple(sources), "founding": self._founding_priors()})
+        founding = self.founding if self.founding == "observed" else self._founding_priors()
+        return Scenario(**dict(self) | {"sources": tuple(sources), "founding": founding})
 
     def describe(self) -> dict[str, Any]:
         """As plain data, from which `Scenario(**description)` rebuilds it."""
         return self.model_dump(mode="json", exclude_none=True)
 
-    def _flows(self, source: str) -> dict[str, Pattern]:
+    def _flows(self, source: str) -> dict[str, Flow]:
         """A source's patterns, by the label that their parameters start with."""
         patterns = self.contributions.get(source, ())
         return {source if len(patterns) == 1 else f"{source}.{n}": pattern for n, pattern in enumerate(patterns, 1)}
@@ -128,12 +160,25 @@ class Scenario(Record):
         parts: dict[str, Priors] = {label: flow for s in self.sources for label, flow in self._flows(s).items()}
         return parts | {"size": self.size} | ({"mutation": self.mutation} if self.mutation else {})
 
+    def _shared_parts(self) -> dict[str, Mating | SecondPulse]:
+        """Those that have a value for each source."""
+        return {name: part for name in ("mating", "second_pulse") if (part := getattr(self, name))}
+
+    def _stated_founding(self) -> dict[str, Prior]:
+        """Until there are data, "observed" stands as equal shares."""
+        if isinstance(self.founding, str):
+            return {source: Fixed(1 / len(self.sources)) for source in self.sources[:-1]}
+        return self.founding
+
     def _remainder_source(self) -> str:
-        return next((source for source in reversed(self.sources) if source not in self.founding), self.sources[-1])
+        stated = self._stated_founding()
+        return next((source for source in reversed(self.sources) if source not in stated), self.sources[-1])
 
     def _founding_priors(self) -> dict[str, Prior]:
         remainder = self._remainder_source()
-        return {source: self.founding.get(source, ANY_SHARE) for source in self.sources if source != remainder}
+        return {
+            source: self._stated_founding().get(source, ANY_SHARE) for source in self.sources if source != remainder
+        }
 
     def _quantities(self) -> dict[str, Parameter]:
         dates = self.generations
@@ -145,6 +190,10 @@ class Scenario(Record):
         for label, part in self._parts().items():
             for name, known in part.parameters(self.calendar).items():
                 quantities[f"{label}.{name}"] = dataclasses.replace(known, meaning=f"{label} {known.meaning}")
+        for source, prior in self.female_share.items():
+            quantities[f"{source}.female"] = Parameter(prior.low, prior.high, False, f"female share of {source}")
+        for shared in self._shared_parts().values():
+            quantities |= shared.parameters(self.sources)
         return quantities
 
     def _draw_founding(self, streams: Streams) -> Draws:
@@ -164,31 +213,44 @@ class Scenario(Record):
         for label, part in self._parts().items():
             drawn = part.draw(streams, self.calendar, generations)
             draws |= {f"{label}.{name}": drawn[name] for name in part.priors()}
+        draws |= {f"{source}.female": prior.quantile(streams.uniform()) for source, prior in self.female_share.items()}
+        for shared in self._shared_parts().values():
+            draws |= shared.draw(streams, self.sources)
         return draws
 
-    def _contributions(self, draws: Draws) -> Values:
+    def _flows_and_sizes(self, draws: Draws) -> tuple[Values, Values]:
+        """(sexes, rows, generations, sources) contributions, with one sex if they are alike, and the sizes."""
         calendar, rows = self.calendar, len(draws["generations"])
-        shares = np.zeros((len(self.sources), rows, calendar.longest + 1))
-        for of_source, source in zip(shares, self.sources, strict=True):
-            for label, flow in self._flows(source).items():
-                of_source += flow.by_generation(_part(draws, label), calendar)
+        flows = [(source, *flow) for source in self.sources for flow in self._flows(source).items()]
+        sexes = 2 if self.female_share or any(flow.sex for _, _, flow in flows) else 1
+        shares = np.zeros((len(self.sources), sexes, rows, calendar.longest + 1))
+        for source, label, flow in flows:
+            weights = sex_weights(flow.sex, draws.get(f"{source}.female"))
+            shares[self.sources.index(source)] += weights * flow.by_generation(_part(draws, label), calendar)
+        remainder = self.sources.index(self._remainder_source())
         founding = np.array([draws.get(f"{source}.founding", np.zeros(rows)) for source in self.sources])
-        founding[self.sources.index(self._remainder_source())] = np.maximum(1 - founding.sum(axis=0), 0)
-        np.copyto(shares, founding[:, :, None], where=calendar.grid(draws["generations"]) == 0)
-        return np.ascontiguousarray(np.moveaxis(shares, 0, 2))
+        founding[remainder] = np.maximum(1 - founding.sum(axis=0), 0)
+        founders = founders_by_sex(founding, [draws.get(f"{source}.female") for source in self.sources], remainder)
+        np.copyto(shares, founders[..., None], where=calendar.grid(draws["generations"]) == 0)
+        by_sex = np.ascontiguousarray(np.moveaxis(shares, 0, 3))
+        by_sex = fit_sexes(by_sex) if self.female_share else by_sex
+        sizes = self.size.by_generation(_part(draws, "size"), calendar)
+        if self.second_pulse:
+            return self.second_pulse.split(by_sex, sizes, draws, self.sources, calendar)
+        return by_sex, sizes
 
     def _is_valid(self, draws: Draws) -> NDArray[np.bool_]:
-        totals = sum(np.moveaxis(self._contributions(draws), 2, 0))
-        return np.all(totals <= 1 + ROUNDING, axis=1)
+        totals = sum(np.moveaxis(self._flows_and_sizes(draws)[0], 3, 0))
+        return np.all(totals <= 1 + ROUNDING, axis=(0, 2))
 
     def _check_founding(self) -> None:
-        stated = ", ".join(f"{source} = {prior}" for source, prior in self.founding.items())
-        if len(self.founding) == len(self.sources):
-            priors = self.founding.values()
-            if any(p.low < p.high for p in priors) or abs(sum(p.low for p in priors) - 1) > ROUNDING:
-                raise PymethisError(
-                    f"the founding shares ({stated}) must sum to 1; leave one source out, to take the remainder"
-                )
+        stated = ", ".join(f"{source} = {prior}" for source, prior in self._stated_founding().items())
+        if len(priors := self._stated_founding().values()) == len(self.sources) and (
+            any(p.low < p.high for p in priors) or abs(sum(p.low for p in priors) - 1) > ROUNDING
+        ):
+            raise PymethisError(
+                f"the founding shares ({stated}) must sum to 1; leave one source out, to take the remainder"
+            )
         if is_hopeless(self._founding_is_valid(probe(lambda streams, _: self._draw_founding(streams), 1))):
             raise PymethisError(
                 f"the founding shares ({stated}) always or nearly always sum to more than 1; "
@@ -198,7 +260,7 @@ class Scenario(Record):
     def _check_total(self, generations: int) -> None:
         draws = probe(self._draw_parts, generations)
         if is_hopeless(self._is_valid(draws)):
-            excess = self._contributions(draws)[:, -1 - generations :].sum(axis=2) > 1 + ROUNDING
+            excess = self._flows_and_sizes(draws)[0][:, :, -1 - generations :].sum(axis=3).max(axis=0) > 1 + ROUNDING
             raise PymethisError(
                 f"the contributions of {' and '.join(self.contributions)} always or nearly always sum to more "
                 f"than 1, first and most often at generation {excess.mean(axis=0).argmax()}; lower their priors"

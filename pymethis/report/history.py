@@ -7,13 +7,16 @@ import numpy as np
 import pandas as pd
 
 from pymethis import plots
-from pymethis.errors import PymethisError
 from pymethis.inference.posterior import Posterior
 from pymethis.inference.summaries import QUANTILE_NAMES, quantile_levels, quantiles
+from pymethis.simulate.crossovers import Crossovers
+from pymethis.simulate.forward import mean_ancestry
 from pymethis.tables.table import ReferenceTable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_POPULATIONS = 300
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,15 +45,23 @@ class InferredHistory:
 
 def infer_history(table: ReferenceTable, posterior: Posterior) -> InferredHistory:
     """Turn each of the posterior's samples into a history, and summarise those by generation."""
-    if posterior.method == "forest":
-        raise PymethisError("A forest estimates each parameter apart, so it implies no history. Use another method.")
-    weights = posterior.weights.to_numpy()[:, 0]
-    scenario = table.scenario(posterior.scenario)
-    histories = scenario.histories(posterior.samples)
+    scenario, samples, weights = (
+        table.scenario(posterior.scenario),
+        posterior.samples,
+        posterior.weights.to_numpy()[:, 0],
+    )
+    if scenario.mating or posterior.method == "forest":
+        samples, weights = posterior.draw(_POPULATIONS, seed=table.origin.seed), np.ones(_POPULATIONS)
+    histories = scenario.histories(samples)
+    ancestry = histories.ancestry()
+    if scenario.mating:  # some have more children than others, so ancestry is not conserved
+        tracts = table.origin.data.tracts
+        crossovers = Crossovers(tracts.centimorgans, table.origin.seed) if tracts else None
+        ancestry[:] = [mean_ancestry(histories[row], crossovers, row) for row in range(_POPULATIONS)]
     own = 1 - histories.contributions.sum(axis=2, keepdims=True)
     quantities = {
         "contribution": np.concatenate([histories.contributions, own.clip(0)], axis=2),
-        "ancestry": histories.ancestry(),
+        "ancestry": ancestry,
     }
     generations = np.arange(scenario.calendar.longest + 1)
     clock = {"ago": generations[::-1]} if "generations" in posterior.samples else {"generation": generations}

@@ -11,6 +11,7 @@ import pandas as pd
 
 from pymethis.errors import PymethisError, PymethisWarning
 from pymethis.inference.posterior import estimate
+from pymethis.statistics.names import is_beyond_methis
 from pymethis.tables.reading import read_table
 from pymethis.tables.table import ReferenceTable
 
@@ -22,7 +23,9 @@ def misfit_given_ancestry(table: ReferenceTable, scenario: str) -> pd.Series:
     """
     observed = pd.Series(table.origin.observed, dtype=float)
     proportions = [name for name in table.default_statistics if ".props" in name]
-    others = [name for name in table.default_statistics if name not in proportions]
+    if not proportions:
+        return pd.Series(dtype=float)
+    others = [name for name in table.default_statistics if name not in proportions and not is_beyond_methis(name)]
     rows = table.rows(scenario)
     # A regression cannot be trusted at proportions that no simulation reached, least of all for the spread.
     reached = [name for name in proportions if rows[name].min() <= observed[name] <= rows[name].max()]

@@ -2,20 +2,27 @@
 
 from pymethis import plots
 from pymethis.report import wording
+from pymethis.report.mating import plot_mating
 from pymethis.report.results import Results
 from pymethis.report.templates import render
 from pymethis.statistics.summarizer import mds_coordinates
 
 
 def render_report(results: Results) -> str:
+    data, scenario = results.evidence.genotypes, results.table.scenario(results.best)
     return render(
         "report.html",
         **vars(results),
+        data=data,
+        tracts=results.evidence.tracts,
+        scenario=scenario,
+        resampled_wins=results.resampled_wins,
         settings=results.study.settings,
         findings=wording.findings(results),
         cautions=wording.cautions(results),
         describe=wording.describe,
         mutation=wording.mutation(results),
         uninformed_error=wording.UNINFORMED_ERROR,
-        mds=plots.populations.mds(mds_coordinates(results.data.sample), results.data.sizes),
+        mds=data and plots.populations.mds(mds_coordinates(data.sample), data.sizes),
+        kernel=scenario.mating and results.posterior and plot_mating(results.table, results.posterior),
     )

@@ -6,12 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from pymethis.data.dataset import Dataset
+from pymethis.data.evidence import Evidence
 from pymethis.inference.checks import GoodnessOfFit
 from pymethis.inference.choice import Choice
 from pymethis.inference.cross_validation import CrossValidation
+from pymethis.inference.methods import Method
 from pymethis.inference.posterior import Posterior
 from pymethis.report.history import InferredHistory
+from pymethis.report.predictive import PredictiveCheck
 from pymethis.study import Study
 from pymethis.tables.table import ReferenceTable
 
@@ -20,23 +22,34 @@ from pymethis.tables.table import ReferenceTable
 class Results:
     """The outcome of `run`.
 
-    `choice` is None if the study has one scenario. `posterior`, `history` and `validation` are None if the
-    best scenario has nothing to estimate. `misfit` is how many standard deviations each statistic lies from
-    simulations with the observed ancestry proportions. `software` gives the versions of what ran.
+    `choice` is None if the study has one scenario; `resampled_votes` are its votes with the people drawn again.
+    `posterior`, `history`, `validation` and `predictive` are None if the best scenario has nothing to estimate.
+    `misfit` is how many standard deviations each statistic lies from simulations with the observed ancestry
+    proportions. `test_mse` is for scenarios with `mating`. `software` gives the versions of what ran.
     """
 
     study: Study
-    data: Dataset
+    evidence: Evidence
     table: ReferenceTable
     best: str
-    choice: Choice | None
-    posterior: Posterior | None
-    history: InferredHistory | None
-    validation: CrossValidation | None
+    method: Method
     fit: GoodnessOfFit
     misfit: pd.Series
     software: dict[str, str]
-    warnings: tuple[str, ...]
+    test_mse: dict[str, float]
+    choice: Choice | None = None
+    resampled_votes: pd.DataFrame | None = None
+    posterior: Posterior | None = None
+    history: InferredHistory | None = None
+    validation: CrossValidation | None = None
+    predictive: PredictiveCheck | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def resampled_wins(self) -> pd.Series:
+        """The share of resamples of the people that each scenario wins, for those that win any."""
+        votes = self.resampled_votes
+        return pd.Series(dtype=float) if votes is None else votes.idxmax(axis=1).value_counts(normalize=True)
 
     def to_json(self) -> str:
         """The text of results.json."""
@@ -47,10 +60,13 @@ class Results:
             "estimation": self._estimation(),
             "cross_validation": _by_row(self.validation.to_frame()) if self.validation else {},
             "goodness_of_fit": {"p_value": self.fit.p_value, "replicates": len(self.fit.null_distances)},
+            "posterior_predictive": self.predictive
+            and {"p_value": self.predictive.p_value, "deviations": self.predictive.deviations.to_dict()},
+            "test_mse": self.test_mse,
             "misfit_given_ancestry": self.misfit.to_dict(),
             "history": self.history.bands.to_dict("records") if self.history else [],
             "data": provenance.data.model_dump()
-            | {"dropped": self.data.account().to_dict("records"), "checks": self.data.checks},
+            | {"dropped": self.evidence.losses.summary().to_dict("records"), "checks": self.evidence.checks},
             "observed": provenance.observed,
             "warnings": self.warnings,
             "seed": provenance.seed,
@@ -63,11 +79,14 @@ class Results:
         choice = self.choice
         return {
             "engine": choice and choice.engine,
+            "method": choice and choice.method,
             "best": self.best,
             "votes": choice.votes.to_dict() if choice else {self.best: 1.0},
             "posterior_probability": choice and choice.posterior_probability,
             "prior_error": choice and choice.prior_error,
             "confusion": choice and _by_row(choice.confusion),
+            "resampled_wins": self.resampled_wins.to_dict(),
+            "calibration": choice and choice.calibration.to_dict("records"),
             "simulations": len(self.table) // len(self.table.scenarios),
             "trees": choice and choice.trees,
             "statistics": choice and choice.statistics,
@@ -78,6 +97,7 @@ class Results:
             return None
         return {
             "engine": posterior.engine,
+            "method": posterior.method,
             "scenario": posterior.scenario,
             "simulations": len(posterior.prior),
             "tolerance": posterior.tolerance,
@@ -87,7 +107,9 @@ class Results:
         }
 
     def __repr__(self) -> str:
-        return "\n\n".join(repr(part) for part in (self.choice, self.posterior, self.validation, self.fit) if part)
+        return "\n\n".join(
+            repr(part) for part in (self.choice, self.posterior, self.validation, self.fit, self.predictive) if part
+        )
 
 
 def _by_row(frame: pd.DataFrame) -> dict[str, dict[str, Any]]:

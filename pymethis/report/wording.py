@@ -1,5 +1,7 @@
 """The results in plain words."""
 
+import pandas as pd
+
 from pymethis.messages import join_and, list_some
 from pymethis.model.contributions import Constant, Decreasing, Increasing, Pulses
 from pymethis.model.patterns import Pattern
@@ -11,6 +13,7 @@ UNINFORMED_ERROR = 0.8  # a cross-validation error from which an estimate is mos
 _USUAL_SIMULATIONS = 2_000
 _CLOSE_VOTES = 0.1
 _POOR_FIT = 0.05
+_STEADY_WINS = 0.75
 _FAR_DEVIATIONS = 4
 
 
@@ -26,10 +29,15 @@ def describe(scenario: Scenario) -> str:
                 return f"{kind[pattern.pattern]} contribution" + " for a period" * pattern.is_bounded
         return "the given contributions"
 
-    return join_and(
-        f"{' plus '.join(map(flow, scenario.contributions.get(source, ()))) or 'nothing more'} from {source}"
-        for source in scenario.sources
-    )
+    def flows(source: str) -> str:
+        late = ["a second pulse"] * bool(scenario.second_pulse and scenario.second_pulse.parameters([source]))
+        return " plus ".join([*late, *map(flow, scenario.contributions.get(source, ()))]) or "nothing more"
+
+    stories = {source: flows(source) for source in scenario.sources}
+    if len(alike := set(stories.values())) == 1 and not scenario.contributions:
+        stories = {"each source": alike.pop()}
+    mating = ", with assortative mating" if scenario.mating else ""
+    return join_and(f"{story} from {source}" for source, story in stories.items()) + mating
 
 
 def mutation(results: Results) -> str:
@@ -42,19 +50,22 @@ def mutation(results: Results) -> str:
 
 def findings(results: Results) -> list[str]:
     """Paragraphs: the scenario, and then its parameters."""
-    data, observed = results.data, results.table.origin.observed
+    data = results.evidence
     scenario = results.table.scenario(results.best)
     story = f"after the founding came {describe(scenario)}"
     if (choice := results.choice) is None:
         verdict = f"The study assumes one scenario, {results.best}: {story}."
     else:
         rivals = choice.votes.drop(choice.best)
+        lead = f"Next comes {rivals.idxmax()}, at {rivals.max():.2f}."
+        if choice.trees:
+            lead = f"It won {choice.votes.max():.0%} of the votes, against {rivals.max():.0%} for {rivals.idxmax()}."
         verdict = (
-            f"Of {len(choice.votes)} scenarios, {choice.best} explains their genotypes best: {story}. It won "
-            f"{choice.votes[choice.best]:.0%} of the votes, against {rivals.max():.0%} for {rivals.idxmax()}. If one "
-            f"of these scenarios is true, the probability that it is this one is {choice.posterior_probability:.2f}."
+            f"Of {len(choice.votes)} scenarios, {choice.best} explains the data best: {story}. If one of these "
+            f"scenarios is true, the probability that it is this one is {choice.posterior_probability:.2f}. {lead}"
         )
-    shares = [value or 0.0 for name, value in observed.items() if name.startswith("mean.adm.props")]
+    shares = [value or 0.0 for name, value in results.table.origin.observed.items() if "mean.adm.props" in name]
+    shares = data.tracts.ancestry().loc["A"].tolist() if data.tracts else shares
     mixture = join_and(
         f"{share:.0%} from {name}" for name, share in zip(data.sources, [*shares, 1 - sum(shares)], strict=False)
     )
@@ -87,6 +98,10 @@ def _date(results: Results, scenario: Scenario) -> str:
     return f"The founding is dated to {median} generations ago ({lower} to {upper}), from a prior of {prior}."
 
 
+def _listed(deviations: pd.Series) -> str:
+    return ", ".join(f"{name} ({z:+.1f})" for name, z in deviations.items())
+
+
 def cautions(results: Results) -> list[str]:
     """Reasons, particular to this run, to doubt it."""
     found = []
@@ -98,10 +113,24 @@ def cautions(results: Results) -> list[str]:
     if len(far := results.misfit[results.misfit.abs() > _FAR_DEVIATIONS]):
         found.append(
             f"Simulations of {results.best} with the observed ancestry proportions do not reproduce "
-            f"{', '.join(f'{name} ({z:+.0f})' for name, z in far.items())}, in standard deviations. The model takes "
+            f"{_listed(far)}, in standard deviations. The model takes "
             "its sources to be the true ones; the estimates can absorb such a misfit, "
             "so the intervals understate the uncertainty."
         )
+    if (check := results.predictive) is not None and check.p_value < _POOR_FIT:
+        found.append(
+            f"Simulations from the posterior do not resemble the data (p = {check.p_value:.3f}). Farthest out, in "
+            f"standard deviations: {_listed(check.deviations[:6])}. The scenario lacks something that shaped the "
+            "data, or the data have errors that it lacks, so the estimates may be biased and too precise."
+        )
+    if (validation := results.validation) is not None:
+        coverage = validation.to_frame()["coverage"]
+        lowest = 0.95 - 0.02 - 3 * (0.95 * 0.05 / len(validation.truth)) ** 0.5
+        if len(poor := coverage[coverage < lowest]):
+            found.append(
+                f"In cross-validation the 95% intervals of {list_some(poor.index)} held as few as {poor.min():.0%} "
+                "of the true values."
+            )
     if results.posterior is not None and (outside := results.posterior.outside):
         found.append(
             f"No simulation of {results.best} reached the observed value of {list_some(outside, 8)}. The scenario does "
@@ -111,6 +140,12 @@ def cautions(results: Results) -> list[str]:
         rivals = choice.votes.drop(choice.best)
         if choice.votes[choice.best] - rivals.max() < _CLOSE_VOTES:
             found.append(f"The vote is close: {rivals.idxmax()} explains the data about as well as {choice.best}.")
+        if (wins := results.resampled_wins.get(choice.best, 0)) < _STEADY_WINS:
+            rival = results.resampled_wins.drop(choice.best, errors="ignore").idxmax()
+            found.append(
+                f"The verdict depends on who was sampled: with the people drawn again, {choice.best} wins {wins:.0%} "
+                f"of the time and {rival} {results.resampled_wins[rival]:.0%}."
+            )
         if (simulations := len(results.table) // len(choice.votes)) < _USUAL_SIMULATIONS:
             found.append(f"{simulations:,} simulations a scenario make a trial run. The paper used 10,000.")
     return [*found, *results.warnings]

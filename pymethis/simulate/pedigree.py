@@ -22,11 +22,13 @@ class Pedigree:
     """The sampled people and then their ancestors, one generation after another back to the founders.
 
     `parents` is (people, 2): the parent's row, or `-1 - s` for a member of source s.
-    `generation_ends` gives the row after each generation, the sample's first.
+    `generation_ends` gives the row after each generation, the sample's first. With two sexes, mothers come first.
+    `meioses`, shaped as `parents`, says where chromosomes crossed over, once that is drawn.
     """
 
     parents: NDArray[np.int32]
     generation_ends: NDArray[np.int32]
+    meioses: NDArray[np.uint32] | None = None
 
     @property
     def sampled(self) -> int:
@@ -69,20 +71,26 @@ class Placer:
 
 
 def draw_pedigree(
-    history: History, people: int, *, seed: int, like_methis: bool = False, related: bool = False
+    history: History,
+    people: int,
+    *,
+    seed: int,
+    like_methis: bool = False,
+    related: bool = False,
+    two_sexes: bool = False,
 ) -> Pedigree:
     """Draw the ancestors of `people` of the last generation, under random mating without selfing.
 
     They share no parent or grandparent. That is imposed on who the ancestors are, not on where they come
     from: discarding relatives instead would favour migrants' children, and so bias the contributions.
     With `related` relatives stay in the sample. With `like_methis` they do too, but for siblings who were born one
-    after the other, and only half of each generation breeds.
+    after the other, and only half of each generation breeds. People are hermaphrodites unless the sexes'
+    contributions differ or `two_sexes` is set.
     """
     breeders = history.sizes // 2 if like_methis else history.sizes
     unshared = 0 if like_methis or related else UNSHARED_GENERATIONS
-    return Pedigree(
-        *trace_ancestors(history.contributions, breeders, people, unshared, history.sizes[-1] * like_methis, seed)
-    )
+    by_sex = history.by_sex() if two_sexes or history.female_excess is not None else history.contributions[None]
+    return Pedigree(*trace_ancestors(by_sex, breeders, people, unshared, history.sizes[-1] * like_methis, seed))
 
 
 def size_needed(people: int, *, like_methis: bool) -> int:

@@ -5,11 +5,12 @@ from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from typing import Any
 
-from pymethis.data.dataset import Dataset
+from pymethis.data.evidence import Data, Evidence, as_evidence
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike
 from pymethis.model.catalog import Catalog
 from pymethis.model.mutation import Mutation
+from pymethis.model.priors import ANY_SHARE
 from pymethis.model.scenario import Scenario
 from pymethis.parallel import worker_count
 from pymethis.progress import say, track
@@ -17,6 +18,7 @@ from pymethis.simulate.cluster import simulate_on_cluster
 from pymethis.simulate.limits import check_population
 from pymethis.simulate.rows import Job, Rows, Simulator
 from pymethis.sources.reservoir import Reservoir
+from pymethis.statistics.observed import mean_ancestry
 from pymethis.tables.provenance import Provenance, ReservoirRecord
 from pymethis.tables.rows import Batch, RowSet
 from pymethis.tables.shards import parse_shard, rows_of_shard
@@ -29,7 +31,7 @@ MAX_ROWS = 10_000_000
 def simulate(
     scenarios: Scenario | Iterable[Scenario],
     *,
-    like: Dataset,
+    like: Data,
     simulations: int = 10_000,
     seed: int,
     reservoir: Reservoir | None = None,
@@ -46,7 +48,8 @@ def simulate(
 
     Args:
         scenarios: A scenario, several, or a catalog.
-        like: The data. Sample sizes, loci, missing genotypes and the sources' allele frequencies follow them.
+        like: Genotypes, tracts, or a pair of them. Sample sizes, loci, missing genotypes, the sources' allele
+            frequencies and the chromosomes follow them.
         simulations: Rows for each scenario.
         seed: The same seed gives the same rows, whatever the workers and the other scenarios.
         reservoir: Sources from `read_reservoir`, in place of the frequencies in the data.
@@ -62,6 +65,7 @@ def simulate(
         study: Text to keep in the table's provenance, such as the study file.
     """
     simulations, part = int(simulations), parse_shard(shard)  # people write 1e4
+    like = as_evidence(like)
     scenarios = prepare_scenarios(scenarios, like, simulations, like_methis)
     job, record = prepare_job(like, reservoir, seed, like_methis)
     worker_count(workers)
@@ -101,18 +105,23 @@ def _simulate_here(
 
 
 def prepare_job(
-    data: Dataset, reservoir: Reservoir | None, seed: int, like_methis: bool
+    data: Evidence, reservoir: Reservoir | None, seed: int, like_methis: bool
 ) -> tuple[Job, ReservoirRecord | None]:
     """The job, and what a table should record of a reservoir that is not the data's own."""
+    genotypes, design = data.genotypes, data.tracts.design if data.tracts else None
+    if genotypes is None:
+        if reservoir is not None:
+            raise PymethisError("Tracts alone need no sources' alleles. Leave out the reservoir.")
+        return Job(None, None, seed, like_methis, design), None
     if reservoir is None:
-        return Job(Reservoir.of_data(data), data.sample, seed, like_methis), None
-    fitted = reservoir.for_data(data, seed)
+        return Job(Reservoir.of_data(genotypes), genotypes.sample, seed, like_methis, design), None
+    fitted = reservoir.for_data(genotypes, seed)
     record = ReservoirRecord(description=repr(reservoir), fingerprint=fitted.fingerprint())
-    return Job(fitted, data.sample, seed, like_methis), record
+    return Job(fitted, genotypes.sample, seed, like_methis, design), record
 
 
 def prepare_scenarios(
-    scenarios: Scenario | Iterable[Scenario], data: Dataset, simulations: int, like_methis: bool
+    scenarios: Scenario | Iterable[Scenario], data: Evidence, simulations: int, like_methis: bool
 ) -> list[Scenario]:
     """The scenarios, with the data's sources and markers, once it is clear that they can be simulated."""
     if isinstance(scenarios, Catalog):
@@ -127,17 +136,22 @@ def prepare_scenarios(
             f"simulations must be from 1 to {MAX_ROWS // len(listed):,} ({MAX_ROWS:,} rows in all), "
             f"not {simulations:,}."
         )
+    centimorgans = sum(data.tracts.design.centimorgans.values()) if data.tracts else 0
     for scenario in listed:
-        check_population(scenario, data.sample.sizes[-1], like_methis=like_methis)
-    return [_for_markers(scenario.for_sources(data.sources), data) for scenario in listed]
+        check_population(scenario, data.people, like_methis=like_methis, centimorgans=centimorgans)
+    return [_for_data(scenario.for_sources(data.sources), data) for scenario in listed]
 
 
-def _for_markers(scenario: Scenario, data: Dataset) -> Scenario:
-    if data.sample.markers == "microsatellites":
+def _for_data(scenario: Scenario, data: Evidence) -> Scenario:
+    if scenario.founding == "observed":
+        scenario = scenario.founded_as(mean_ancestry(data))
+    if data.has_x and not scenario.tells_sexes_apart:
+        scenario = Scenario(**dict(scenario) | {"female_share": dict.fromkeys(scenario.sources, ANY_SHARE)})
+    if data.genotypes and data.genotypes.sample.markers == "microsatellites":
         return scenario if scenario.mutation else scenario.model_copy(update={"mutation": Mutation()})
     if scenario.mutation:
         raise PymethisError(
-            f"Scenario {scenario.name} has a `mutation` model, but {data.file} holds SNPs, which do not mutate here. "
-            "Remove it."
+            f"Scenario {scenario.name} has a `mutation` model, but {data.file} holds "
+            f"{'SNPs' if data.genotypes else 'tracts'}, which do not mutate here. Remove it."
         )
     return scenario

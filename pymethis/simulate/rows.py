@@ -2,25 +2,34 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pymethis.data.dataset import Sample
 from pymethis.data.snps import SnpSample
+from pymethis.data.tract_data import TractDesign
+from pymethis.data.tracts import Tracts
 from pymethis.model.history import History
 from pymethis.model.scenario import Scenario
 from pymethis.parallel import map_in_threads
+from pymethis.simulate.crossovers import Crossovers
+from pymethis.simulate.descent import descend
 from pymethis.simulate.gametes import GENERATOR_WORDS
 from pymethis.simulate.microsatellites import MicrosatelliteInheritance
-from pymethis.simulate.pedigree import Pedigree, draw_pedigree
+from pymethis.simulate.pedigree import Pedigree
 from pymethis.simulate.snps import SnpInheritance
+from pymethis.simulate.tracts import trace, tracts_of
 from pymethis.sources.reservoir import Reservoir
 from pymethis.statistics.summarizer import Summarizer
+from pymethis.statistics.tracts import tract_statistics
 from pymethis.streams import Streams, row_seeds
 from pymethis.tables.rows import Batch
 
 Rows = NDArray[np.int64]
+Values = NDArray[np.float64]
 Words = NDArray[np.uint64]
 
 _VALUES_PER_DRAW = 1_000_000  # rows times generations times sources, which bounds the memory of redrawing
@@ -29,59 +38,102 @@ _SECONDS_PER_TASK = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """What all the rows of a table share. Simulated samples have the sizes, loci and missing genotypes of `like`.
+    """What all the rows of a table share.
 
-    It is small enough to send to another machine, which makes its own `Simulator`.
+    Simulated genotypes have the sizes, loci and gaps of `like`, and simulated tracts the design `tracts`; either
+    may be absent. A job is small enough to send to another machine, which makes its own `Simulator`.
     """
 
-    reservoir: Reservoir
-    like: Sample
+    reservoir: Reservoir | None
+    like: Sample | None
     seed: int
     like_methis: bool
+    tracts: TractDesign | None = None
+
+    @property
+    def males(self) -> NDArray[np.bool_]:
+        """One for each admixed person. Without X it does not matter who is."""
+        return self.tracts.males if self.tracts else np.zeros(self.like.sizes[-1] if self.like else 0, bool)
+
+    @property
+    def genome(self) -> dict[str, float]:
+        """The cM of each chromosome that is passed down whole."""
+        return dict(self.tracts.centimorgans) if self.tracts else {}
 
     def seconds_per_row(self, scenario: Scenario) -> float:
         """A rough guess, from which to size tasks."""
-        people, loci = sum(self.like.sizes), self.reservoir.loci * (1 if isinstance(self.like, SnpSample) else 64)
-        ancestors = scenario.calendar.longest * scenario.size.largest / 3
-        return 2e-4 + people**2 * (1e-8 + 4e-13 * loci) + ancestors * (2e-8 + 3e-12 * loci)
+        generations, people, loci = scenario.calendar.longest, 0, 0
+        if self.like and self.reservoir:
+            people, loci = sum(self.like.sizes), self.reservoir.loci * (1 if isinstance(self.like, SnpSample) else 64)
+        each = 2e-8 + 3e-12 * loci + 5e-7 * bool(scenario.mating)
+        tracing = 3e-11 * len(self.males) * sum(self.genome.values()) * generations**2
+        return 2e-4 + people**2 * (1e-8 + 4e-13 * loci) + generations * scenario.size.largest / 3 * each + tracing
 
     def words(self, *purpose: str, rows: Rows) -> Words:
         """Each row's random state: a word for its pedigree, and the rest for its genomes."""
         return Streams.from_seeds(row_seeds(self.seed, "genomes", *purpose, rows=rows)).words(1 + GENERATOR_WORDS)
 
 
+class Simulated(NamedTuple):
+    """The `genotypes` last until their thread's next. The `tracts` are the true ones, in cM."""
+
+    pedigree: Pedigree
+    genotypes: Sample | None
+    tracts: Tracts | None
+
+
 class Simulator:
     """Safe to use from many threads."""
 
     def __init__(self, job: Job, workers: int | None) -> None:
-        self._job, self._workers = job, workers
-        self.summarize = Summarizer(job.like, like_methis=job.like_methis)
-        self._inheritance: SnpInheritance | MicrosatelliteInheritance
-        if isinstance(job.like, SnpSample):
-            self._inheritance = SnpInheritance(job.reservoir, job.like, seed=job.seed, workers=workers)
-        else:
-            self._inheritance = MicrosatelliteInheritance(job.reservoir, job.like)
+        self._job, self._workers, self._males = job, workers, job.males
+        self._crossovers = Crossovers(job.genome, job.seed) if job.genome else None
+        self._inheritance: SnpInheritance | MicrosatelliteInheritance | None = None
+        if job.like and job.reservoir:
+            self.summarize = Summarizer(job.like, like_methis=job.like_methis)
+            if isinstance(job.like, SnpSample):
+                self._inheritance = SnpInheritance(job.reservoir, job.like, seed=job.seed, workers=workers)
+            else:
+                self._inheritance = MicrosatelliteInheritance(job.reservoir, job.like)
 
-    def sample(self, history: History, words: Words, *, related: bool = False) -> tuple[Pedigree, Sample]:
-        """The sample lasts until this thread's next."""
-        people, like_methis = self._job.like.sizes[-1], self._job.like_methis
-        pedigree = draw_pedigree(history, people, seed=words[0], like_methis=like_methis, related=related)
-        return pedigree, self._inheritance.sample(history, pedigree, words[1:])
+    def sample(self, history: History, words: Words, *, related: bool = False) -> Simulated:
+        job, crossovers, tracts = self._job, self._crossovers, None
+        pedigree = descend(
+            history, len(self._males), crossovers, seed=words[0], like_methis=job.like_methis, related=related
+        )
+        if crossovers and job.tracts:
+            pieces = trace(pedigree, crossovers, self._males)
+            tracts = tracts_of(pieces, pedigree, crossovers, job.tracts.sources, self._males)
+        genotypes = self._inheritance.sample(history, pedigree, words[1:]) if self._inheritance else None
+        return Simulated(pedigree, genotypes, tracts)
 
-    def simulate(self, scenario: Scenario, rows: Rows) -> Iterator[Batch]:
-        """These rows, a few at a time as they finish."""
+    def statistics(self, history: History, words: Words) -> Values:
+        """In the order that `summarize` gives those of the data."""
+        (_, genotypes, tracts), design = self.sample(history, words), self._job.tracts
+        parts = [self.summarize(genotypes)] if genotypes else []
+        return np.concatenate(
+            [*parts, tract_statistics(design, design.measured(tracts))] if design and tracts else parts
+        )
+
+    def simulate(self, scenario: Scenario, rows: Rows, given: pd.DataFrame | None = None) -> Iterator[Batch]:
+        """These rows, a few at a time as they finish. `given` has their parameters, if not to be drawn."""
         per_draw = _VALUES_PER_DRAW // (scenario.calendar.longest * len(scenario.sources))
         for block in split(rows, per_draw):
-            yield from self._simulate_block(scenario, block)
+            if given is None:
+                yield from self._simulate_block(scenario, block, scenario.draw(block, seed=self._job.seed))
+            else:
+                parameters = {name: given[name].to_numpy(float)[block] for name in scenario.parameters()}
+                yield from self._simulate_block(scenario, block, parameters, "given")
 
-    def _simulate_block(self, scenario: Scenario, rows: Rows) -> Iterator[Batch]:
-        parameters = scenario.draw(rows, seed=self._job.seed)
+    def _simulate_block(
+        self, scenario: Scenario, rows: Rows, parameters: dict[str, Values], *purpose: str
+    ) -> Iterator[Batch]:
         histories = scenario.histories(parameters, rows=len(rows))
-        words = self._job.words(scenario.name, rows=rows)
+        words = self._job.words(scenario.name, *purpose, rows=rows)
         drawn = np.reshape(list(parameters.values()), (-1, len(rows))).T
 
         def work(task: Rows) -> Batch:
-            statistics = [self.summarize(self.sample(histories[i], words[i])[1]) for i in task]
+            statistics = [self.statistics(histories[i], words[i]) for i in task]
             return Batch(scenario.name, rows[task], np.hstack([drawn[task], statistics]))
 
         tasks = split(np.arange(len(rows)), _SECONDS_PER_TASK / self._job.seconds_per_row(scenario))

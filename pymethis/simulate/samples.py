@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pymethis.data.dataset import Dataset, nameless_sites
+from pymethis.data.evidence import Data, as_evidence
 from pymethis.data.formats.vcf_writing import write_vcf
 from pymethis.data.losses import Losses
 from pymethis.data.snps import SnpSample
@@ -47,9 +48,11 @@ class SimulatedDataset(Dataset):
             self.history, mutation={**self.history.mutation, "rate": np.zeros(()), "indel_rate": np.zeros(())}
         )
         copies = []
+        assert self._job.reservoir is not None
         for source in range(len(self.sources)):
             job = replace(self._job, reservoir=self._job.reservoir.painted(source))
             sample = Simulator(job, None).sample(still, self._words)[1]
+            assert sample is not None
             copies.append(sample.dosages() if isinstance(sample, SnpSample) else sample.lengths.sum(axis=2).clip(-1))
         return np.array(copies, np.int8)
 
@@ -71,7 +74,7 @@ class SimulatedDataset(Dataset):
 def simulate_dataset(
     scenario: Scenario,
     *,
-    like: Dataset,
+    like: Data,
     seed: int,
     row: int = 0,
     reservoir: Reservoir | None = None,
@@ -80,11 +83,16 @@ def simulate_dataset(
     """The sample behind one row of the table that `simulate` makes from the same arguments."""
     if row < 0:
         raise PymethisError(f"Rows are numbered from 0, so there is no row {row}.")
-    (scenario,) = prepare_scenarios(scenario, like, 1, like_methis)
-    job, _ = prepare_job(like, reservoir, seed, like_methis)
+    evidence = as_evidence(like)
+    if evidence.genotypes is None:
+        raise PymethisError("This makes genotypes, and the data are tracts alone. Use `simulate_tracts`.")
+    like = evidence.genotypes
+    (scenario,) = prepare_scenarios(scenario, evidence, 1, like_methis)
+    job, _ = prepare_job(evidence, reservoir, seed, like_methis)
     parameters = scenario.draw([row], seed=seed)
     history, words = scenario.histories(parameters)[0], job.words(scenario.name, rows=np.array([row]))[0]
-    pedigree, sample = Simulator(job, None).sample(history, words)
+    pedigree, sample, _ = Simulator(job, None).sample(history, words)
+    assert sample is not None
     if not isinstance(sample, SnpSample):
         sample.lengths.sort()
 

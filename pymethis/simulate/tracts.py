@@ -1,57 +1,84 @@
-"""Passes chromosomes down a pedigree, with crossovers as a Poisson process on the genetic map."""
+"""Passes chromosomes down a pedigree. Only the pieces that reach the sample are followed, backwards."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pymethis.data.dataset import MAX_PEOPLE
+from pymethis.data.genome import X
 from pymethis.data.tracts import Tracts
-from pymethis.errors import PymethisError
-from pymethis.model.scenario import Scenario
-from pymethis.simulate._tracts import trace_chromosome
-from pymethis.simulate.limits import check_population
-from pymethis.simulate.pedigree import Pedigree, draw_pedigree
-from pymethis.streams import row_seeds
+from pymethis.jit import kernel
+from pymethis.simulate._tracts import trace_pieces
+from pymethis.simulate.crossovers import Crossovers, draw_meioses
+from pymethis.simulate.pedigree import Pedigree
 
-_MOST_PIECES = 200_000_000  # haplotypes times Morgans times generations
+Numbers = NDArray[np.int32]
+
+
+def carriers(males: NDArray[np.bool_], *, is_x: bool) -> Numbers:
+    """The sample's haplotypes that have a chromosome. A male's one X is his mother's."""
+    haplotypes = np.arange(2 * len(males), dtype=np.int32)
+    return np.delete(haplotypes, 2 * np.flatnonzero(males) + 1) if is_x else haplotypes
+
+
+def trace(pedigree: Pedigree, crossovers: Crossovers, males: NDArray[np.bool_]) -> Numbers:
+    """(pieces, 2): each one's end, and the migrant's gamete that it is from; by chromosome, carrier and place."""
+    assert pedigree.meioses is not None
+    autosomes, (places, first, _, still) = len(crossovers.lengths.keys() - {X}), crossovers.process
+    descent = pedigree.parents, pedigree.meioses, len(pedigree.generation_ends) - 1
+    parts = []
+    for is_x, some in ((False, slice(autosomes)), (True, slice(autosomes, None))):
+        if len(spans := crossovers.spans[some]):
+            haplotypes, starts = carriers(males, is_x=is_x), crossovers.starts[some]
+            parts.append(trace_pieces(*descent, haplotypes, is_x, starts, spans, places, first, still))
+    return np.concatenate(parts)
 
 
 def inherit_tracts(
-    pedigree: Pedigree, sources: Sequence[str], lengths: Mapping[str, float], seed: int, *, crossovers: float = 1.0
+    pedigree: Pedigree, sources: Sequence[str], lengths: Mapping[str, float], seed: int, *, rate: float = 1.0
 ) -> Tracts:
-    """The sample's tracts on chromosomes of these cM, with `crossovers` in each meiosis and Morgan.
-
-    Only the pieces that reach the sample are followed, so the cost hardly depends on the population's size.
-    """
-    parts, per_centimorgan = [], crossovers / 100
-    seeds = row_seeds(seed, "tracts", rows=np.arange(len(lengths))).tolist()
-    for number, (length, own_seed) in enumerate(zip(lengths.values(), seeds, strict=True)):
-        pieces = trace_chromosome(pedigree.parents, pedigree.sampled, length * per_centimorgan, own_seed)
-        pieces = pieces[np.lexsort((pieces["start"], pieces["haplotype"]))]
-        firsts = pieces[(pieces["start"] == 0) | (pieces["source"] != np.roll(pieces["source"], 1))]
-        starts = firsts["start"] / per_centimorgan
-        ends = np.where(np.roll(starts, -1) > 0, np.roll(starts, -1), length)
-        parts.append((np.full(len(firsts), number, np.int32), firsts["haplotype"], starts, ends, firsts["source"]))
-    return Tracts(tuple(sources), dict(lengths), pedigree.sampled, *map(np.concatenate, zip(*parts, strict=True)))
+    """The tracts on autosomes of these cM, with `rate` crossovers in each meiosis and Morgan."""
+    crossovers, males = Crossovers(lengths, seed, rate), np.zeros(pedigree.sampled, bool)
+    pedigree = replace(pedigree, meioses=draw_meioses(len(pedigree.parents), np.random.default_rng(seed)))
+    return tracts_of(trace(pedigree, crossovers, males), pedigree, crossovers, sources, males)
 
 
-def simulate_tracts(
-    scenario: Scenario, *, people: int, chromosomes: Mapping[str, float], seed: int, row: int = 0
+def tracts_of(
+    pieces: Numbers, pedigree: Pedigree, crossovers: Crossovers, sources: Sequence[str], males: NDArray[np.bool_]
 ) -> Tracts:
-    """The true ancestry tracts of unrelated people, under the history `scenario.draw([row], seed=seed)`.
+    """Join neighbouring pieces from one source."""
+    lengths = crossovers.lengths
+    columns = _join(
+        pieces, pedigree.parents.ravel(), crossovers.spans, np.array(list(lengths.values())), males, X in lengths
+    )
+    return Tracts(tuple(sources), lengths, males, *columns)
 
-    Args:
-        scenario: The priors, or a fixed history.
-        people: How many are sampled.
-        chromosomes: Each autosome's length in cM.
-        seed: With `row`, picks the history, the pedigree and the crossovers.
-        row: The number of the draw.
-    """
-    if not 1 <= people <= MAX_PEOPLE or not chromosomes or not all(0 < cm < np.inf for cm in chromosomes.values()):
-        raise PymethisError(f"Tracts need 1 to {MAX_PEOPLE:,} people, and chromosomes of a positive length in cM.")
-    if people * sum(chromosomes.values()) / 50 * scenario.calendar.longest > _MOST_PIECES:
-        raise PymethisError(f"That would make over {_MOST_PIECES:,} pieces of chromosome. Take fewer people at a time.")
-    check_population(scenario, people, like_methis=False)
-    history = scenario.histories(scenario.draw([row], seed=seed))[0]
-    own_seed = int(row_seeds(seed, "pedigree", scenario.name, rows=[row])[0])
-    return inherit_tracts(draw_pedigree(history, people, seed=own_seed), scenario.sources, chromosomes, own_seed)
+
+@kernel
+def _join(
+    pieces: Numbers,
+    links: Numbers,
+    spans: NDArray[np.uint32],
+    lengths: NDArray[np.float64],
+    males: NDArray[np.bool_],
+    has_x: bool,
+) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.float64], NDArray[np.int8]]:
+    firsts = np.zeros(len(spans) * 2 * len(males) + 1, np.int64)
+    starts, ends, origins = np.empty(len(pieces) + 1), np.empty(len(pieces)), np.empty(len(pieces), np.int8)
+    piece = count = 0
+    for chromosome, span in enumerate(spans):
+        scale = lengths[chromosome] / span
+        for haplotype in range(2 * len(males)):
+            if not (has_x and chromosome == len(spans) - 1 and haplotype & 1 and males[haplotype >> 1]):
+                starts[count], source, end = 0, -1 - links[pieces[piece, 1]], 0
+                while end < span:
+                    before, source = source, -1 - links[pieces[piece, 1]]
+                    count += source != before
+                    end, origins[count] = pieces[piece, 0], source
+                    starts[count + 1] = ends[count] = end * scale
+                    piece += 1
+                ends[count] = lengths[chromosome]
+                count += 1
+            firsts[chromosome * 2 * len(males) + haplotype + 1] = count
+    return firsts, starts[:count], ends[:count], origins[:count]

@@ -9,7 +9,8 @@ from pymethis.data.calls import Markers
 
 _SHAPE = ("mean", "var", "skew", "kurt", "mode")
 _DECILES = tuple(f"perc{percent}" for percent in range(0, 101, 10))
-_BY_DEFAULT = re.compile(
+_PREFIXES = ("tracts.", "X.", "local.", "between.", "ALD.")
+_OF_PAPER = re.compile(
     r".*\.props.*|f3.*|(Fst|mean\.ASD|Rst|dmu2)\.s\d+\.adm|(mean|var)\.(ASD|het|alleles|sizevar|M)\.adm"
 )
 
@@ -40,19 +41,38 @@ def statistic_names(sources: int = 2, markers: Markers = "snps") -> tuple[str, .
 
 
 def default_statistics(names: Iterable[str]) -> tuple[str, ...]:
+    names = list(names)
+    return (*_of_methis_paper(names), *filter(is_beyond_methis, names))
+
+
+def _of_methis_paper(names: Iterable[str]) -> tuple[str, ...]:
     """Those that Fortes-Lima et al. (2021, section 2.3) list, with their like for more sources or for allele sizes."""
-    chosen = [name for name in names if _BY_DEFAULT.fullmatch(name)]
+    chosen = [name for name in names if _OF_PAPER.fullmatch(name)]
     means = [name for name in chosen if name.startswith("mean.adm.props.")]
     return tuple(name for name in chosen if name not in means[-1:])  # the means sum to 1
 
 
 def is_statistic(name: str) -> bool:
-    return _unnumbered(name) in _kinds()
+    return _unnumbered(name) in _kinds() or is_beyond_methis(name)
+
+
+def is_of_paper(name: str) -> bool:
+    """Among the default statistics, whether it is MetHis's or in Mas-Sandoval's profile."""
+    return not is_beyond_methis(name) or ".profile" in name
+
+
+def is_of_people(name: str) -> bool:
+    """Whether a statistic sums up values of single admixed people."""
+    return is_beyond_methis(name) or ".adm." in name
+
+
+def is_beyond_methis(name: str) -> bool:
+    return name.startswith(_PREFIXES)
 
 
 def is_of_sources(name: str) -> bool:
     """Whether a statistic is of the sources alone, so that no scenario changes it."""
-    return "adm" not in name and not name.startswith("f3")
+    return "adm" not in name and not name.startswith(("f3", *_PREFIXES))
 
 
 def _unnumbered(name: str) -> str:

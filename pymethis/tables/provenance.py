@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from pymethis.data.calls import Markers
-from pymethis.data.dataset import Dataset
+from pymethis.data.evidence import Evidence
 from pymethis.data.microsatellites import MicrosatelliteSample
+from pymethis.data.tract_data import Phase
 from pymethis.model.priors import Parameter
 from pymethis.model.scenario import Scenario
 from pymethis.statistics.names import default_statistics
@@ -17,32 +18,46 @@ from pymethis.version import __version__
 FORMAT_VERSION = 1
 
 
+class TractRecord(Record):
+    """How the tracts were seen."""
+
+    centimorgans: dict[str, float]
+    males: int
+    resolution: float
+    phase: Phase
+    unit: str
+
+
 class DataRecord(Record):
-    """The observed data that the simulations were made to resemble."""
+    """The observed data that the simulations were made to resemble. With tracts alone, the sources have no people."""
 
     file: str
+    outline: str
     populations: dict[str, tuple[str, ...]]
     people: dict[str, int]
-    markers: Markers
-    loci: int
-    motifs: tuple[int, ...] | None
-    missing_share: float
+    markers: Markers | None = None
+    loci: int = 0
+    motifs: tuple[int, ...] | None = None
+    missing_share: float = 0
+    tracts: TractRecord | None = None
     fingerprint: str
     design_fingerprint: str
 
     @classmethod
-    def of(cls, data: Dataset) -> "DataRecord":
-        return cls(
-            file=data.file,
-            populations=data.groups,
-            people=data.sizes,
-            markers=data.sample.markers,
-            loci=data.sample.loci,
-            motifs=data.sample.motifs.tolist() if isinstance(data.sample, MicrosatelliteSample) else None,
-            missing_share=data.missing_share,
-            fingerprint=data.fingerprint(),
-            design_fingerprint=data.design_fingerprint(),
-        )
+    def of(cls, data: Evidence) -> "DataRecord":
+        people = dict.fromkeys(data.sources, 0) | {data.admixed: data.people}
+        fields: dict[str, Any] = {"people": people, "populations": {name: (name,) for name in people}}
+        if genotypes := data.genotypes:
+            sample = genotypes.sample
+            fields = {"people": genotypes.sizes, "populations": genotypes.groups, "markers": sample.markers}
+            fields |= {"loci": sample.loci, "missing_share": genotypes.missing_share}
+            fields["motifs"] = sample.motifs.tolist() if isinstance(sample, MicrosatelliteSample) else None
+        if data.tracts:
+            design = data.tracts.design
+            seen = {name: getattr(design, name) for name in TractRecord.model_fields}
+            fields["tracts"] = seen | {"males": design.males.sum()}
+        fields |= {"fingerprint": data.fingerprint(), "design_fingerprint": data.design_fingerprint()}
+        return cls(file=data.file, outline=data.outline, **fields)
 
 
 class ReservoirRecord(Record):
@@ -70,7 +85,7 @@ class Provenance(Record):
     def of(
         cls,
         scenarios: Sequence[Scenario],
-        data: Dataset,
+        data: Evidence,
         reservoir: ReservoirRecord | None,
         seed: int,
         like_methis: bool,
@@ -103,7 +118,9 @@ class Provenance(Record):
             if getattr(other, field) != getattr(self, field):
                 return f"{field} = {getattr(other, field)}, not {getattr(self, field)}"
         if other.data.fingerprint != self.data.fingerprint:
-            return "other genotypes"
+            return "other genotypes" if self.data.markers and not self.data.tracts else "other data"
+        if list(other.observed) != list(self.observed):
+            return "other statistics"
         if (other.reservoir and other.reservoir.fingerprint) != (self.reservoir and self.reservoir.fingerprint):
             return "another reservoir"
         for name, priors in self.scenarios.items():

@@ -1,12 +1,12 @@
 """Observed statistics, in whatever form they come, checked against a table."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
 
-from pymethis.data.dataset import Dataset
+from pymethis.data.evidence import Data, is_data
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike, require_file
 from pymethis.statistics.names import is_of_sources
@@ -14,7 +14,7 @@ from pymethis.statistics.observed import summarize
 from pymethis.tables.formats import as_numbers, load_columns
 from pymethis.tables.table import ReferenceTable
 
-Observed: TypeAlias = Dataset | pd.DataFrame | pd.Series | Mapping[str, float] | PathLike | None
+Observed: TypeAlias = Data | pd.DataFrame | pd.Series | Mapping[str, float] | PathLike | None
 
 _STANDARD_DEVIATIONS_TO_REFUSE = 8
 _ROWS_TO_JUDGE_BY = 30
@@ -26,7 +26,7 @@ def targets_for(table: ReferenceTable, observed: Observed) -> pd.DataFrame:
         if table.provenance is None or not table.provenance.has_observed:
             raise PymethisError("This table does not record the observed statistics. Give them as `observed`.")
         return pd.DataFrame([table.provenance.observed], dtype=float)
-    if isinstance(observed, Dataset):
+    if is_data(observed):
         return targets_for(table, summarize(observed, like_methis=table.like_methis))
     where, design = "The observed statistics", getattr(observed, "attrs", {}).get("design")
     if isinstance(observed, pd.Series | Mapping):
@@ -36,7 +36,7 @@ def targets_for(table: ReferenceTable, observed: Observed) -> pd.DataFrame:
     elif isinstance(observed, np.ndarray | list | tuple):
         raise PymethisError("Statistics are matched by name, so give the observed ones as a dict, a Series or a frame.")
     else:
-        where = str(path := require_file(observed, "file of observed statistics"))
+        where = str(path := require_file(cast(PathLike, observed), "file of observed statistics"))
         frame = load_columns(path)[0]
 
     spellings = {name.casefold(): name for name in table.statistics}
@@ -64,16 +64,14 @@ def target_for(table: ReferenceTable, observed: Observed) -> pd.DataFrame:
 
 def _check_design(table: ReferenceTable, design: dict[str, Any]) -> None:
     ours = table.origin.data
-    theirs = f"{'/'.join(map(str, design['people']))} people at {design['loci']:,} loci"
-    simulated = f"{'/'.join(map(str, ours.people.values()))} people at {ours.loci:,} loci"
-    if theirs != simulated:
+    if design["outline"] != ours.outline:
         raise PymethisError(
-            f"The table was simulated for {simulated}, and the data have {theirs}. Simulate one for them."
+            f"The table was simulated for {ours.outline}, and the data have {design['outline']}. Simulate one for them."
         )
     if table.origin.has_observed and ours.design_fingerprint != design["fingerprint"]:
-        raise PymethisError(
-            "The table was simulated for other source genotypes, or other missing ones. Simulate one for these data."
-        )
+        differences = ["other source genotypes, or other missing ones"] * bool(ours.markers)
+        differences += ["tracts of other chromosomes, sexes, resolution or phase"] * bool(ours.tracts)
+        raise PymethisError(f"The table was simulated for {' or '.join(differences)}. Simulate one for these data.")
     if table.origin.like_methis != design["like_methis"]:
         raise PymethisError(
             f"The table has like_methis={table.origin.like_methis}. Compute the observed statistics alike."

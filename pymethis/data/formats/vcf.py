@@ -26,6 +26,7 @@ class VcfFile(GenotypeFile):
         set_htslib_log_level(0)  # it would warn of every contig that the header leaves out
         _refuse_cut_bgzf(path)
         self._vcf = self._open()
+        self.header: str = self._vcf.raw_header
         self.samples = [name.strip() for name in self._vcf.samples]
         first = (
             next(self._records(self._open(), lambda record, _: "AD" in record.FORMAT), None) if self.samples else None
@@ -45,7 +46,7 @@ class VcfFile(GenotypeFile):
 
     def blocks(self, people: Sequence[int]) -> Iterator[tuple[list[Site], Calls]]:
         columns = self._select(people)
-        for sites, calls in self._batches(_diploid_calls):
+        for sites, calls in self.batches(_diploid_calls):
             alleles = np.stack(calls)
             yield sites, np.array([alleles[:, :, 0], alleles[:, :, 1]]).take(columns, axis=2)
 
@@ -53,7 +54,7 @@ class VcfFile(GenotypeFile):
         self, people: Sequence[int], *, with_depths: bool
     ) -> Iterator[tuple[list[Site], Counts, Counts | None]]:
         columns = self._select(people)
-        for sites, parts in self._batches(
+        for sites, parts in self.batches(
             lambda record, count: (_calls(record, count), _depths(record, count) if with_depths else None)
         ):
             calls, depths = zip(*parts, strict=True)
@@ -82,7 +83,7 @@ class VcfFile(GenotypeFile):
         column_of = {name: column for column, name in enumerate(self._vcf.samples)}
         return [column_of[name] for name in names]
 
-    def _batches(self, extract: _Extract) -> Iterator[tuple[list[Site], Sequence[Any]]]:
+    def batches(self, extract: _Extract) -> Iterator[tuple[list[Site], Sequence[Any]]]:
         records, length = self._records(self._vcf, extract), block_length(len(self._vcf.samples))
         while block := list(islice(records, length)):
             sites, extracted = zip(*block, strict=True)

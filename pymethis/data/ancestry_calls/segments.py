@@ -1,0 +1,65 @@
+"""What every format is read into: a row for each stretch of one haplotype with one label."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pymethis.errors import PymethisError
+
+# Positions or cM are NaN where a format lacks them. `line` is 0 where it would say nothing.
+COLUMNS = ["sample", "haplotype", "chromosome", "start", "end", "start_cm", "end_cm", "label", "line"]
+
+
+class Windows(NamedTuple):
+    """Rows of a file. `places` is (rows, 4): start, end, start cM, end cM. `codes` is (rows, haplotypes)."""
+
+    chromosomes: NDArray[np.str_]
+    places: NDArray[np.float64]
+    codes: NDArray[np.int8]
+    lines: NDArray[np.int64]
+
+
+def join_windows(path: Path, blocks: Iterable[Windows], samples: Sequence[str], labels: Sequence[str]) -> pd.DataFrame:
+    """Only the changes are kept, so a file of any length fits. A tract runs from its first row to the next tract's.
+
+    `labels` is indexed by the codes.
+    """
+    parts, ends, last = [], dict[str, NDArray[np.float64]](), None
+    for block in blocks:
+        if (wrong := ((block.codes < 0) | (block.codes >= len(labels))).any(axis=1)).any():
+            raise PymethisError(
+                f"{path}, {_place(block, wrong.argmax())}: an ancestry's code is not one of the {len(labels)} that the "
+                "file has. Mend it, or run the caller again."
+            )
+        before = block if last is None else last
+        chromosomes, places, codes = (
+            np.concatenate([old[-1:], new]) for old, new in zip(before[:3], block, strict=False)
+        )
+        is_new = chromosomes[1:] != chromosomes[:-1]
+        is_new[0] |= last is None
+        if (falls := (np.diff(places[:, ::2], axis=0) < 0).any(axis=1) & ~is_new).any():
+            raise PymethisError(f"{path}, {_place(block, falls.argmax())}: the positions fall. Sort the rows.")
+        rows, haplotypes = np.nonzero((codes[1:] != codes[:-1]) | is_new[:, None])
+        starts = {"start": block.places[rows, 0], "start_cm": block.places[rows, 2], "line": block.lines[rows]}
+        found = {"column": haplotypes, "chromosome": block.chromosomes[rows], "code": block.codes[rows, haplotypes]}
+        parts.append(pd.DataFrame(found | starts))
+        ends |= {block.chromosomes[row]: block.places[row, 1::2] for row in np.flatnonzero(np.append(is_new[1:], True))}
+        last = block
+    if not parts:
+        raise PymethisError(f"{path} holds no calls. Check that it is the right file.")
+    frame = pd.concat(parts, ignore_index=True)
+    following = frame.groupby(["column", "chromosome"])[["start", "start_cm"]].shift(-1).to_numpy()
+    final = pd.DataFrame(ends).T.loc[frame["chromosome"]].to_numpy()
+    frame[["end", "end_cm"]] = np.where(np.isnan(following), final, following)
+    people, sides = np.divmod(frame["column"].to_numpy(), 2)
+    return frame.assign(sample=np.array(samples)[people], haplotype=sides, label=np.array(labels)[frame["code"]])[
+        COLUMNS
+    ]
+
+
+def _place(block: Windows, row: np.intp) -> str:
+    return f"line {block.lines[row]}" if block.lines[row] else f"{block.chromosomes[row]}:{block.places[row, 0]:.0f}"

@@ -1,0 +1,172 @@
+"""Observed ancestry tracts, with how they were seen."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from pymethis.data.dataset import FEWEST_PEOPLE, MAX_PEOPLE, SUBSAMPLED, surplus
+from pymethis.data.losses import Losses
+from pymethis.data.tracts import Tracts
+from pymethis.errors import PymethisError
+from pymethis.files import PathLike, write_text
+from pymethis.messages import join_and, suggest
+from pymethis.streams import generator
+
+Phase = Literal["genome", "chromosome", "none"]
+Values = NDArray[np.float64]
+
+_BASES_A_CENTIMORGAN = 1_000_000  # for the positions of tracts that have only cM
+
+
+@dataclass(frozen=True, eq=False)
+class TractDesign:
+    """What simulated tracts share with the observed ones.
+
+    Attributes:
+        sources: The sources' names.
+        centimorgans: Each chromosome's length, X last.
+        males: Who is male.
+        resolution: Shorter tracts are taken as missed.
+        phase: How far a haplotype is known to be one parent's: over the "genome", a "chromosome", or "none".
+        megabases: If tracts are measured in Mb, each chromosome's map: cM, and the Mb at them.
+    """
+
+    sources: tuple[str, ...]
+    centimorgans: Mapping[str, float]
+    males: NDArray[np.bool_]
+    resolution: float
+    phase: Phase
+    megabases: Mapping[str, tuple[Values, Values]] | None = None
+
+    def __post_init__(self) -> None:
+        if self.phase not in get_args(Phase):
+            raise PymethisError(f"Unknown phase {self.phase!r}. {suggest(str(self.phase), get_args(Phase))}")
+        lengths = [knots[1][-1] for knots in self.megabases.values()] if self.megabases else self.centimorgans.values()
+        if not 0 <= self.resolution < max(lengths):
+            raise PymethisError(f"resolution must be from 0 to under a chromosome's length, not {self.resolution}.")
+        if not FEWEST_PEOPLE <= len(self.males) <= MAX_PEOPLE:
+            raise PymethisError(f"Tracts need from {FEWEST_PEOPLE} to {MAX_PEOPLE:,} people, not {len(self.males):,}.")
+
+    @property
+    def unit(self) -> str:
+        return "cM" if self.megabases is None else "Mb"
+
+    def measured(self, tracts: Tracts) -> Tracts:
+        """Tracts in cM, put into this design's unit."""
+        if self.megabases is None:
+            return tracts
+        starts, ends, edges = tracts.starts.copy(), tracts.ends.copy(), tracts.firsts[:: 2 * tracts.people]
+        for knots, first, last in zip(self.megabases.values(), edges, edges[1:], strict=False):
+            for places in (starts, ends):
+                places[first:last] = np.interp(places[first:last], *knots)
+        lengths = {name: float(knots[1][-1]) for name, knots in self.megabases.items()}
+        return replace(tracts, lengths=lengths, starts=starts, ends=ends)
+
+    def seen(self, tracts: Tracts) -> Tracts:
+        """What is left of tracts at this resolution and phase. Real and simulated ones both pass through it."""
+        tracts = tracts.unphased() if self.phase == "none" else tracts
+        return tracts.resolved(self.resolution) if self.resolution else tracts
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TractData:
+    """The tracts that a study uses. `tracts` are as read, in the design's unit; `names` follow their people."""
+
+    tracts: Tracts
+    design: TractDesign
+    names: tuple[str, ...]
+    admixed: str
+    file: str
+    losses: Losses = field(default_factory=Losses)
+    checks: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, tracts: Tracts, *, resolution: float = 0, phase: Phase = "genome", admixed: str = "Simulated"
+    ) -> "TractData":
+        """From `simulate_tracts`. By default they are seen as they are."""
+        design = TractDesign(tracts.sources, tracts.lengths, tracts.males, resolution, phase)
+        names = tuple(f"{admixed}_{number}" for number in range(tracts.people))
+        return cls(tracts, design, names, admixed, "Simulated tracts")
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return self.design.sources
+
+    def without(self, reason: str, *, people: ArrayLike) -> "TractData":
+        """Drop people by their numbers."""
+        losses, names = self.losses.copy(), np.array(self.names)
+        losses.add_people(
+            pd.DataFrame({"name": names[np.asarray(people, np.intp)], "population": self.admixed}), reason
+        )
+        return replace(self.of_people(np.delete(np.arange(len(names)), np.asarray(people, np.intp))), losses=losses)
+
+    def subsample(self, *, people: Mapping[str, int], seed: int) -> "TractData":
+        """Keep at most so many people, at random, as `Dataset.subsample` does."""
+        if others := [name for name in people if name != self.admixed]:
+            raise PymethisError(f"Cannot subsample {others[0]!r}: the tracts are of {self.admixed} alone.")
+        everyone, random = np.arange(len(self.names)), generator(seed, "subsample", "group", self.admixed)
+        return self.without(
+            SUBSAMPLED, people=surplus(everyone, people.get(self.admixed, MAX_PEOPLE), FEWEST_PEOPLE, random)
+        )
+
+    def of_people(self, people: ArrayLike) -> "TractData":
+        """Those with these numbers, in this order."""
+        tracts, names = self.tracts.of_people(people), np.array(self.names)[np.asarray(people, np.intp)]
+        return replace(
+            self, tracts=tracts, design=replace(self.design, males=tracts.males), names=tuple(names.tolist())
+        )
+
+    def ancestry(self) -> pd.DataFrame:
+        """Each source's share of the length, on the autosomes ("A") and on "X"."""
+        frame = self.design.seen(self.tracts).to_frame()
+        compartments = pd.Series(np.where(frame["chromosome"] == "X", "X", "A"), name="compartment")
+        lengths = (frame["end"] - frame["start"]).groupby([compartments, frame["source"]], observed=False).sum()
+        return lengths.unstack().pipe(lambda table: table.div(table.sum(axis=1), axis=0))
+
+    def fingerprint(self) -> str:
+        return self._hash(*self.tracts.columns)
+
+    def design_fingerprint(self) -> str:
+        return self._hash()
+
+    def write(self, path: PathLike) -> None:
+        """As one BED file with a header, which `read_tracts` reads. Positions count a million bases to the cM."""
+        write_text(path, self.to_bed())
+
+    def to_bed(self) -> str:
+        if self.design.megabases is not None:
+            raise PymethisError("Only tracts that are measured in cM can be written.")
+        frame = self.tracts.to_frame()
+        table = pd.DataFrame(
+            {"#chromosome": frame["chromosome"]}
+            | {end: (frame[end] * _BASES_A_CENTIMORGAN).round().astype(int) for end in ("start", "end")}
+            | {"sample": np.array(self.names)[frame["person"]], "haplotype": frame["haplotype"]}
+            | {"ancestry": frame["source"], "start_cm": frame["start"], "end_cm": frame["end"]}
+            | ({"sex": np.where(self.design.males[frame["person"]], "male", "female")} if self.tracts.has_x else {})
+        )
+        return table.to_csv(sep="\t", index=False, float_format="%.4f", lineterminator="\n")
+
+    def _hash(self, *arrays: NDArray[np.generic]) -> str:
+        design = self.design
+        settings = (design.sources, dict(design.centimorgans), float(design.resolution), design.phase)
+        digest = hashlib.sha256(repr(settings).encode())
+        knots = [np.array(pair) for pair in (design.megabases or {}).values()]
+        for array in (design.males, *knots, *arrays):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+    def __repr__(self) -> str:
+        design, shares = self.design, self.ancestry().loc["A"]
+        males = f" ({design.males.sum()} male)" if self.tracts.has_x else ""
+        line = (
+            f"{self.file}: {len(self.tracts.starts):,} tracts in {len(self.names)} {self.admixed}{males} over "
+            f"{sum(design.centimorgans.values()):,.0f} cM{' with X' * self.tracts.has_x}; "
+            + join_and(f"{share:.1%} {source}" for source, share in shares.items())
+        )
+        return "\n".join([line, *self.losses.lines()])

@@ -1,0 +1,120 @@
+"""From a caller's files to the tracts that a study uses."""
+
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from pymethis.data.ancestry_calls.opening import Files, find_files, read_segments
+from pymethis.data.genetic_map import GeneticMap, read_genetic_map
+from pymethis.data.genome import X
+from pymethis.data.losses import Losses
+from pymethis.data.people import Populations, as_names
+from pymethis.data.populations import read_populations
+from pymethis.data.sexes import Sexes, who_is_male
+from pymethis.data.tract_cleaning import Cleaner, switch_errors
+from pymethis.data.tract_data import Phase, TractData, TractDesign
+from pymethis.errors import PymethisError, PymethisWarning
+from pymethis.files import PathLike, require_file
+from pymethis.messages import list_some
+
+RESOLUTION = 2.0
+_MOST_SWITCH_ERRORS = 0.05
+_SEXES_IN_FOLDER = "sex.tsv"
+
+
+def read_tracts(
+    files: Files,
+    *,
+    sources: Mapping[str, Populations] | Populations | None = None,
+    admixed: Populations = "Admixed",
+    populations: PathLike | None = None,
+    exclude: Collection[str] = (),
+    sexes: Sexes | None = None,
+    genetic_map: GeneticMap | Files | None = None,
+    unit: Literal["cM", "Mb"] = "cM",
+    resolution: float | None = None,
+    phase: Phase | None = None,
+    autosomes: int | None = None,
+    locations: Files | None = None,
+    samples: PathLike | Sequence[str] | None = None,
+) -> TractData:
+    """Read local ancestry. Printing the result tells what was dropped.
+
+    Args:
+        files: Those of RFMix 1 or 2, Gnomix, FLARE, `tracts` or `pymethis date`: a file, a folder, a pattern with *,
+            or a list of those.
+        sources: The labels in the files, in order; or for each source, its name and its label or labels. By default,
+            all the labels in alphabetical order.
+        admixed: The population's name; with `populations`, the population or populations to keep.
+        populations: A text file with each sample's name and population.
+        exclude: Samples to leave out.
+        sexes: A file or a mapping with each sample's sex, without which X is dropped. By default, the files' own
+            column `sex`, or a sex.tsv in their folder.
+        genetic_map: Gives the cM, in place of the files' own. FLARE has none.
+        unit: That of the tracts' lengths and of `resolution`.
+        resolution: Shorter tracts are taken as missed, here and in every simulation. By default, 2.
+        phase: How far a haplotype is one parent's: the whole "genome", a "chromosome", or "none". By default it is
+            a chromosome, unless the calls are unphased or show switch errors.
+        autosomes: The species' number of autosomes. By default, 23 is X unless there are numbers above 26.
+        locations: For RFMix 1, each chromosome's SNPs: a column of cM, or positions and cM.
+        samples: For RFMix 1, the admixed people's names in order, or a file with one a line.
+    """
+    if unit not in ("cM", "Mb"):
+        raise PymethisError(f"The tracts' unit is cM or Mb, not {unit!r}.")
+    paths, losses = find_files(files), Losses()
+    segments, name = read_segments(paths, locations, samples), "+".join(as_names(admixed))
+    cleaner = Cleaner(segments, paths[0].name if len(paths) == 1 else paths[0].absolute().parent.name, name, losses)
+    _keep_people(cleaner, as_names(admixed), populations, as_names(exclude))
+    cleaner.name_chromosomes(autosomes)
+    if genetic_map is not None:
+        cleaner.place_on(genetic_map if isinstance(genetic_map, GeneticMap) else read_genetic_map(genetic_map))
+    cleaner.check_places(needs_positions=unit == "Mb")
+    males = _males(cleaner, sexes, paths[0].with_name(_SEXES_IN_FOLDER))
+    tracts, names, maps = cleaner.assemble(_labels(sources), males, unit)
+    lengths = {chromosome: float(cm[-1]) for chromosome, (cm, _) in maps.items()}
+    if resolution is None:
+        resolution = min(RESOLUTION, max(tracts.lengths.values()) / 10)
+    checks = [f"Tracts under {resolution:g} {unit} were taken as missed, in the data and in every simulation."]
+    if cleaner.is_unphased and phase not in (None, "none"):
+        raise PymethisError(f'{cleaner.file} holds unphased calls, so `phase` can only be "none".')
+    if phase is None:
+        errors = switch_errors(tracts)
+        phase = "none" if cleaner.is_unphased or errors > _MOST_SWITCH_ERRORS else "chromosome"
+        if phase == "none":
+            cause = "are unphased" if cleaner.is_unphased else f"show phasing errors at {errors:.0%} of their switches"
+            checks.append(f"The calls {cause}, so only each person's pair of ancestries at each place was used.")
+    design = TractDesign(tracts.sources, lengths, tracts.males, resolution, phase, maps if unit == "Mb" else None)
+    return TractData(tracts, design, names, name, cleaner.file, losses, tuple(checks[not resolution :]))
+
+
+def _labels(sources: Mapping[str, Populations] | Populations | None) -> dict[str, tuple[str, ...]] | None:
+    if isinstance(sources, Mapping):
+        return {name: as_names(labels) for name, labels in sources.items()}
+    return None if sources is None else dict.fromkeys(as_names(sources), ())
+
+
+def _keep_people(cleaner: Cleaner, wanted: Sequence[str], populations: PathLike | None, exclude: Sequence[str]) -> None:
+    if unknown := sorted(set(exclude) - set(cleaner.names)):
+        raise PymethisError(f"`exclude` names {list_some(unknown)}, not in {cleaner.file}. Check the spelling.")
+    cleaner.drop_people(exclude, "listed in `exclude`")
+    if populations is not None:
+        known = read_populations(require_file(populations, "populations file"), cleaner.names, wanted)
+        cleaner.drop_people([name for name in cleaner.names if name not in known], "not in the populations file")
+        others = [name for name in cleaner.names if known[name] not in wanted]
+        cleaner.drop_people(others, "in a population that the study does not use")
+
+
+def _males(cleaner: Cleaner, sexes: Sexes | None, usual: Path) -> pd.Series:
+    segments, names = cleaner.segments, cleaner.names
+    if (on_x := segments["chromosome"] == X).any():
+        if sexes is None and "sex" in segments:
+            sexes = dict(segments[["sample", "sex"]].drop_duplicates().to_numpy())
+        if sexes is not None or usual.is_file():
+            return pd.Series(who_is_male(usual if sexes is None else sexes, names), names)
+        warnings.warn(f"The X of {cleaner.file} is left out. To use it, give `sexes`.", PymethisWarning, stacklevel=3)
+        cleaner.drop(on_x, "on X, with no `sexes` given")
+    return pd.Series(np.zeros(len(names), bool), names)

@@ -1,0 +1,93 @@
+"""Whether simulations from a posterior resemble the data."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pymethis import plots
+from pymethis.data.evidence import Data
+from pymethis.errors import PymethisError
+from pymethis.inference.checks import StatisticsCheck
+from pymethis.inference.posterior import Posterior
+from pymethis.simulate.given import simulate_at
+from pymethis.sources.reservoir import Reservoir
+from pymethis.statistics.profiles import profile_variant
+from pymethis.statistics.tracts import BIN_EDGES
+from pymethis.tables.table import ReferenceTable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FEWEST, _MOST = 20, 100_000
+_PLOTTED = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PredictiveCheck:
+    """The statistics `simulated` from the posterior, and those `observed`."""
+
+    simulated: pd.DataFrame
+    observed: pd.Series
+    table: ReferenceTable
+
+    @property
+    def deviations(self) -> pd.Series:
+        """How many standard deviations each observed statistic lies from the simulated ones, farthest first."""
+        deviations = (self.observed - self.simulated.mean()) / self.simulated.std()
+        return deviations[deviations.abs() < np.inf].sort_values(key=abs, ascending=False, kind="stable")
+
+    @property
+    def p_value(self) -> float:
+        """The share of the simulations, the data among them, whose squared deviations sum to as much as the data's."""
+        everyone = pd.concat([self.observed.to_frame().T, self.simulated])
+        totals = (((everyone - everyone.mean()) / everyone.std()) ** 2).sum(axis=1).to_numpy()
+        return float(np.mean(totals >= totals[0]))
+
+    def to_frame(self) -> pd.DataFrame:
+        """As `check_statistics` gives it, with the `deviations`, farthest first."""
+        frame = StatisticsCheck(self.simulated, self.observed).to_frame()
+        return frame.loc[self.deviations.index].assign(deviations=self.deviations).rename_axis("statistic")
+
+    def plot(self) -> "Figure":
+        """The statistics that lie farthest out."""
+        names = self.deviations.index[:_PLOTTED]
+        return plots.checks.statistics(self.simulated[names], self.observed[names])
+
+    def plot_profiles(self) -> "Figure":
+        """The tract-length profiles, observed and simulated."""
+        frames = self.observed.to_frame().T, self.simulated
+        observed, simulated = (profile_variant(frame, first_bin=True, divided=False) for frame in frames)
+        record = self.table.origin.data
+        assert record.tracts is not None
+        shape = (-1, len(record.people) - 1, len(BIN_EDGES))
+        arrays = observed.to_numpy().reshape(shape), simulated.to_numpy().reshape(len(simulated), *shape)
+        return plots.mating.profiles(*arrays, BIN_EDGES, list(record.people)[:-1], record.tracts.unit)
+
+    def __repr__(self) -> str:
+        return (
+            f"Posterior predictive check: p = {self.p_value:.3f} ({len(self.simulated):,} simulations). Farthest out:\n"
+            f"{self.to_frame().head(5).to_string(float_format='%.4g')}"
+        )
+
+
+def check_posterior(
+    table: ReferenceTable,
+    posterior: Posterior,
+    data: Data,
+    *,
+    simulations: int = 300,
+    reservoir: Reservoir | None = None,
+    workers: int | None = None,
+) -> PredictiveCheck:
+    """Simulate from the posterior, and set the table's default statistics of the data against those.
+
+    `data` and `reservoir` are those that the table was simulated with.
+    """
+    if not _FEWEST <= simulations <= _MOST:
+        raise PymethisError(f"The check takes {_FEWEST} to {_MOST:,} simulations, not {simulations}.")
+    draws = posterior.draw(simulations, seed=table.origin.seed)
+    simulated, observed = simulate_at(table, posterior.scenario, draws, data, reservoir, workers)
+    names = [name for name in table.default_statistics if name in observed] or observed.index
+    return PredictiveCheck(simulated[names], observed[names], table)

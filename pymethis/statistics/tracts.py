@@ -1,0 +1,159 @@
+"""Statistics of ancestry tracts. Observed and simulated ones both come through here; docs/tracts.md defines them."""
+
+import itertools
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymethis.data.genome import X
+from pymethis.data.tract_data import TractDesign
+from pymethis.data.tracts import Tracts
+from pymethis.jit import inline, kernel
+from pymethis.statistics.spread import SUMMARIES, correlation, describe_columns
+
+Values = NDArray[np.float64]
+
+BINS = 22
+BIN_EDGES = np.append(0, 0.1 * 2 ** ((np.arange(1, BINS) + 1) / 2))
+
+_LONG = 40.0  # cM or Mb
+_TRAITS = ("share", "high", "low", "het", "count", "long")
+_OF_ANCESTRY = ("F", "gap", "parents", "age")
+_OF_X = ("share", "excess", "ratio", "spread", "slope", "het", "count")
+_SHARE, _HIGH, _LOW, _HET, _COUNT, _IN_LONG = range(len(_TRAITS))
+_ROOM = 0.005  # added to shares, so that a ratio stays finite when a source is absent
+
+
+@cache
+def profile_names(sources: int, has_x: bool) -> tuple[str, ...]:
+    return tuple(
+        f"{prefix}.profile.s{source + 1}.b{number}"
+        for prefix, source, number in itertools.product(("tracts", "X")[: 1 + has_x], range(sources), range(BINS))
+    )
+
+
+@cache
+def tract_names(sources: int, has_x: bool) -> tuple[str, ...]:
+    labels = [f"s{number}" for number in range(1, sources + 1)]
+    traits = [*(f"{trait}.{label}" for label in labels for trait in _TRAITS), "switches.high", "switches.low"]
+    return (
+        *profile_names(sources, has_x),
+        *(f"tracts.{trait}.{summary}" for trait in traits for summary in SUMMARIES),
+        *(f"tracts.{name}.{label}" for label in labels for name in _OF_ANCESTRY),
+        *(f"tracts.cor.{one}.{other}" for one, other in itertools.combinations(labels, 2)),
+        *(f"X.{name}.{label}" for label in labels for name in _OF_X if has_x),
+    )
+
+
+def tract_statistics(design: TractDesign, tracts: Tracts) -> Values:
+    """The values of `tract_names`, for tracts in the design's unit."""
+    seen = design.seen(tracts)
+    profile, totals = _tally(*seen.columns, len(seen.sources), seen.people)
+    return _summarize(profile, totals, seen.males, X in seen.lengths, design.phase == "genome")
+
+
+@inline
+def _bin(length: float) -> int:
+    """Each bin is √2 times the last, so it is the binary exponent of the square."""
+    exponent = int(np.float64(length * length * (100 + 1e-7)).view(np.int64) >> 52) - 1023
+    return min(max(exponent - 1, 0), BINS - 1)
+
+
+@kernel
+def length_bins(lengths: Values) -> NDArray[np.int64]:
+    return np.array([_bin(length) for length in lengths], np.int64)
+
+
+@kernel
+def _tally(
+    firsts: NDArray[np.int64], starts: Values, ends: Values, origins: NDArray[np.int8], sources: int, people: int
+) -> tuple[Values, Values]:
+    """The (chromosomes, sources, BINS) counts, and the sums (chromosomes, people, sources, traits).
+
+    High and low stand for the first and second haplotype's length. A last source holds their switches.
+    """
+    chromosomes = (len(firsts) - 1) // (2 * people)
+    profile, totals = np.zeros((chromosomes, sources, BINS)), np.zeros((chromosomes, people, sources + 1, len(_TRAITS)))
+    for chromosome in range(chromosomes):
+        for person in range(people):
+            own, group = totals[chromosome, person], 2 * (chromosome * people + person)
+            for side in range(2):
+                own[sources, _HIGH + side] = max(firsts[group + side + 1] - firsts[group + side] - 1, 0)
+                for row in range(firsts[group + side], firsts[group + side + 1]):
+                    length, source = ends[row] - starts[row], origins[row]
+                    profile[chromosome, source, _bin(length)] += 1
+                    own[source, _HIGH + side] += length
+                    own[source, _COUNT] += 1
+                    own[source, _IN_LONG] += length * (length >= _LONG)
+            one, other = firsts[group], firsts[group + 1]
+            while one < firsts[group + 1] and other < firsts[group + 2]:
+                overlap = max(min(ends[one], ends[other]) - max(starts[one], starts[other]), 0)
+                overlap *= origins[one] != origins[other]
+                own[origins[one], _HET] += overlap
+                own[origins[other], _HET] += overlap
+                is_first = ends[one] < ends[other]
+                one, other = one + is_first, other + (not is_first)
+    return profile, totals
+
+
+@kernel
+def _by_person(totals: Values, is_phased: bool) -> Values:
+    """(people, sources + 1, traits) as shares of the length; counts are for each 100 units of it.
+
+    Unless the genome is phased, each chromosome's higher haplotype counts as high.
+    """
+    traits = np.zeros(totals.shape[1:])
+    for person, own in enumerate(traits):
+        for source in range(len(own)):
+            for chromosome in range(len(totals)):
+                part = totals[chromosome, person, source]
+                first, second = part[_HIGH], part[_LOW]
+                own[source, _HIGH] += 2 * (first if is_phased else max(first, second))
+                own[source, _LOW] += 2 * (second if is_phased else min(first, second))
+                own[source, _SHARE] += first + second
+                own[source, _HET] += 2 * part[_HET]
+                own[source, _COUNT] += 100 * part[_COUNT]
+                own[source, _IN_LONG] += part[_IN_LONG]
+            first, second = own[source, _HIGH], own[source, _LOW]
+            own[source, _HIGH], own[source, _LOW] = max(first, second), min(first, second)
+        own[-1] *= 100
+        own /= own[:-1, _SHARE].sum()
+    return traits
+
+
+@kernel
+def _summarize(profile: Values, totals: Values, males: NDArray[np.bool_], has_x: bool, is_phased: bool) -> Values:
+    people, sources, autosomes = len(males), profile.shape[1], len(profile) - has_x
+    traits, copies = _by_person(totals[:autosomes], is_phased), 2.0 - males
+    derived = [0.0][:0]
+    for source in range(sources):
+        own = traits[:, source]
+        mean, gaps = own[:, _SHARE].mean(), own[:, _HIGH] - own[:, _LOW]
+        diversity, het = 2 * mean * (1 - mean) + _ROOM, own[:, _HET].mean()
+        between, gap = own[:, _SHARE].var(), (gaps**2).mean() / 4
+        derived += [1 - (het + _ROOM) / diversity, np.sqrt(gap / diversity), (between - gap) / (between + gap + 1e-9)]
+        derived.append(own[:, _COUNT].mean() / (het + _ROOM))
+    for source in range(sources):
+        for other in range(source + 1, sources):
+            derived.append(correlation(traits[:, source, _SHARE], traits[:, other, _SHARE]))
+    on_x = _by_person(totals[-1:], True)
+    for source in range(sources * has_x):
+        x, a, weights = on_x[:, source, _SHARE], traits[:, source, _SHARE], copies / copies.sum()
+        mean_x, mean_a = (weights * x).sum(), (weights * a).sum()
+        odds = (mean_x + _ROOM) * (1 - mean_a + _ROOM) / ((mean_a + _ROOM) * (1 - mean_x + _ROOM))
+        derived += [mean_x, mean_x - mean_a, np.log(odds), np.sqrt((weights * (x - a - mean_x + mean_a) ** 2).sum())]
+        derived.append((weights * (x - mean_x) * (a - mean_a)).sum() / ((weights * (a - mean_a) ** 2).sum() + 1e-4))
+        derived += [
+            on_x[:, source, _HET].sum() / max(people - int(males.sum()), 1),
+            (weights * on_x[:, source, _COUNT]).sum(),
+        ]
+    columns = np.hstack((traits[:, :sources].copy().reshape(people, -1), traits[:, sources, _HIGH : _LOW + 1].copy()))
+    return np.concatenate(
+        (
+            profile[:autosomes].sum(axis=0).ravel() / (2 * people),
+            profile[autosomes:].ravel() / copies.sum(),
+            describe_columns(columns),
+            np.array(derived),
+        )
+    )
