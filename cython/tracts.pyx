@@ -87,11 +87,12 @@ cdef int64_t step_back(
 def trace_pieces(
     const int32_t[:, ::1] parents, const uint32_t[:, ::1] drawn, int generations, const int32_t[::1] haplotypes,
     bint is_x, const uint32_t[::1] starts, const uint32_t[::1] spans, const uint32_t[::1] places,
-    const uint16_t[::1] first, uint32_t still,
+    const uint16_t[::1] first, uint32_t still, bint by_source,
 ):
     """Returns (pieces, 2): the end of each and the haplotype, given by a migrant, that it comes from.
 
-    They are in order of chromosome, sampled haplotype and place. A father passes his X on whole.
+    They are in order of chromosome, sampled haplotype and place. A father passes his X on whole. With `by_source`
+    any migrant of the right source will do, so crossovers are skipped in a parent who is all from one.
     """
     cdef Buffer table = Buffer(NULL, 0), scratch = Buffer(NULL, 0), done = Buffer(NULL, 0)
     cdef Buffer current = Buffer(NULL, 0), earlier = Buffer(NULL, 0)
@@ -99,19 +100,23 @@ def trace_pieces(
     cdef const uint32_t* numbers = &drawn[0, 0]
     cdef Meiosis* meioses
     cdef int64_t count, total = 0, chromosome, block, number
-    cdef int32_t holder, generation
+    cdef int32_t holder, generation, link
+    cdef int32_t[::1] pure = np.empty(2 * parents.shape[0], np.int32)  # a haplotype's only source, or 0
     cdef int32_t[:, ::1] result
     try:
         with nogil:
             reserve(&table, 2 * parents.shape[0] * sizeof(Meiosis))
             meioses = <Meiosis*>table.items
-            for holder in range(2 * parents.shape[0]):
-                if links[holder] < 0:  # it has arrived, and stays
+            for holder in range(2 * parents.shape[0] - 1, -1, -1):
+                pure[holder] = link = links[holder]
+                if link < 0:  # it has arrived, and stays
                     meioses[holder] = Meiosis(still, holder)
-                elif is_x and holder & 1:
-                    meioses[holder] = Meiosis(still, 2 * links[holder])
+                    continue
+                pure[holder] = pure[2 * link] if by_source and pure[2 * link] == pure[2 * link + 1] else 0
+                if pure[holder] or (is_x and holder & 1):
+                    meioses[holder] = Meiosis(still, 2 * link)
                 else:
-                    meioses[holder] = Meiosis(numbers[holder] >> 1 << STEP_BITS, 2 * links[holder] + (numbers[holder] & 1))
+                    meioses[holder] = Meiosis(numbers[holder] >> 1 << STEP_BITS, 2 * link + (numbers[holder] & 1))
             reserve(&current, BLOCK * sizeof(Piece))
             reserve(&earlier, BLOCK * sizeof(Piece))
             for chromosome in range(starts.shape[0]):

@@ -15,8 +15,8 @@ Slope = Callable[[Singles, NDArray[np.intp]], Singles]
 
 _HEAD_UNITS = 32
 _BATCH = 128
-_RATE, _WARM_UP, _DECAY = 3e-3, 0.05, 0.5
-_NOISE = 0.2
+_RATE, _WARM_UP = 3e-3, 0.05
+_MOST_NOISE, _DECAY_FOR_NOISE = 0.25, 2.5
 _MOMENTUM, _SECOND_MOMENTUM = np.float32(0.9), np.float32(0.99)
 _ROWS_AT_ONCE = 4096
 
@@ -46,7 +46,9 @@ class Network:
         """Yields after each epoch on these `rows`, with a little noise added. The rate falls to 0 along a cosine."""
         gradient, of_weights, of_biases = self._blank()
         moments = np.zeros((2, len(gradient)), np.float32)
-        noise = random.standard_normal((16 * _BATCH, inputs.shape[1]), np.float32) * np.float32(_NOISE)
+        # Noise and decay stop overfitting but blur sharp statistics, so they fall as rows outnumber inputs.
+        spread = min(math.sqrt(inputs.shape[1] / len(rows)), _MOST_NOISE)
+        noise = random.standard_normal((16 * _BATCH, inputs.shape[1]), np.float32) * np.float32(spread)
         batches = max(len(rows) // _BATCH, 1)
         steps = epochs * batches
         schedule = (np.array_split(random.permutation(rows), batches) for _ in range(epochs))
@@ -57,7 +59,14 @@ class Network:
             self._backward(activities, slope(outputs, batch) / np.float32(len(batch)), of_weights, of_biases)
             rate = _RATE * min(step / (_WARM_UP * steps), 1) * (1 + math.cos(math.pi * step / steps)) / 2
             scale = rate * math.sqrt(1 - float(_SECOND_MOMENTUM) ** step) / (1 - float(_MOMENTUM) ** step)
-            _step(self._values, gradient, moments[0], moments[1], np.float32(scale), np.float32(1 - rate * _DECAY))
+            _step(
+                self._values,
+                gradient,
+                moments[0],
+                moments[1],
+                np.float32(scale),
+                np.float32(1 - rate * spread * _DECAY_FOR_NOISE),
+            )
             if step % batches == 0:
                 yield
 

@@ -46,7 +46,9 @@ class Ensemble:
         self._scale = _Scaler(statistics)
         inputs, folds = self._scale(statistics), min(method.networks, _FOLDS)
         fold_of = generator(seed, "folds").permutation(len(inputs)) % folds
-        epochs = method.epochs or int(np.clip(30 * (10_000 / len(inputs)) ** 0.4, 8, 100))
+        epochs = method.epochs or min(
+            round(30 * (10_000 / len(inputs)) ** (0.4 if len(inputs) < 10_000 else 0.12)), 100
+        )
         is_over = threading.Event()
 
         def train(number: int, advance: Callable[[int], None]) -> Network:

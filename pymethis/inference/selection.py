@@ -12,7 +12,7 @@ from pymethis.errors import PymethisError, PymethisWarning
 from pymethis.inference.methods import SETTINGS_OF, Method
 from pymethis.inference.problems import Labels
 from pymethis.messages import list_some, suggest
-from pymethis.statistics.names import is_of_paper
+from pymethis.statistics.names import is_beyond_methis, is_of_paper
 from pymethis.tables.table import ReferenceTable
 
 Statistics = str | Sequence[str] | None
@@ -75,7 +75,9 @@ def usable(
         raise PymethisError(
             f"{len(rows)} simulations are usable, and at least {FEWEST_ROWS} are needed. Simulate more."
         )
-    names = _without(names, rows[names].max() == rows[names].min(), "do not vary")
+    is_constant = rows[names].max() == rows[names].min()
+    names = [name for name in names if not (is_constant[name] and is_beyond_methis(name))]  # such as an empty bin
+    names = _without(names, is_constant[names], "do not vary")
     if not names:
         raise PymethisError("No statistic is left to compare. Use more loci, more simulations or other statistics.")
     return rows, names

@@ -15,4 +15,5 @@ def trace_pieces(
     places: NDArray[np.uint32],
     first: NDArray[np.uint16],
     still: int,
+    by_source: bool,
 ) -> NDArray[np.int32]: ...

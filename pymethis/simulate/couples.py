@@ -7,26 +7,29 @@ relative to the best partner's, so none underflows however far apart the sexes a
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.jit import inline, kernel
+from pymethis.jit import inline, kernel, vector_kernel
 
 Points = NDArray[np.float64]
 Numbers = NDArray[np.int32]
+Whole = NDArray[np.int64]
 
+_MOST_PARTNERS = 1 << 16
+_ROUNDS = 20  # of rejection, after which a chooser gets a table of their own
 _CELL = 1.5  # the sum of a cell's sides, in the kernel's standard deviations
 
 
 @inline
-def _group(points: Points, choosers: Numbers) -> tuple[Numbers, Numbers]:
+def _group(points: Points) -> tuple[Numbers, Numbers]:
     """Linked lists of the choosers in each cell: the first of each list or -1, and each one's next."""
     slots = 4
-    while slots < 2 * len(choosers):
+    while slots < 2 * len(points):
         slots *= 2
-    heads, keys, following = np.full(slots, -1, np.int32), np.empty(slots, np.int64), np.empty_like(choosers)
+    heads, keys, following = np.full(slots, -1, np.int32), np.empty(slots, np.int64), np.empty(len(points), np.int32)
     scale = points.shape[1] / _CELL
-    for number, chooser in enumerate(choosers):
+    for number in range(len(points)):
         key = 0
         for axis in range(points.shape[1]):
-            key = (key + int(np.floor(points[chooser, axis] * scale))) * 0x2545F4914F6CDD1D
+            key = (key + int(np.floor(points[number, axis] * scale))) * 0x2545F4914F6CDD1D
         slot = (key >> 40) & (slots - 1)
         while heads[slot] >= 0 and keys[slot] != key:
             slot = (slot + 1) & (slots - 1)
@@ -34,57 +37,101 @@ def _group(points: Points, choosers: Numbers) -> tuple[Numbers, Numbers]:
     return heads[heads >= 0], following
 
 
-@inline
-def _bound_weights(others: Points, centre: Points, reach: Points, weights: Points, cumulative: Points) -> int:
+@vector_kernel
+def _bound_weights(others: Points, centre: Points, reach: Points, logs: Points, cumulative: Whole) -> int:
     """Sum up bounds on the weights that anyone within `reach` of `centre` gives. Returns the best partner."""
-    weights[:] = 0
+    logs[:] = 1
     for axis in range(len(centre)):
-        for other in range(len(weights)):
-            weights[other] -= 0.5 * (others[axis, other] - centre[axis]) ** 2
-    best = weights.argmax()
+        own, place = others[axis], centre[axis]
+        for other in range(len(logs)):
+            logs[other] += 0.5 * (own[other] - place) ** 2
+    # Positive numbers are in the order of their bits, and whole numbers can be compared across vector lanes.
+    bits, nearest = logs.view(np.int64), 2**63 - 1
+    for other in range(len(logs)):
+        nearest = min(nearest, bits[other] & -_MOST_PARTNERS | other)
+    best = nearest & (_MOST_PARTNERS - 1)
     for axis in range(len(centre)):
-        place = others[axis, best]
-        for other in range(len(weights)):
-            weights[other] += reach[axis] * abs(others[axis, other] - place)
-    top, total = weights.max(), 0.0
-    for other in range(len(weights)):
-        total += np.exp(np.float32(weights[other] - top))
-        cumulative[other] = total
-    return int(best)
+        own, place, width = others[axis], others[axis, best], reach[axis]
+        for other in range(len(logs)):
+            logs[other] -= width * abs(own[other] - place)
+    lowest = int(logs[best])
+    for other in range(len(logs)):
+        lowest = min(lowest, int(logs[other]))
+    for other in range(len(logs)):
+        cumulative[other] = _weight(lowest - logs[other])
+    total = 0
+    for other in range(len(logs)):
+        cumulative[other] = total = total + cumulative[other]
+    return best
+
+
+@inline
+def _weight(log: float) -> int:
+    """exp(log) in units of 2^-32, by a series and repeated squaring, which need no call and so use vector lanes."""
+    x = max(log, -24.0) / 64
+    value = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x / 720)))))
+    for _ in range(6):
+        value *= value
+    return int(value * 2**32)
 
 
 @kernel
-def choose_partners(points: Points, choosers: Numbers, partners: Points, random: np.random.Generator) -> Numbers:
-    """A row of `partners` for each of the `choosers`, which are rows of `points`."""
-    others, chosen = np.ascontiguousarray(partners.T), np.empty_like(choosers)
-    weights, cumulative, guide = np.empty(len(partners)), np.empty(len(partners)), np.empty(len(partners), np.int32)
-    heads, following = _group(points, choosers)
-    centre, reach = np.empty(len(others)), np.empty(len(others))
+def _search(cumulative: Whole, targets: Whole, found: NDArray[np.uint64]) -> None:
+    """Bisect for all the targets in step, so that none waits for its own last comparison."""
+    found[:], count = 0, len(cumulative)
+    while count > 1:
+        half, shifted = np.uint64(count >> 1), cumulative[(count >> 1) - 1 :]
+        for at in range(len(targets)):
+            found[at] += half * np.uint64(shifted[found[at]] <= targets[at])
+        count -= count >> 1
+
+
+@kernel
+def _serve(
+    waiting: Numbers, places: Points, others: Points, scratch: Points, random: np.random.Generator, out: Numbers
+) -> int:
+    """Give partners to these rows of `places`. Returns how many are left, at the start of `waiting`."""
+    axes, count, partners = len(others), len(waiting), others.shape[1]
+    centre, reach, logs = scratch[0, :axes], scratch[1, :axes], scratch[2, :partners]
+    cumulative, targets, found = (
+        scratch[3, :partners].view(np.int64),
+        scratch[4].view(np.int64),
+        scratch[5].view(np.uint64),
+    )
+    for axis in range(axes):
+        low, high = np.inf, -np.inf
+        for number in waiting:
+            low, high = min(low, places[number, axis]), max(high, places[number, axis])
+        centre[axis], reach[axis] = (low + high) / 2, (high - low) / 2
+    best = _bound_weights(others, centre, reach, logs, cumulative)
+    for _ in range(_ROUNDS):
+        for at in range(count):
+            targets[at] = int(random.random() * cumulative[-1])
+        _search(cumulative, targets[:count], found[:count])
+        refused = 0
+        for at in range(count):
+            number, excess = waiting[at], 0.0
+            out[number] = found[at]
+            for axis in range(axes):
+                gap = others[axis, found[at]] - others[axis, best]
+                excess += (places[number, axis] - centre[axis]) * gap - reach[axis] * abs(gap)
+            waiting[refused] = number
+            refused += random.random() * 2**32 >= _weight(excess)
+        if not (count := refused):
+            break
+    return count
+
+
+@kernel
+def choose_partners(places: Points, partners: Points, random: np.random.Generator) -> Numbers:
+    """A row of `partners` for each row of `places`."""
+    others, scratch = np.ascontiguousarray(partners.T), np.empty((6, max(len(places), max(partners.shape))))
+    heads, following = _group(places)
+    chosen, waiting = np.empty_like(following), np.empty_like(following)
     for head in heads:
-        for axis in range(len(others)):
-            number, low, high = head, np.inf, -np.inf
-            while number >= 0:
-                place = points[choosers[number], axis]
-                number, low, high = following[number], min(low, place), max(high, place)
-            centre[axis], reach[axis] = (low + high) / 2, (high - low) / 2
-        best = _bound_weights(others, centre, reach, weights, cumulative)
-        step, found = cumulative[-1] / len(guide), 0
-        guide[:] = 0  # for each step of the total weight, the first partner who may hold it
-        for other in range(len(guide) - 1):
-            guide[min(int(cumulative[other] / step) + 1, len(guide) - 1)] += cumulative[other] < step * (len(guide) - 1)
-        for slot in range(len(guide)):
-            guide[slot] = found = found + guide[slot]
-        number = head
+        count, number = 0, head
         while number >= 0:
-            at = random.random() * len(guide)
-            found = guide[int(at)]
-            while found < len(guide) - 1 and cumulative[found] <= at * step:
-                found += 1
-            excess = 0.0
-            for axis in range(len(others)):
-                gap = others[axis, found] - others[axis, best]
-                excess += (points[choosers[number], axis] - centre[axis]) * gap - reach[axis] * abs(gap)
-            chance = random.random()
-            if chance < 1 + excess or chance < np.exp(excess):
-                chosen[number], number = found, following[number]
+            waiting[count], number, count = number, following[number], count + 1
+        for at in range(_serve(waiting[:count], places, others, scratch, random, chosen)):
+            _serve(waiting[at : at + 1], places, others, scratch, random, chosen)
     return chosen

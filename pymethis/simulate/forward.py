@@ -61,7 +61,7 @@ def breed(history: History, people: int, crossovers: Crossovers | None, seed: in
     )
     genomes = aligned_words(2, sizes.max(), 2, sources - 1, len(words), zeroed=False)
     _draw_migrants(history.by_sex().cumsum(axis=2), starts, random, population.origins)
-    _breed(population, *history.mating, strands, words, cells, genomes, aligned_words(len(words)), random)
+    _breed(population, *history.mating, strands, words, cells, genomes, aligned_words(2, len(words)), random)
     return population
 
 
@@ -107,8 +107,11 @@ def _draw_couples(
         counts[sex] += 1
     for sex in range(2):
         children, first = turns[sex, : counts[sex]], firsts[1 - sex]
-        choosers = np.array([couples[child, sex] for child in children], np.int32)
-        chosen = choose_partners(points, choosers, points[first : first + sizes[1 - sex]], random)
+        places = np.empty((len(children), len(metric)))
+        for number in range(len(children)):
+            for axis in range(len(metric)):
+                places[number, axis] = points[couples[children[number], sex], axis]
+        chosen = choose_partners(places, points[first : first + sizes[1 - sex]], random)
         for number, child in enumerate(children):
             couples[child, 1 - sex] = first + chosen[number]
     return couples
@@ -135,12 +138,12 @@ def _breed(
     words: NDArray[np.intp],
     cells: Words,
     genomes: Words,
-    mask: Words,
+    masks: Words,
     random: np.random.Generator,
 ) -> None:
     starts, origins, parents, meioses, ancestry = population
     planes, size, strides = genomes.shape[3], 8 * len(words), genomes.strides
-    unit = 0.5 / _recombine(address_of(cells), address_of(cells), address_of(cells), address_of(mask), size)
+    unit = 0.5 / _recombine(address_of(cells), address_of(cells), address_of(cells), address_of(masks), size)
     for generation in range(len(starts) - 1):
         start, end, before = starts[generation], starts[generation + 1], starts[max(generation - 1, 0)]
         born = int((origins[start:end] == _BORN_HERE).sum())
@@ -159,19 +162,21 @@ def _breed(
                     )
                 continue
             born -= 1
+            for side in range(2):
+                window = address_of(strands) + np.intp(meioses[row, side] >> 1)
+                for word in range(len(words)):
+                    masks[side, word] = load_word(window + words[word])
             for plane in range(planes):
                 ancestry[row, plane] = 0
             for side in range(2):
                 parent, meiosis = couples[born, side], np.intp(meioses[row, side])
-                parents[row, side], window = before + parent, address_of(strands) + (meiosis >> 1)
-                for word in range(len(words)):
-                    mask[word] = load_word(window + words[word])
+                parents[row, side], mask = before + parent, address_of(masks) + side * size
                 for plane in range(planes):
                     pair = theirs + parent * strides[1] + plane * size
                     first, second = pair + (meiosis & 1) * strides[2], pair + (1 - (meiosis & 1)) * strides[2]
                     out = ours + (row - start) * strides[1] + side * strides[2] + plane * size
                     ancestry[row, plane] += (
-                        unit * _recombine(first, second, address_of(mask), out, size)
+                        unit * _recombine(first, second, mask, out, size)
                         if size
                         else ancestry[before + parent, plane] / 2
                     )

@@ -22,8 +22,11 @@ def carriers(males: NDArray[np.bool_], *, is_x: bool) -> Numbers:
     return np.delete(haplotypes, 2 * np.flatnonzero(males) + 1) if is_x else haplotypes
 
 
-def trace(pedigree: Pedigree, crossovers: Crossovers, males: NDArray[np.bool_]) -> Numbers:
-    """(pieces, 2): each one's end, and the migrant's gamete that it is from; by chromosome, carrier and place."""
+def trace(pedigree: Pedigree, crossovers: Crossovers, males: NDArray[np.bool_], *, by_source: bool = True) -> Numbers:
+    """(pieces, 2): each one's end, and the migrant's gamete that it is from; by chromosome, carrier and place.
+
+    With `by_source` the gamete is only of the right source, which is faster.
+    """
     assert pedigree.meioses is not None
     autosomes, (places, first, _, still) = len(crossovers.lengths.keys() - {X}), crossovers.process
     descent = pedigree.parents, pedigree.meioses, len(pedigree.generation_ends) - 1
@@ -31,7 +34,7 @@ def trace(pedigree: Pedigree, crossovers: Crossovers, males: NDArray[np.bool_]) 
     for is_x, some in ((False, slice(autosomes)), (True, slice(autosomes, None))):
         if len(spans := crossovers.spans[some]):
             haplotypes, starts = carriers(males, is_x=is_x), crossovers.starts[some]
-            parts.append(trace_pieces(*descent, haplotypes, is_x, starts, spans, places, first, still))
+            parts.append(trace_pieces(*descent, haplotypes, is_x, starts, spans, places, first, still, by_source))
     return np.concatenate(parts)
 
 
