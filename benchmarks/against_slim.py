@@ -110,9 +110,8 @@ def race(slim):
         start = time.process_time()
         pm.simulate(scenario, like=like, simulations=2000, seed=1, workers=1)
         ours = (time.process_time() - start) / 2000
-        print(
-            f"{scenario.name}: SLiM {np.mean(theirs):.2f} s, pymethis {1000 * ours:.2f} ms, {np.mean(theirs) / ours:.0f} times"
-        )
+        slow = np.mean(theirs)
+        print(f"{scenario.name}: SLiM {slow:.2f} s, pymethis {1000 * ours:.2f} ms, {slow / ours:.0f} times")
 
 
 if __name__ == "__main__":

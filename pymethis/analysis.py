@@ -102,11 +102,13 @@ def run(
         simulations = study.settings.simulations if simulations is None else simulations
         winner_rows = study.settings.inference.estimation_simulations or min(_ESTIMATION_FACTOR * simulations, MAX_ROWS)
         _check_job(study, job, simulations, winner_rows)
+        engine = engine or study.settings.inference.engine
+        methods = _methods(study, job, engine, winner_rows)
         with exclusively(check_writable(out / "report.html")):
             if not overwrite:
                 _check_saved_winners(study, job, out)
             job |= {"study": study.text, "workers": workers, "scheduler": scheduler, "overwrite": overwrite}
-            found = _analyse(study, job, out, engine or study.settings.inference.engine, simulations, winner_rows)
+            found = _analyse(study, job, out, engine, methods, simulations, winner_rows)
             results = replace(found, warnings=tuple(cautions))
             write_text(out / "results.json", results.to_json())
             write_tsv(out / "dropped.tsv", results.evidence.losses.listing())
@@ -129,10 +131,16 @@ def _job(study: Study) -> dict[str, Any]:
 
 
 def _analyse(
-    study: Study, job: dict[str, Any], out: Path, engine: EngineName, simulations: int, winner_rows: int
+    study: Study,
+    job: dict[str, Any],
+    out: Path,
+    engine: EngineName,
+    methods: tuple[Method, Method, Statistics],
+    simulations: int,
+    winner_rows: int,
 ) -> Results:
     settings, data, seed, workers = study.settings.inference, job["like"], job["seed"], job["workers"]
-    classifier, method, statistics = _methods(study, job, engine, winner_rows)
+    classifier, method, statistics = methods
     sentence, r_software = describe_engines(engine, classifier, method)
     say(sentence)
     table = winner = simulate(study.scenarios, simulations=simulations, out=out / "reference.arrow", **job)

@@ -38,6 +38,9 @@ class DataSettings(Record):
     populations: str | None = None
     sexes: str | None = None
     map: Names | None = None
+    rate: float | None = None
+    linked: bool = True
+    source_drift: float | None = None
     admixed: dict[str, list[str]]
     sources: dict[str, list[str]]
     exclude: Names = Field(default_factory=list)

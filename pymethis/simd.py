@@ -162,6 +162,34 @@ def sum_marked(typing: Any, values: Any, marks: Any, count: Any) -> Any:
     return types.float32(types.intp, types.intp, count), emit
 
 
+@intrinsic
+def add_marked(typing: Any, sums: Any, target: Any, values: Any, first: Any, marks: Any, mark: Any, count: Any) -> Any:
+    """Add each of `count` single-precision values to those of 64 `sums` whose bit is set in its word of `marks`.
+
+    Each array is followed by the flat index at which to start.
+    """
+    floats = ir.VectorType(ir.FloatType(), 64)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        out, steps, words = (
+            builder.gep(
+                context.make_array(signature.args[at])(context, builder, arguments[at]).data, [arguments[at + 1]]
+            )
+            for at in (0, 2, 4)
+        )
+        out = builder.bitcast(out, floats.as_pointer())
+        running = cgutils.alloca_once_value(builder, builder.load(out, align=4))
+        with cgutils.for_range(builder, arguments[6]) as loop:
+            step, word = (builder.load(builder.gep(array, [loop.index])) for array in (steps, words))
+            chosen, before = builder.bitcast(word, ir.VectorType(ir.IntType(1), 64)), builder.load(running)
+            builder.store(
+                builder.select(chosen, builder.fadd(before, broadcast(builder, step, floats)), before), running
+            )
+        builder.store(builder.load(running), out, align=4)
+
+    return types.void(sums, types.intp, values, types.intp, marks, types.intp, types.intp), emit
+
+
 def _define_operator(python_operator: Any, instruction: str) -> None:
     @intrinsic
     def apply(typing: Any, left: Any, right: Any) -> Any:

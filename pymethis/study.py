@@ -57,7 +57,12 @@ class Study:
             self._locate(wanted.genotypes),
             max_loci=_READ_PER_KEPT * wanted.max_loci,
             seed=seed,
-            **wanted.model_dump(include={"admixed", "sources", "markers", "motif", "label_columns"}) | common,
+            genetic_map=genetic_map or None,
+            sexes=wanted.sexes and self._locate(wanted.sexes),
+            **wanted.model_dump(
+                include={"rate", "linked", "source_drift", "admixed", "sources", "markers", "motif", "label_columns"}
+            )
+            | common,
         )
         data = screen(data, max_r2=wanted.max_r2, max_kinship=wanted.max_kinship, max_missing=wanted.max_missing)
         data = as_evidence((data, tracts)).genotypes or data if tracts else data

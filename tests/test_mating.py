@@ -1,6 +1,7 @@
 """Two sexes, the mating kernel and X, against the authors' runs, our own SLiM model, and theory."""
 
 import json
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -82,7 +83,7 @@ def test_each_generation_is_as_in_the_authors_runs(run):
     for seed in range(60):
         starts, origins, parents, _, ancestry = breed(history, 1000, crossovers, seed)
         rows = []
-        for start, end in zip(starts[1:], starts[2:], strict=False):
+        for start, end in pairwise(starts[1:]):
             mothers, fathers = ancestry[parents[start:end][origins[start:end] == 0].T, :2]
             people = ancestry[start:end]
             rows.append([*people.mean(axis=0), *people.std(axis=0), *(fathers - mothers).mean(axis=0)])

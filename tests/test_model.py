@@ -68,10 +68,10 @@ def test_every_draw_is_valid_and_depends_only_on_its_row(scenario, seed, row):
     alone = scenario.draw([row + 7], seed=seed)
     assert all(alone[name][0] == draws[name][7] for name in draws)
     assert (
-        scenario._contributions(
+        scenario._flows_and_sizes(
             draws | {"s1.founding": np.zeros(20), "generations": np.full(20, scenario.calendar.longest)}
-        )
-        .sum(axis=2)
+        )[0]
+        .sum(axis=3)
         .max()
         <= 1 + 1e-9
     )

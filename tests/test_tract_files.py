@@ -111,7 +111,7 @@ def test_rfmix_1(tmp_path, kind):
     with pytest.raises(pm.PymethisError, match="do not fit the 2 `samples`"):
         pm.read_tracts(tmp_path, samples=NAMES[:2], **given)
     save(tmp_path, {"chr2.snp_locations": table(CM[1:, None])})
-    with pytest.raises(pm.PymethisError, match="has 40 rows, and .* has 39"):
+    with pytest.raises(pm.PymethisError, match=r"has 40 rows, and .* has 39"):
         pm.read_tracts(tmp_path, samples=NAMES, **given)
 
 

@@ -43,12 +43,15 @@ class Dataset:
     Attributes:
         sample: The genotypes.
         groups: The populations behind each source, in order, and then behind the admixed population.
-        people: In the order of `sample`, each one's `name`, `population` and `group`.
+        people: In the order of `sample`, each one's `name`, `population` and `group`; with X, also `male`.
         sites: In the order of `sample`, each one's `chromosome`, `position`, `name` and, for a SNP, `alleles`.
+            Linked SNPs have `cM`, and are in its order. Those on X come last; a male's are homozygous.
         file: The genotype file's name.
         losses: What was left out.
         checks: Sentences that say how the data were screened.
         is_planned: Whether it is only a design, without genotypes.
+        is_mapped: Whether the cM were given, and not assumed.
+        source_drift: The largest Fst between a true source and the population that stands in for it, if given.
     """
 
     sample: Sample
@@ -59,6 +62,8 @@ class Dataset:
     losses: Losses
     checks: tuple[str, ...] = ()
     is_planned: bool = False
+    is_mapped: bool = False
+    source_drift: float | None = None
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -77,6 +82,13 @@ class Dataset:
     def sizes(self) -> dict[str, int]:
         """The number of people kept in each group."""
         return dict(zip(self.groups, self.sample.sizes, strict=True))
+
+    @property
+    def autosomal(self) -> Sample:
+        """The sample without X."""
+        if not isinstance(self.sample, SnpSample) or "male" not in self.people:
+            return self.sample
+        return self.sample.head(int((self.sites["chromosome"] != "X").sum()))
 
     @property
     def missing_share(self) -> float:
@@ -146,22 +158,26 @@ class Dataset:
         return data
 
     def bootstrap(self, loci: int, *, seed: int, among: NDArray[np.bool_] | None = None) -> "Dataset":
-        """Draw this many loci with replacement: a design of any size with these allele frequencies.
+        """Draw this many loci with replacement: an unlinked design of any size with these allele frequencies.
 
         `among` marks the loci to draw from, in the order of `sites`; by default, all.
         """
         if not FEWEST_LOCI <= loci <= (most := most_loci(self.sample.markers, len(self.people))):
             raise PymethisError(f"loci must be from {FEWEST_LOCI} to {most:,}, not {loci:,}.")
         pool = np.arange(self.sample.loci)[slice(None) if among is None else among]
+        pool = pool[pool < self.autosomal.loci]
         drawn = np.sort(generator(seed, "bootstrap").choice(pool, loci))
         sample = self.sample.take(np.arange(len(self.people)), self.sample.sizes, drawn)
-        sites = self.sites.iloc[drawn].reset_index(drop=True)
+        sites = self.sites.iloc[drawn].reset_index(drop=True).drop(columns="cM", errors="ignore")
         return replace(self, sample=sample, sites=sites, file=f"{self.file} (resampled)")
 
     def _hash(self, *arrays: NDArray[np.generic]) -> str:
         sample = self.sample
         motifs = sample.motifs.tolist() if isinstance(sample, MicrosatelliteSample) else []
-        digest = hashlib.sha256(repr((sample.sizes, sample.loci, *motifs)).encode())
+        digest = hashlib.sha256(repr((sample.sizes, sample.loci, *motifs, self.source_drift)).encode())
+        if "cM" in self.sites:
+            males = self.people["male"].to_numpy(bool) if "male" in self.people else np.empty(0)
+            arrays = (*arrays, self.sites["cM"].to_numpy(), males, np.array(self.is_mapped))
         for array in arrays:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
@@ -174,7 +190,8 @@ class Dataset:
         )
         missing = f"; {share:.2g}% of genotypes are missing" if (share := 100 * self.missing_share) else ""
         sample = self.sample
-        line = f"{self.file}: {sample.loci:,} {sample.noun} in {sample.sizes[-1]} {self.admixed}, with {sources}"
+        on_x = f" ({count:,} on X)" if (count := sample.loci - self.autosomal.loci) else ""
+        line = f"{self.file}: {sample.loci:,} {sample.noun}{on_x} in {sample.sizes[-1]} {self.admixed}, with {sources}"
         return "\n".join([line + missing, *self.losses.lines()])
 
 

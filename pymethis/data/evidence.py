@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pymethis.data.dataset import FEWEST_PEOPLE, Dataset
+from pymethis.data.layout import Layout
 from pymethis.data.losses import Losses
 from pymethis.data.tract_data import TractData
 from pymethis.errors import PymethisError
@@ -45,13 +46,10 @@ class Evidence:
         return len(self.parts[0].names)
 
     @property
-    def has_x(self) -> bool:
-        return bool(self.tracts and self.tracts.tracts.has_x)
-
-    @property
     def males(self) -> NDArray[np.bool_]:
         """Without X, nobody counts as one."""
-        return self.tracts.design.males if self.tracts else np.zeros(self.people, bool)
+        males = self.tracts.design.males if self.tracts else np.zeros(self.people, bool)
+        return males | Layout.of(self.genotypes).males[-self.people :] if self.genotypes else males
 
     def of_people(self, people: NDArray[np.intp]) -> "Evidence":
         """With these admixed people, by number."""

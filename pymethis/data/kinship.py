@@ -65,7 +65,7 @@ def estimate_kinship(data: Dataset) -> Values:
 
 
 def _columns(data: Dataset) -> NDArray[np.int8]:
-    sample = data.sample
+    sample = data.autosomal
     step = -(-sample.loci // _MOST_LOCI)
     sample = sample.take(np.arange(len(data.people)), sample.sizes, np.arange(0, sample.loci, step))
     return (sample if isinstance(sample, SnpSample) else sample.alleles().dosages).dosages()

@@ -47,6 +47,7 @@ def read_loci(
     *,
     max_loci: int | None,
     seed: int,
+    x: str,
 ) -> tuple[Sample | None, pd.DataFrame, list[str]]:
     """The usable loci, or a random `max_loci` of those that vary; their sites; and all the file's chromosomes."""
     limit = most_loci(markers, len(people))
@@ -57,7 +58,7 @@ def read_loci(
     count, advance = 0, count_slowly(f"Reading {path.name}", "sites")
     for sites, calls in file.blocks(people["column"].tolist()):
         chromosomes.update(site.chromosome for site in sites)
-        frame, genotypes = judge_block(sites, calls, markers, people["name"], losses, must_vary=max_loci is not None)
+        frame, genotypes = judge_block(sites, calls, markers, people, losses, must_vary=max_loci is not None, x=x)
         if markers == "snps":
             genotypes = np.packbits(np.stack(plane_bits(genotypes), axis=1), axis=2)
         held.append(_Held(frame, genotypes, random.random(len(frame))).split(highest_key, losses))

@@ -1,6 +1,6 @@
 """From a genotype file and a populations file to a dataset."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
@@ -10,11 +10,14 @@ import numpy as np
 from pymethis.data.calls import Markers
 from pymethis.data.dataset import FEWEST_LOCI, Dataset
 from pymethis.data.formats.opening import open_genotypes
+from pymethis.data.genetic_map import GeneticMap, read_genetic_map
+from pymethis.data.layout import place_sites, unlinked
 from pymethis.data.loci import read_loci
 from pymethis.data.losses import Losses
 from pymethis.data.microsatellites import MicrosatelliteSample
 from pymethis.data.people import Populations, as_names, name_groups, place_people
-from pymethis.data.sites import numbered_sex_chromosomes
+from pymethis.data.sexes import Sexes, who_is_male
+from pymethis.data.sites import HETEROZYGOUS_MALES, bare_chromosome, numbered_sex_chromosomes
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike, require_file
 from pymethis.messages import suggest
@@ -27,7 +30,12 @@ def read_genotypes(
     populations: PathLike | None = None,
     admixed: Populations | Mapping[str, Populations],
     sources: Mapping[str, Populations] | Populations,
+    source_drift: float | None = None,
     exclude: Collection[str] = (),
+    genetic_map: GeneticMap | PathLike | Sequence[PathLike] | None = None,
+    rate: float | None = None,
+    linked: bool = True,
+    sexes: Sexes | None = None,
     autosomes: int | None = None,
     markers: Markers | None = None,
     motif: int | Mapping[str, int] | None = None,
@@ -35,7 +43,7 @@ def read_genotypes(
     max_loci: int | None = None,
     seed: int = 1,
 ) -> Dataset:
-    """Read autosomal SNPs or microsatellites. Printing the result tells what was dropped; `screen` drops more.
+    """Read SNPs or microsatellites. Printing the result tells what was dropped; `screen` drops more.
 
     Args:
         genotypes: A VCF, BCF, GENEPOP or STRUCTURE file, or a PLINK fileset (.bed, .pgen or .ped).
@@ -44,7 +52,13 @@ def read_genotypes(
         admixed: The admixed population, or several to pool; or a mapping from a name to those.
         sources: For each source, in order, its name and the population or populations that stand for it;
             or just a list of populations.
+        source_drift: With SNPs, the largest Fst between a true source and its populations. By default it is 0.01, or
+            a tenth of that between the sources if that is less.
         exclude: Samples to leave out.
+        genetic_map: A map, or its files. It adds the statistics of linkage.
+        rate: In place of a map, a uniform rate in cM/Mb.
+        linked: Whether SNPs are inherited along chromosomes, if their positions show whole ones.
+        sexes: A file or a mapping with each sample's sex. With it, SNPs on X are kept.
         autosomes: The species' number of autosomes; chromosomes numbered higher are dropped. By default
             23 to 26 are dropped, as PLINK's codes for X, Y and MT, unless there are higher numbers.
         markers: "snps" or "microsatellites", if the file does not make it clear.
@@ -58,24 +72,49 @@ def read_genotypes(
         raise PymethisError(f"Unknown markers {markers!r}. {suggest(str(markers), get_args(Markers))}")
     if max_loci is not None and max_loci < FEWEST_LOCI:
         raise PymethisError(f"max_loci must be at least {FEWEST_LOCI}, not {max_loci}.")
+    if (genetic_map is not None) + (rate is not None) + (not linked) > 1 or not 0 < (
+        1 if rate is None else rate
+    ) <= 1000:
+        raise PymethisError("Give only one of a map, a `rate` (above 0 and up to 1,000 cM/Mb) and linked = false.")
+    if genetic_map is not None and not isinstance(genetic_map, GeneticMap):
+        genetic_map = read_genetic_map(genetic_map)
+    if not 0 <= (source_drift or 0) <= 0.1:
+        raise PymethisError(f"source_drift is an Fst from 0 to 0.1, not {source_drift}.")
     listing = None if populations is None else require_file(populations, "populations file")
     path, file = open_genotypes(genotypes, label_columns)
     losses = Losses()
     people = place_people(file, path, listing, groups, as_names(exclude), losses)
     sizes = tuple(int((people["group"] == group).sum()) for group in groups)
+    markers, x = markers or file.markers, str((autosomes or 22) + 1)
+    if markers != "snps" and (genetic_map or rate or sexes is not None):
+        raise PymethisError(
+            f"{path} holds microsatellites, which are simulated as unlinked. Remove the map, rate or sexes."
+        )
+    if sexes is not None:
+        people["male"] = who_is_male(sexes, people["name"].tolist())
     sample, sites, chromosomes = read_loci(
-        file, path, people, sizes, markers or file.markers, losses, max_loci=max_loci, seed=seed
+        file, path, people, sizes, markers, losses, max_loci=max_loci, seed=seed, x=x
     )
     if sample is None or sample.loci < FEWEST_LOCI:
         dropped = "; ".join(f"{count:,} {why}" for (kind, why), count in losses.counts.items() if kind == "site")
         raise PymethisError(f"{path} has {len(sites)} usable loci, too few (dropped: {dropped or 'none'}).")
     if (sample.genotypes == sample.genotypes[0]).all():
         raise PymethisError(f"{path}: everyone in the study has the same genotypes. Check the file.")
-    data = Dataset(sample, groups, people.drop(columns="column"), sites, path.name, losses)
+    data = Dataset(sample, groups, people.drop(columns="column"), sites, path.name, losses, source_drift=source_drift)
     if motif is not None:
         data = _with_motifs(data, path, motif)
     beyond, reason = numbered_sex_chromosomes(chromosomes, autosomes)
-    return data.without(reason, sites=np.flatnonzero(sites["chromosome"].isin(beyond))).without_seldom_called()
+    if sexes is not None:
+        if x in map(bare_chromosome, set(chromosomes) - set(beyond)):
+            raise PymethisError(f"In {path}, chromosome {x} could be X or an autosome. Set `autosomes`.")
+        if losses.counts["site", HETEROZYGOUS_MALES] > (sites["chromosome"] == "X").sum():
+            raise PymethisError(
+                f"In {path}, males are heterozygous on most of X. Check `sexes`: 1 is male and 2 female."
+            )
+    data = data.without(reason, sites=np.flatnonzero(sites["chromosome"].isin(beyond))).without_seldom_called()
+    if markers != "snps":
+        return data
+    return place_sites(data, genetic_map, rate) if linked else unlinked(data, "SNPs were simulated as unlinked.")
 
 
 def _with_motifs(data: Dataset, path: Path, motif: int | Mapping[str, int]) -> Dataset:

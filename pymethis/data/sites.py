@@ -1,4 +1,4 @@
-"""Decides which sites and calls can serve: diploid genotypes on autosomes, with two alleles if they are SNPs."""
+"""Decides which sites and calls can serve: diploid genotypes on autosomes or X, with two alleles if they are SNPs."""
 
 import re
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ from pymethis.model.mutation import LONGEST_ALLELE
 
 Reasons = NDArray[np.object_]
 
+HETEROZYGOUS_MALES = "on X, but heterozygous in males, as in a pseudoautosomal region"
 NOT_VARYING = "the same allele in everyone"
 
 _NOT_A_SNP, _MANY_ALLELES = "not a SNP", "more than two alleles"
@@ -27,11 +28,19 @@ _MOST_NOT_DIPLOID = 0.1  # more suggests a sex chromosome or an organelle
 
 
 def judge_block(
-    sites: list[Site], calls: Calls, markers: Markers, names: pd.Series, losses: Losses, *, must_vary: bool
+    sites: list[Site], calls: Calls, markers: Markers, people: pd.DataFrame, losses: Losses, *, must_vary: bool, x: str
 ) -> tuple[pd.DataFrame, NDArray[Any]]:
-    """The usable sites, with their (sites, people) dosages or (sites, people, 2) lengths. The rest go to `losses`."""
+    """The usable sites, with their (sites, people) dosages or (sites, people, 2) lengths. The rest go to `losses`.
+
+    If `people` says who is male, sites on X or on the chromosome `x` are kept, under the name X.
+    """
     frame = pd.DataFrame([site[:3] for site in sites], columns=["chromosome", "position", "name"])
     reasons = np.array([_flaw(site) for site in sites], object)
+    if "male" in people:
+        is_x = np.array([bare_chromosome(site.chromosome) in ("X", x) for site in sites])
+        frame.loc[is_x, "chromosome"] = "X"
+        reasons[is_x] = np.array([_flaw(sites[row]._replace(chromosome="")) for row in np.flatnonzero(is_x)], object)
+        _blame(reasons, _settle_males(calls, is_x, people["male"].to_numpy(bool)), HETEROZYGOUS_MALES)
     is_odd = (calls[1] == NOT_DIPLOID) & (calls[0] != MISSING)
     is_half = ((calls[0] == MISSING) != (calls[1] < 0)) & ~is_odd
     _blame(reasons, is_odd.mean(axis=1) > _MOST_NOT_DIPLOID, "haploid or polyploid in over a tenth of the people")
@@ -57,9 +66,24 @@ def judge_block(
     is_usable = reasons == ""
     for is_lost, reason in ((is_half, "half missing"), (is_odd, "haploid or polyploid")):
         if is_lost.any():
-            rows, people = np.nonzero(is_lost & is_usable[:, None])
-            losses.add_calls("genotype", names.iloc[people], frame.iloc[rows], f"{reason}, so taken as missing")
+            rows, columns = np.nonzero(is_lost & is_usable[:, None])
+            losses.add_calls(
+                "genotype", people["name"].iloc[columns], frame.iloc[rows], f"{reason}, so taken as missing"
+            )
     return frame[is_usable], genotypes[is_usable]
+
+
+def _settle_males(calls: Calls, is_x: NDArray[np.bool_], males: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """On X a male's allele is counted twice, and two different ones are missing. Returns where many have two."""
+    cells = np.ix_(is_x, males)
+    first, second = calls[0][cells], calls[1][cells]
+    first, second = np.where(first < 0, second, first).clip(MISSING), np.where(second < 0, first, second)
+    is_mixed = first != second
+    calls[0][cells] = calls[1][cells] = own = np.where(is_mixed, MISSING, first)
+    rarer = np.minimum((own == 0).sum(axis=1), (own > 0).sum(axis=1))
+    is_paired = np.zeros(len(is_x), bool)
+    is_paired[is_x] = 3 * is_mixed.sum(axis=1) > rarer
+    return is_paired
 
 
 def numbered_sex_chromosomes(seen: Sequence[str], autosomes: int | None) -> tuple[list[str], str]:

@@ -106,6 +106,15 @@ class SnpSample:
                 taken.planes[some, :, plane] = pack_loci(bits.take(loci, axis=1))
         return taken
 
+    def head(self, loci: int) -> "SnpSample":
+        """The first so many loci."""
+        if loci == self.loci:
+            return self
+        planes = aligned_words(len(self.planes), chunk_count(loci), 2, CHUNK_WORDS, zeroed=False)
+        planes[:] = self.planes[:, : planes.shape[1]]
+        planes[:, -1] &= pack_loci(np.ones((1, (loci - 1) % CHUNK_LOCI + 1), bool))[0]
+        return SnpSample(planes, self.sizes, loci)
+
     def _counts(self) -> NDArray[np.int64]:
         counts = np.zeros((2, len(self.sizes), self.loci), np.int64)
         for population, (end, size) in enumerate(zip(accumulate(self.sizes), self.sizes, strict=True)):

@@ -1,6 +1,6 @@
 """Ancestry along haplotypes, as stretches that each come from one source."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -69,6 +69,15 @@ class Tracts:
         rows = np.arange(firsts[-1]) + np.repeat(self.firsts[groups] - firsts[:-1], counts)
         taken = self.with_columns((firsts, self.starts[rows], self.ends[rows], self.origins[rows]))
         return replace(taken, males=self.males[chosen])
+
+    def of_chromosomes(self, names: Collection[str]) -> "Tracts":
+        """Those on these chromosomes, which keep their order."""
+        if len(names) == len(self.lengths):
+            return self
+        is_kept = np.repeat([name in names for name in self.lengths], 2 * self.people)
+        rows, firsts = np.repeat(is_kept, np.diff(self.firsts)), np.append(0, np.diff(self.firsts)[is_kept].cumsum())
+        taken = self.with_columns((firsts, self.starts[rows], self.ends[rows], self.origins[rows]))
+        return replace(taken, lengths={name: length for name, length in self.lengths.items() if name in names})
 
     def origins_at(self, chromosome: str, centimorgans: Values) -> NDArray[np.int8]:
         """(haplotypes, places): the source's number at each of these rising places; -1 for a male's second X."""

@@ -23,6 +23,6 @@ def render_report(results: Results) -> str:
         describe=wording.describe,
         mutation=wording.mutation(results),
         uninformed_error=wording.UNINFORMED_ERROR,
-        mds=data and plots.populations.mds(mds_coordinates(data.sample), data.sizes),
+        mds=data and plots.populations.mds(mds_coordinates(data.autosomal), data.sizes),
         kernel=scenario.mating and results.posterior and plot_mating(results.table, results.posterior),
     )

@@ -17,15 +17,16 @@ _MOST_MIGRANT_ROWS = 16_384
 _FEWEST_CHUNK_ROWS = 131_072  # with few chunks to shift apart, simulations need more rows to differ
 
 
-def draw_stock(frequencies: NDArray[np.float64], *, sampled: int, seed: int, workers: int | None) -> NDArray[np.uint64]:
+def draw_stock(
+    frequencies: NDArray[np.float64], *, sampled: int, seed: int, workers: int | None, variants: int = 1
+) -> NDArray[np.uint64]:
     """(sources, chunks, rows, CHUNK_WORDS) at (sources, loci) frequencies, with room to sample `sampled` people."""
     sources, loci = frequencies.shape
     chunks = chunk_count(loci)
     affordable = _BUDGET_BYTES // (sources * chunks * CHUNK_BYTES)
     most = max(_MOST_MIGRANT_ROWS, _FEWEST_CHUNK_ROWS // chunks)
-    haplotypes = aligned_words(
-        sources, chunks, 2 * sampled + min(max(affordable, _FEWEST_MIGRANT_ROWS), most), CHUNK_WORDS
-    )
+    rows = 2 * sampled + min(max(affordable, _FEWEST_MIGRANT_ROWS // variants), most)
+    haplotypes = aligned_words(sources, chunks, rows, CHUNK_WORDS)
     digits = [_binary_digits(source) for source in frequencies]
     states = Streams.from_seeds(row_seeds(seed, "reservoir", rows=np.arange(sources * chunks))).words(GENERATOR_WORDS)
 

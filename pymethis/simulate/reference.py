@@ -3,9 +3,12 @@
 from collections import Counter
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 from pymethis.data.evidence import Data, Evidence, as_evidence
+from pymethis.data.genome import X
+from pymethis.data.layout import Layout
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike
 from pymethis.model.catalog import Catalog
@@ -16,6 +19,7 @@ from pymethis.parallel import worker_count
 from pymethis.progress import say, track
 from pymethis.simulate.cluster import simulate_on_cluster
 from pymethis.simulate.limits import check_population
+from pymethis.simulate.linked import genome_of
 from pymethis.simulate.rows import Job, Rows, Simulator
 from pymethis.sources.reservoir import Reservoir
 from pymethis.statistics.observed import mean_ancestry
@@ -58,8 +62,8 @@ def simulate(
         workers: Threads; by default, one a core.
         scheduler: A Dask client, or a scheduler's address, to do the work instead.
         shard: "3/10" or (3, 10) makes the third of ten parts of the table, for `merge_tables`.
-        like_methis: As in MetHis, only half the population breeds, relatives stay in the sample, and
-            admixture proportions fold at 1.
+        like_methis: As in MetHis, only half the population breeds, relatives stay in the sample, admixture
+            proportions fold at 1, SNPs are unlinked, the sources are exact, and the statistics are its own.
         reuse: A table of the same job, whose rows need not be simulated again.
         overwrite: Replace `out` even if it holds something else.
         study: Text to keep in the table's provenance, such as the study file.
@@ -113,11 +117,14 @@ def prepare_job(
         if reservoir is not None:
             raise PymethisError("Tracts alone need no sources' alleles. Leave out the reservoir.")
         return Job(None, None, seed, like_methis, design), None
+    job = Job(None, genotypes.sample, seed, like_methis, design, Layout.of(genotypes))
     if reservoir is None:
-        return Job(Reservoir.of_data(genotypes), genotypes.sample, seed, like_methis, design), None
-    fitted = reservoir.for_data(genotypes, seed)
-    record = ReservoirRecord(description=repr(reservoir), fingerprint=fitted.fingerprint())
-    return Job(fitted, genotypes.sample, seed, like_methis, design), record
+        own = Reservoir.of_data(genotypes) if like_methis else Reservoir.behind_data(genotypes, seed)
+        return replace(job, reservoir=own), None
+    fitted = reservoir.for_data(genotypes, seed, is_linked=job.is_linked)
+    return replace(job, reservoir=fitted), ReservoirRecord(
+        description=repr(reservoir), fingerprint=fitted.fingerprint()
+    )
 
 
 def prepare_scenarios(
@@ -136,16 +143,18 @@ def prepare_scenarios(
             f"simulations must be from 1 to {MAX_ROWS // len(listed):,} ({MAX_ROWS:,} rows in all), "
             f"not {simulations:,}."
         )
-    centimorgans = sum(data.tracts.design.centimorgans.values()) if data.tracts else 0
+    genome = data.tracts.design.centimorgans if data.tracts else {}
+    if data.genotypes and not like_methis:
+        genome = genome_of(Layout.of(data.genotypes), genome)
     for scenario in listed:
-        check_population(scenario, data.people, like_methis=like_methis, centimorgans=centimorgans)
-    return [_for_data(scenario.for_sources(data.sources), data) for scenario in listed]
+        check_population(scenario, data.people, like_methis=like_methis, centimorgans=sum(genome.values()))
+    return [_for_data(scenario.for_sources(data.sources), data, X in genome) for scenario in listed]
 
 
-def _for_data(scenario: Scenario, data: Evidence) -> Scenario:
+def _for_data(scenario: Scenario, data: Evidence, has_x: bool) -> Scenario:
     if scenario.founding == "observed":
         scenario = scenario.founded_as(mean_ancestry(data))
-    if data.has_x and not scenario.tells_sexes_apart:
+    if has_x and not scenario.tells_sexes_apart:
         scenario = Scenario(**dict(scenario) | {"female_share": dict.fromkeys(scenario.sources, ANY_SHARE)})
     if data.genotypes and data.genotypes.sample.markers == "microsatellites":
         return scenario if scenario.mutation else scenario.model_copy(update={"mutation": Mutation()})

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pymethis.data.dataset import Sample
+from pymethis.data.layout import Layout
 from pymethis.data.snps import SnpSample
 from pymethis.data.tract_data import TractDesign
 from pymethis.data.tracts import Tracts
@@ -18,12 +19,13 @@ from pymethis.parallel import map_in_threads
 from pymethis.simulate.crossovers import Crossovers
 from pymethis.simulate.descent import descend
 from pymethis.simulate.gametes import GENERATOR_WORDS
+from pymethis.simulate.linked import genome_of
 from pymethis.simulate.microsatellites import MicrosatelliteInheritance
 from pymethis.simulate.pedigree import Pedigree
 from pymethis.simulate.snps import SnpInheritance
 from pymethis.simulate.tracts import trace, tracts_of
 from pymethis.sources.reservoir import Reservoir
-from pymethis.statistics.summarizer import Summarizer
+from pymethis.statistics.genotypes import GenotypeSummarizer
 from pymethis.statistics.tracts import tract_statistics
 from pymethis.streams import Streams, row_seeds
 from pymethis.tables.rows import Batch
@@ -40,8 +42,8 @@ _SECONDS_PER_TASK = 0.05
 class Job:
     """What all the rows of a table share.
 
-    Simulated genotypes have the sizes, loci and gaps of `like`, and simulated tracts the design `tracts`; either
-    may be absent. A job is small enough to send to another machine, which makes its own `Simulator`.
+    Simulated genotypes have the sizes, loci and gaps of `like`, and its `layout`. Simulated tracts have the design
+    `tracts`. Either may be absent. A job is small enough to send to another machine, which makes its own `Simulator`.
     """
 
     reservoir: Reservoir | None
@@ -49,16 +51,23 @@ class Job:
     seed: int
     like_methis: bool
     tracts: TractDesign | None = None
+    layout: Layout | None = None
+
+    @property
+    def is_linked(self) -> bool:
+        return bool(self.layout and self.layout.chromosomes) and not self.like_methis
 
     @property
     def males(self) -> NDArray[np.bool_]:
         """One for each admixed person. Without X it does not matter who is."""
-        return self.tracts.males if self.tracts else np.zeros(self.like.sizes[-1] if self.like else 0, bool)
+        males = self.tracts.males if self.tracts else np.zeros(self.like.sizes[-1] if self.like else 0, bool)
+        return males | self.layout.males[-len(males) :] if self.layout else males
 
     @property
     def genome(self) -> dict[str, float]:
         """The cM of each chromosome that is passed down whole."""
-        return dict(self.tracts.centimorgans) if self.tracts else {}
+        lengths = dict(self.tracts.centimorgans) if self.tracts else {}
+        return genome_of(self.layout, lengths) if self.layout and self.is_linked else lengths
 
     def seconds_per_row(self, scenario: Scenario) -> float:
         """A rough guess, from which to size tasks."""
@@ -90,22 +99,28 @@ class Simulator:
         self._crossovers = Crossovers(job.genome, job.seed) if job.genome else None
         self._inheritance: SnpInheritance | MicrosatelliteInheritance | None = None
         if job.like and job.reservoir:
-            self.summarize = Summarizer(job.like, like_methis=job.like_methis)
+            self.summarize = GenotypeSummarizer(job.like, job.layout, like_methis=job.like_methis)
             if isinstance(job.like, SnpSample):
-                self._inheritance = SnpInheritance(job.reservoir, job.like, seed=job.seed, workers=workers)
+                linkage = (job.layout, self._crossovers) if job.layout and self._crossovers and job.is_linked else None
+                self._inheritance = SnpInheritance(
+                    job.reservoir, job.like, seed=job.seed, workers=workers, linkage=linkage
+                )
             else:
                 self._inheritance = MicrosatelliteInheritance(job.reservoir, job.like)
 
     def sample(self, history: History, words: Words, *, related: bool = False) -> Simulated:
-        job, crossovers, tracts = self._job, self._crossovers, None
+        job, crossovers, males, tracts, traced = self._job, self._crossovers, self._males, None, None
         pedigree = descend(
             history, len(self._males), crossovers, seed=words[0], like_methis=job.like_methis, related=related
         )
-        if crossovers and job.tracts:
-            pieces = trace(pedigree, crossovers, self._males)
-            tracts = tracts_of(pieces, pedigree, crossovers, job.tracts.sources, self._males)
-        genotypes = self._inheritance.sample(history, pedigree, words[1:]) if self._inheritance else None
-        return Simulated(pedigree, genotypes, tracts)
+        if crossovers:
+            traced = trace(pedigree, crossovers, males, by_source=not job.is_linked), males
+            if job.tracts:
+                tracts = tracts_of(traced[0], pedigree, crossovers, job.tracts.sources, males)
+                tracts = tracts.of_chromosomes(job.tracts.centimorgans)
+        if isinstance(inheritance := self._inheritance, SnpInheritance):
+            return Simulated(pedigree, inheritance.sample(history, pedigree, words[1:], traced), tracts)
+        return Simulated(pedigree, inheritance.sample(history, pedigree, words[1:]) if inheritance else None, tracts)
 
     def statistics(self, history: History, words: Words) -> Values:
         """In the order that `summarize` gives those of the data."""

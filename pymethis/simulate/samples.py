@@ -99,15 +99,19 @@ def simulate_dataset(
     groups, sources = np.repeat(list(like.groups), sample.sizes), len(like.sources)
     people = pd.DataFrame({"population": groups, "group": groups})
     people.insert(0, "name", people["group"] + "_" + people.groupby("group").cumcount().astype(str))
+    if "male" in like.people:
+        people["male"] = like.people["male"]
     shares = np.vstack([np.eye(sources).repeat(sample.sizes[:-1], axis=0), pedigree.ancestry(sources)])
     people[[f"ancestry.{source}" for source in like.sources]] = shares
     data = SimulatedDataset(
         sample,
         {group: (group,) for group in like.groups},
         people,
-        like.sites if reservoir is None else nameless_sites(sample.loci),
+        like.sites if reservoir is None or job.is_linked else nameless_sites(sample.loci),
         f"{scenario.name}, simulation {row}",
         Losses(),
+        is_mapped=like.is_mapped,
+        source_drift=like.source_drift,
         parameters={name: float(values[0]) for name, values in parameters.items()},
         history=history,
         _job=job,

@@ -16,6 +16,7 @@ from pymethis.data.snps import CHUNK_WORDS, SnpSample, chunk_count, pack_loci, u
 from pymethis.errors import PymethisError
 from pymethis.messages import list_some
 from pymethis.simd import aligned_words
+from pymethis.sources.uncertainty import MOST_DRIFTING, VARIANTS, drifted_variants, usual_drift, without_noise
 from pymethis.streams import generator
 
 # A simulation costs as much as the loci that it picks from, so they are kept to a few times what it needs.
@@ -39,6 +40,7 @@ class Reservoir:
         rows: The haplotypes of each finite source.
         motifs: The length of each microsatellite's repeat.
         locus_names: If the loci have names.
+        drifted: If the sources only stand in for the true ones, the frequencies of their `drifted_variants`.
     """
 
     origin: str
@@ -50,6 +52,7 @@ class Reservoir:
     rows: tuple[int, ...] = ()
     motifs: NDArray[np.int64] | None = None
     locus_names: pd.Index | None = None
+    drifted: NDArray[np.float64] | None = None
 
     @property
     def markers(self) -> Markers:
@@ -66,6 +69,20 @@ class Reservoir:
         alleles = sample.alleles()
         shares = alleles.dosages.frequencies()[:-1]
         return cls.of_alleles(origin, data.sources, alleles.loci, alleles.lengths, shares, sample.motifs)
+
+    @classmethod
+    def behind_data(cls, data: Dataset, seed: int) -> "Reservoir":
+        """Endless sources of which the data's are a sample, and for which those may only stand in."""
+        exact = cls.of_data(data)
+        if not isinstance(data.sample, SnpSample) or (sampled := exact.frequencies) is None:
+            return exact
+        noise = (sampled * (1 - sampled) / (2 * data.sample.called()[:-1] - 1)).mean(axis=1)
+        frequencies = without_noise(sampled, noise)
+        drift = usual_drift(frequencies) if data.source_drift is None else data.source_drift
+        has_drift = drift > 1e-6 and len(sampled) <= MOST_DRIFTING
+        return replace(
+            exact, frequencies=frequencies, drifted=drifted_variants(frequencies, drift, seed) if has_drift else None
+        )
 
     @classmethod
     def of_alleles(
@@ -113,7 +130,7 @@ class Reservoir:
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
-    def for_data(self, data: Dataset, seed: int) -> "Reservoir":
+    def for_data(self, data: Dataset, seed: int, *, is_linked: bool = False) -> "Reservoir":
         """With the data's order of sources, and the data's own loci if it names them."""
         if set(self.sources) != set(data.sources):
             raise PymethisError(
@@ -125,7 +142,11 @@ class Reservoir:
             reservoir = reservoir.with_loci(matches)
             if not isinstance(data.sample, SnpSample):
                 reservoir = replace(reservoir, motifs=data.sample.motifs)
-        return reservoir.for_sample(data.sample, seed)
+        reservoir = reservoir.for_sample(data.sample, seed)
+        if is_linked and reservoir.loci > data.sample.loci:  # each site keeps one locus
+            chosen = generator(seed, "linked").choice(reservoir.loci, data.sample.loci, replace=False)
+            return reservoir.with_loci(chosen)
+        return reservoir
 
     def for_sample(self, like: Sample, seed: int) -> "Reservoir":
         """Checked to have room for such a sample, and thinned if it has far more loci."""
@@ -153,7 +174,9 @@ class Reservoir:
         if self.lengths is not None:
             return replace(self, lengths=np.zeros_like(self.lengths) + is_source[:, None])
         if self.haplotypes is None:
-            return replace(self, frequencies=np.repeat(is_source[:, None], self.loci, axis=1).astype(float))
+            frequencies = np.repeat(is_source[:, None], self.loci, axis=1).astype(float)
+            drifted = None if self.drifted is None else np.tile(frequencies, (VARIANTS - 1, 1))
+            return replace(self, frequencies=frequencies, drifted=drifted)
         words = aligned_words(*self.haplotypes.shape)
         words[source] = pack_loci(np.ones((1, self.loci), bool)).swapaxes(0, 1)
         return replace(self, haplotypes=words)

@@ -9,7 +9,7 @@ from pymethis.data.calls import Markers
 
 _SHAPE = ("mean", "var", "skew", "kurt", "mode")
 _DECILES = tuple(f"perc{percent}" for percent in range(0, 101, 10))
-_PREFIXES = ("tracts.", "X.", "local.", "between.", "ALD.")
+_BEYOND_METHIS = re.compile(r"(tracts|X|local|between|ALD)(\.\w+)*\.(s\d+|switches)(\.\w+)*")
 _OF_PAPER = re.compile(
     r".*\.props.*|f3.*|(Fst|mean\.ASD|Rst|dmu2)\.s\d+\.adm|(mean|var)\.(ASD|het|alleles|sizevar|M)\.adm"
 )
@@ -58,7 +58,7 @@ def is_statistic(name: str) -> bool:
 
 def is_of_paper(name: str) -> bool:
     """Among the default statistics, whether it is MetHis's or in Mas-Sandoval's profile."""
-    return not is_beyond_methis(name) or ".profile" in name
+    return not is_beyond_methis(name) or name.startswith(("tracts.profile", "X.profile"))
 
 
 def is_of_people(name: str) -> bool:
@@ -67,12 +67,12 @@ def is_of_people(name: str) -> bool:
 
 
 def is_beyond_methis(name: str) -> bool:
-    return name.startswith(_PREFIXES)
+    return bool(_BEYOND_METHIS.fullmatch(name))
 
 
 def is_of_sources(name: str) -> bool:
     """Whether a statistic is of the sources alone, so that no scenario changes it."""
-    return "adm" not in name and not name.startswith(("f3", *_PREFIXES))
+    return "adm" not in name and not name.startswith("f3") and not is_beyond_methis(name)
 
 
 def _unnumbered(name: str) -> str:

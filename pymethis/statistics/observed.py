@@ -4,19 +4,20 @@ import numpy as np
 import pandas as pd
 
 from pymethis.data.evidence import Data, as_evidence
+from pymethis.data.layout import Layout
 from pymethis.errors import PymethisError
-from pymethis.statistics.summarizer import Summarizer
+from pymethis.statistics.genotypes import GenotypeSummarizer
 from pymethis.statistics.tracts import tract_names, tract_statistics
 
 
 def summarize(data: Data, *, like_methis: bool = False) -> pd.Series:
     """The data's statistics: s1, s2, ... are the sources in order, and adm the admixed population.
 
-    With `like_methis`, admixture proportions above 1 fold back, as in MetHis.
+    With `like_methis`, genotypes have only MetHis's statistics, and admixture proportions above 1 fold back.
     """
     data, parts = as_evidence(data), []
     if genotypes := data.genotypes:
-        summarizer = Summarizer(genotypes.sample, like_methis=like_methis)
+        summarizer = GenotypeSummarizer(genotypes.sample, Layout.of(genotypes), like_methis=like_methis)
         parts.append(pd.Series(np.nan if genotypes.is_planned else summarizer(genotypes.sample), summarizer.names))
     if tracts := data.tracts:
         names = tract_names(len(data.sources), tracts.tracts.has_x)

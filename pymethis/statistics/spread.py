@@ -10,6 +10,8 @@ Values = NDArray[np.float64]
 
 _PERCENTILES = (0, 10, 25, 50, 75, 90, 100)
 SUMMARIES = ("mean", "sd", *(f"perc{percent}" for percent in _PERCENTILES))
+X_AGAINST_AUTOSOMES = ("share", "excess", "ratio", "spread", "slope")
+ROOM = 0.005  # added to shares, so that a ratio stays finite when a source is absent
 
 
 @kernel
@@ -22,6 +24,17 @@ def describe_columns(traits: Values) -> Values:
         for number, percent in enumerate(_PERCENTILES):
             out[column, 2 + number] = sorted_quantile(ordered, percent / 100)
     return out.ravel()
+
+
+@kernel
+def compare_x(on_x: Values, autosomal: Values, males: NDArray[np.bool_]) -> list[float]:
+    """X_AGAINST_AUTOSOMES, from each person's shares of one source. A male has half a female's weight."""
+    weights = (2.0 - males) / (2.0 - males).sum()
+    mean_x, mean_a = (weights * on_x).sum(), (weights * autosomal).sum()
+    x, a, p, q = on_x - mean_x, autosomal - mean_a, min(max(mean_x, 0), 1), min(max(mean_a, 0), 1)
+    ratio = np.log((p + ROOM) * (1 - q + ROOM) / ((q + ROOM) * (1 - p + ROOM)))
+    slope = (weights * x * a).sum() / ((weights * a**2).sum() + 1e-4)
+    return [mean_x, mean_x - mean_a, ratio, np.sqrt((weights * (x - a) ** 2).sum()), slope]
 
 
 @inline

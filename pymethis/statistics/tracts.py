@@ -6,11 +6,10 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.data.genome import X
 from pymethis.data.tract_data import TractDesign
-from pymethis.data.tracts import Tracts
+from pymethis.data.tracts import Columns, Tracts
 from pymethis.jit import inline, kernel
-from pymethis.statistics.spread import SUMMARIES, correlation, describe_columns
+from pymethis.statistics.spread import ROOM, SUMMARIES, X_AGAINST_AUTOSOMES, compare_x, correlation, describe_columns
 
 Values = NDArray[np.float64]
 
@@ -20,9 +19,8 @@ BIN_EDGES = np.append(0, 0.1 * 2 ** ((np.arange(1, BINS) + 1) / 2))
 _LONG = 40.0  # cM or Mb
 _TRAITS = ("share", "high", "low", "het", "count", "long")
 _OF_ANCESTRY = ("F", "gap", "parents", "age")
-_OF_X = ("share", "excess", "ratio", "spread", "slope", "het", "count")
+_OF_X = (*X_AGAINST_AUTOSOMES, "het", "count")
 _SHARE, _HIGH, _LOW, _HET, _COUNT, _IN_LONG = range(len(_TRAITS))
-_ROOM = 0.005  # added to shares, so that a ratio stays finite when a source is absent
 
 
 @cache
@@ -49,8 +47,15 @@ def tract_names(sources: int, has_x: bool) -> tuple[str, ...]:
 def tract_statistics(design: TractDesign, tracts: Tracts) -> Values:
     """The values of `tract_names`, for tracts in the design's unit."""
     seen = design.seen(tracts)
-    profile, totals = _tally(*seen.columns, len(seen.sources), seen.people)
-    return _summarize(profile, totals, seen.males, X in seen.lengths, design.phase == "genome")
+    return describe_tracts(
+        seen.columns, len(seen.sources), seen.males, has_x=seen.has_x, is_phased=design.phase == "genome"
+    )
+
+
+def describe_tracts(
+    columns: Columns, sources: int, males: NDArray[np.bool_], *, has_x: bool, is_phased: bool
+) -> Values:
+    return _summarize(*_tally(*columns, sources, len(males)), males, has_x, is_phased)
 
 
 @inline
@@ -130,24 +135,18 @@ def _summarize(profile: Values, totals: Values, males: NDArray[np.bool_], has_x:
     for source in range(sources):
         own = traits[:, source]
         mean, gaps = own[:, _SHARE].mean(), own[:, _HIGH] - own[:, _LOW]
-        diversity, het = 2 * mean * (1 - mean) + _ROOM, own[:, _HET].mean()
+        diversity, het = 2 * mean * (1 - mean) + ROOM, own[:, _HET].mean()
         between, gap = own[:, _SHARE].var(), (gaps**2).mean() / 4
-        derived += [1 - (het + _ROOM) / diversity, np.sqrt(gap / diversity), (between - gap) / (between + gap + 1e-9)]
-        derived.append(own[:, _COUNT].mean() / (het + _ROOM))
+        derived += [1 - (het + ROOM) / diversity, np.sqrt(gap / diversity), (between - gap) / (between + gap + 1e-9)]
+        derived.append(own[:, _COUNT].mean() / (het + ROOM))
     for source in range(sources):
         for other in range(source + 1, sources):
             derived.append(correlation(traits[:, source, _SHARE], traits[:, other, _SHARE]))
     on_x = _by_person(totals[-1:], True)
     for source in range(sources * has_x):
-        x, a, weights = on_x[:, source, _SHARE], traits[:, source, _SHARE], copies / copies.sum()
-        mean_x, mean_a = (weights * x).sum(), (weights * a).sum()
-        odds = (mean_x + _ROOM) * (1 - mean_a + _ROOM) / ((mean_a + _ROOM) * (1 - mean_x + _ROOM))
-        derived += [mean_x, mean_x - mean_a, np.log(odds), np.sqrt((weights * (x - a - mean_x + mean_a) ** 2).sum())]
-        derived.append((weights * (x - mean_x) * (a - mean_a)).sum() / ((weights * (a - mean_a) ** 2).sum() + 1e-4))
-        derived += [
-            on_x[:, source, _HET].sum() / max(people - int(males.sum()), 1),
-            (weights * on_x[:, source, _COUNT]).sum(),
-        ]
+        derived += compare_x(on_x[:, source, _SHARE], traits[:, source, _SHARE], males)
+        derived.append(on_x[:, source, _HET].sum() / max(people - int(males.sum()), 1))
+        derived.append((copies * on_x[:, source, _COUNT]).sum() / copies.sum())
     columns = np.hstack((traits[:, :sources].copy().reshape(people, -1), traits[:, sources, _HIGH : _LOW + 1].copy()))
     return np.concatenate(
         (

@@ -1,0 +1,115 @@
+"""All the statistics of genotypes: MetHis's, and those that use pairs of alleles, linkage and X."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymethis.data.dataset import Sample
+from pymethis.data.genome import X
+from pymethis.data.layout import Layout
+from pymethis.data.snps import CHUNK_LOCI, SnpSample
+from pymethis.jit import kernel
+from pymethis.statistics.counts import count_alleles, unshuffle
+from pymethis.statistics.local import DISTANCES, WINDOW_CM, admixture_ld, call_tracts
+from pymethis.statistics.scores import Singles, window_scores
+from pymethis.statistics.spread import SUMMARIES, X_AGAINST_AUTOSOMES, compare_x, describe_columns
+from pymethis.statistics.summarizer import Summarizer
+from pymethis.statistics.tracts import describe_tracts, tract_names
+
+Values = NDArray[np.float64]
+
+_PRIOR_COPIES = np.float32(0.5)  # of each allele, so that no genotype is impossible
+
+
+class GenotypeSummarizer:
+    """Gives the values of `names` for samples like `like`. With `like_methis` or no `layout`, only MetHis's."""
+
+    def __init__(self, like: Sample, layout: Layout | None, *, like_methis: bool) -> None:
+        self._autosomal = like.loci - (layout.on_x if layout else 0)
+        self._methis = Summarizer(self._autosomes(like), like_methis=like_methis)
+        self.names, self._layout = self._methis.names, None
+        if like_methis or layout is None or not isinstance(like, SnpSample):
+            return
+        self._layout, self._sizes, sources = layout, np.array(like.sizes), len(like.sizes) - 1
+        self._described = 1 if sources == 2 else sources
+        self._channels = sources - 1 + self._described + layout.is_mapped * (sources * (sources + 1) // 2 - 1)
+        self._has_gaps = bool(like.missing_by_person()[-like.sizes[-1] :].any())
+        called = np.pad(like.called(), ((0, 0), (0, -like.loci % CHUNK_LOCI)))
+        self._per_copy = (0.5 / (called + _PRIOR_COPIES)).astype(np.float32)
+        self._ends, self._bounds = _windows(layout, self._autosomal)
+        labels = [f"s{number}" for number in range(1, self._described + 1)]
+        self.names += tuple(
+            f"between.{kind}.{s}.{one}" for s in labels for kind in ("het", "excess") for one in SUMMARIES
+        )
+        if layout.on_x:
+            self.names += tuple(f"X.snps.{name}.{label}" for label in labels for name in X_AGAINST_AUTOSOMES)
+        if layout.is_mapped:
+            self.names += tuple(f"ALD.s{source}.{distance}cM" for source in range(1, sources) for distance in DISTANCES)
+            self.names += tuple(name.replace("tracts", "local") for name in tract_names(sources, False))
+
+    def __call__(self, sample: Sample) -> Values:
+        parts = [self._methis(self._autosomes(sample))]
+        if (layout := self._layout) is None or not isinstance(sample, SnpSample):
+            return parts[0]
+        people, sources, bounds = sample.sizes[-1], len(sample.sizes) - 1, self._bounds
+        shares = (unshuffle(count_alleles(sample.planes, self._sizes, False)) + _PRIOR_COPIES) * self._per_copy
+        scores, information = window_scores(
+            sample.planes[-people:], shares, self._ends, self._described, self._channels, self._has_gaps
+        )
+        parts.append(_by_person(scores, information, bounds[-1], sources, layout.males[-people:], bool(layout.on_x)))
+        if layout.is_mapped:
+            for source in range(sources - 1):
+                parts.append(admixture_ld(scores[:, source], information[:, source * sources], bounds, people))
+            columns = call_tracts(scores, sources - 1 + self._described, bounds, sources, people)
+            parts.append(describe_tracts(columns, sources, np.zeros(people, bool), has_x=False, is_phased=False))
+        return np.concatenate(parts)
+
+    def _autosomes(self, sample: Sample) -> Sample:
+        return sample.head(self._autosomal) if isinstance(sample, SnpSample) else sample
+
+
+def _windows(layout: Layout, autosomal: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Each window's last locus + 1, and each autosome's first window. Any after the last autosome's is X."""
+    on_x = [autosomal + layout.on_x] * bool(layout.on_x)
+    if not layout.is_mapped:
+        ends = [*range(CHUNK_LOCI, autosomal, CHUNK_LOCI), autosomal]
+        return np.array([*ends, *on_x]), np.array([0, len(ends)])
+    counts = [np.bincount((cm // WINDOW_CM).astype(np.intp)) for name, cm in layout.chromosomes.items() if name != X]
+    return np.array([*np.concatenate(counts).cumsum(), *on_x]), np.cumsum([0, *map(len, counts)])
+
+
+@kernel
+def _estimates(scores: Singles, information: Singles, sources: int, people: int) -> tuple[Values, Values]:
+    """(sources, people) ancestry by least squares, and heterozygosity between the described sources and the rest."""
+    last, totals, weights = sources - 1, np.zeros(scores.shape[1:]), np.zeros(information.shape[1])
+    described = len(weights) - last * last
+    for window in range(len(scores)):
+        weights += information[window]
+        for channel in range(last + described):
+            for person in range(people):
+                totals[channel, person] += scores[window, channel, person]
+    normal, ancestry = (
+        weights[: last * last].reshape(last, last) + 1e-6 * np.eye(last),
+        totals[:sources, :people].copy(),
+    )
+    for pivot in range(last):  # Gauss and Jordan's elimination, which the positive matrix makes safe
+        ancestry[pivot] /= normal[pivot, pivot]
+        normal[pivot] /= normal[pivot, pivot]
+        for row in range(last):
+            factor = normal[row, pivot] * (row != pivot)
+            normal[row], ancestry[row] = normal[row] - factor * normal[pivot], ancestry[row] - factor * ancestry[pivot]
+    ancestry[last] = 1 - ancestry[:last].sum(axis=0)
+    return ancestry, 0.5 - 2 * totals[last : last + described, :people] / (weights[last * last :, None] + 1e-6)
+
+
+@kernel
+def _by_person(
+    scores: Singles, information: Singles, autosomal: int, sources: int, males: NDArray[np.bool_], has_x: bool
+) -> Values:
+    ancestry, between = _estimates(scores[:autosomal], information[:autosomal], sources, len(males))
+    traits = np.empty((len(males), 2 * len(between)))
+    for source, own in enumerate(between):
+        traits[:, 2 * source], traits[:, 2 * source + 1] = own, own - 2 * ancestry[source] * (1 - ancestry[source])
+    on_x, compared = _estimates(scores[autosomal:], information[autosomal:], sources, len(males))[0], [0.0][:0]
+    for source in range(len(between) * has_x):
+        compared += compare_x(on_x[source], ancestry[source], males)
+    return np.concatenate((describe_columns(traits), np.array(compared)))
