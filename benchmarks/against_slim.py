@@ -40,6 +40,7 @@ def run_slim(slim, values, *, founding, size, generations, time, people, chromos
         "SPACING": round(3 / STEP),
         "RUNS": 4,
         "FOUNDING": founding - late,
+        "FEMALE": values.get("female", 0.5),
         "LATE": late,
         "FIRST_SIZE": 2 * round(size * (1 - late.sum()) / 2),
         "SIZE": size,

@@ -2,7 +2,7 @@
 
     python benchmarks/scaling.py
 
-The base is the paper's design under the default model. Each case is timed in turn with the base, several times
+The base is the paper's design under the default model, with unlinked SNPs. Each case is timed in turn with the base, several times
 over, so that a busy machine slows both.
 """
 
@@ -13,6 +13,7 @@ import numpy as np
 from paper_design import LOCI, paper_data
 
 import pymethis as pm
+from pymethis.data.evidence import as_evidence
 from pymethis.data.snps import SnpSample
 from pymethis.simulate.reference import prepare_job, prepare_scenarios
 from pymethis.simulate.rows import Simulator
@@ -22,8 +23,8 @@ ROUNDS, SECONDS = 5, 1.0
 
 def timer(data: pm.Dataset, reservoir: pm.Reservoir | None = None, **design: int):
     """A function that gives the seconds a simulation, over the nine scenarios."""
-    scenarios = prepare_scenarios(pm.catalog("fortes-lima-2021", **design), data, 1, False)
-    job = prepare_job(data, reservoir, 1, False)[0]
+    scenarios = prepare_scenarios(pm.catalog("fortes-lima-2021", **design), as_evidence(data), 1, False)
+    job = prepare_job(as_evidence(data), reservoir, 1, False)[0]
     simulator = Simulator(job, 1)
     rows = np.arange(max(int(SECONDS / 9 / job.seconds_per_row(scenarios[0])), 1))
     histories = [scenario.histories(scenario.draw(rows, seed=1)) for scenario in scenarios]
@@ -33,7 +34,7 @@ def timer(data: pm.Dataset, reservoir: pm.Reservoir | None = None, **design: int
         start = time.process_time()
         for drawn in histories:
             for row in rows:
-                simulator.summarize(simulator.sample(drawn[row], words[row])[1])
+                simulator.statistics(drawn[row], words[row])
         return (time.process_time() - start) / (9 * len(rows))
 
     return seconds
@@ -50,7 +51,10 @@ def main() -> None:
     data = paper_data()
     sources = pm.Reservoir.of_data(data)
     crowd = pm.planned_data(sources, people={"Afr": 750, "Eur": 750, "ACB": 500})
+    mapped = data.bootstrap(LOCI, seed=1, chromosomes="human")
     cases = {
+        "linked SNPs": lambda: timer(replace(mapped, is_mapped=False)),
+        "linked SNPs with a map": lambda: timer(mapped),
         "10% of genotypes missing": lambda: timer(with_gaps(data, 0.1)),
         "10 times the SNPs": lambda: timer(data.bootstrap(10 * LOCI, seed=1)),
         "a tenth of the SNPs": lambda: timer(data.bootstrap(LOCI // 10, seed=1)),

@@ -83,7 +83,7 @@ def run(
     scheduler: Any = None,
     overwrite: bool = False,
 ) -> Results:
-    """Analyse a study, and write report.html, results.json, dropped.tsv and the Arrow tables.
+    """Analyse a study, and write report.html, results.json, history.yaml, dropped.tsv and the Arrow tables.
 
     Args:
         study: A study, or its file.
@@ -112,6 +112,8 @@ def run(
             results = replace(found, warnings=tuple(cautions))
             write_text(out / "results.json", results.to_json())
             write_tsv(out / "dropped.tsv", results.evidence.losses.listing())
+            if results.history:
+                results.history.write_demes(out / "history.yaml")
             write_text(out / "report.html", render_report(results))
     return results
 

@@ -58,9 +58,10 @@ class Study:
             max_loci=_READ_PER_KEPT * wanted.max_loci,
             seed=seed,
             genetic_map=genetic_map or None,
+            linked=wanted.linked and not self.settings.like_methis,
             sexes=wanted.sexes and self._locate(wanted.sexes),
             **wanted.model_dump(
-                include={"rate", "linked", "source_drift", "admixed", "sources", "markers", "motif", "label_columns"}
+                include={"rate", "source_drift", "admixed", "sources", "markers", "motif", "label_columns"}
             )
             | common,
         )

@@ -17,7 +17,7 @@ def figures(page):
     return found
 
 
-@pytest.mark.parametrize("name", ["fortes-lima-2021.md", "medina-2018.md", "mas-sandoval-2023.md"])
+@pytest.mark.parametrize("name", ["fortes-lima-2021.md", "medina-2018.md", "mas-sandoval-2023.md", "evidence.md"])
 def test_a_replication_runs_and_gives_the_figures_of_its_page(tmp_path, name):
     page = VIGNETTES / name
     subprocess.run([sys.executable, VIGNETTES / "render.py", page, tmp_path, "--quick"], check=True)

@@ -2,7 +2,9 @@
 
 import sys
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 import pymethis as pm
 from pymethis.cli.app import Names, app
@@ -157,6 +159,8 @@ def stats(
     populations: Path | None = None,
     admixed: str,
     sources: Names,
+    genetic_map: Annotated[list[Path] | None, Parameter(name="--map", consume_multiple=True)] = None,
+    sexes: Path | None = None,
     autosomes: int | None = None,
     markers: Literal["snps", "microsatellites"] | None = None,
     motif: int | None = None,
@@ -170,17 +174,21 @@ def stats(
         populations: A text file with each sample's name and population (default: the genotype file's own).
         admixed: The admixed population.
         sources: The source populations: s1, s2 and any more.
+        genetic_map: A genetic map, which adds the statistics of linkage.
+        sexes: A file with each sample's sex, which adds those of X.
         autosomes: The species' number of autosomes, if it is 23 to 26 or its sex chromosomes are numbered.
         markers: What they are, if the file does not make it clear.
         motif: The bases in the microsatellites' repeat (default: judged from each one's alleles).
         label_columns: In a STRUCTURE file, the columns between the name and the first allele, if that is unclear.
-        like_methis: Fold admixture proportions at 1, as MetHis does.
+        like_methis: Give only MetHis's statistics, with admixture proportions folded at 1.
     """
     data = pm.read_genotypes(
         genotypes,
         populations=populations,
         admixed=admixed,
         sources=sources,
+        genetic_map=genetic_map,
+        sexes=sexes,
         autosomes=autosomes,
         markers=markers,
         motif=motif,

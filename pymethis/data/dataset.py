@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from pymethis.data.genome import Chromosomes, X, chromosome_lengths
 from pymethis.data.losses import Losses
 from pymethis.data.microsatellites import MicrosatelliteSample
 from pymethis.data.snps import SnpSample
@@ -88,7 +89,7 @@ class Dataset:
         """The sample without X."""
         if not isinstance(self.sample, SnpSample) or "male" not in self.people:
             return self.sample
-        return self.sample.head(int((self.sites["chromosome"] != "X").sum()))
+        return self.sample.head(int((self.sites["chromosome"] != X).sum()))
 
     @property
     def missing_share(self) -> float:
@@ -157,19 +158,29 @@ class Dataset:
             data = data.without(SUBSAMPLED, sites=extra)
         return data
 
-    def bootstrap(self, loci: int, *, seed: int, among: NDArray[np.bool_] | None = None) -> "Dataset":
-        """Draw this many loci with replacement: an unlinked design of any size with these allele frequencies.
+    def bootstrap(
+        self, loci: int, *, seed: int, among: NDArray[np.bool_] | None = None, chromosomes: Chromosomes | None = None
+    ) -> "Dataset":
+        """Draw this many loci with replacement: a design of any size with these allele frequencies.
 
-        `among` marks the loci to draw from, in the order of `sites`; by default, all.
+        `among` marks the loci to draw from, in the order of `sites`; by default, all. They are unlinked, unless
+        `chromosomes` ("human", a map or lengths in cM) gives autosomes to spread them over at random.
         """
         if not FEWEST_LOCI <= loci <= (most := most_loci(self.sample.markers, len(self.people))):
             raise PymethisError(f"loci must be from {FEWEST_LOCI} to {most:,}, not {loci:,}.")
         pool = np.arange(self.sample.loci)[slice(None) if among is None else among]
         pool = pool[pool < self.autosomal.loci]
-        drawn = np.sort(generator(seed, "bootstrap").choice(pool, loci))
+        drawn = generator(seed, "bootstrap").choice(pool, loci)
+        drawn = np.sort(drawn) if chromosomes is None else drawn
         sample = self.sample.take(np.arange(len(self.people)), self.sample.sizes, drawn)
         sites = self.sites.iloc[drawn].reset_index(drop=True).drop(columns="cM", errors="ignore")
-        return replace(self, sample=sample, sites=sites, file=f"{self.file} (resampled)")
+        if chromosomes is not None and isinstance(sample, SnpSample):
+            lengths = pd.Series(chromosome_lengths(chromosomes)).drop(X, errors="ignore")
+            places = np.sort(generator(seed, "places").uniform(0, lengths.sum(), loci))
+            numbers = lengths.cumsum().searchsorted(places)
+            cm = places - (lengths.cumsum() - lengths).to_numpy()[numbers]
+            sites = sites.assign(chromosome=lengths.index[numbers], position=(1e6 * cm).astype(int) + 1, cM=cm)
+        return replace(self, sample=sample, sites=sites, is_mapped="cM" in sites, file=f"{self.file} (resampled)")
 
     def _hash(self, *arrays: NDArray[np.generic]) -> str:
         sample = self.sample

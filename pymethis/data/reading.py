@@ -75,7 +75,9 @@ def read_genotypes(
     if (genetic_map is not None) + (rate is not None) + (not linked) > 1 or not 0 < (
         1 if rate is None else rate
     ) <= 1000:
-        raise PymethisError("Give only one of a map, a `rate` (above 0 and up to 1,000 cM/Mb) and linked = false.")
+        raise PymethisError(
+            "Give only one of a map, a `rate` (above 0 and up to 1,000 cM/Mb) and unlinked SNPs (linked = false, or like_methis)."
+        )
     if genetic_map is not None and not isinstance(genetic_map, GeneticMap):
         genetic_map = read_genetic_map(genetic_map)
     if not 0 <= (source_drift or 0) <= 0.1:

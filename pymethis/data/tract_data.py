@@ -1,7 +1,7 @@
 """Observed ancestry tracts, with how they were seen."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
@@ -87,11 +87,19 @@ class TractData:
 
     @classmethod
     def of(
-        cls, tracts: Tracts, *, resolution: float = 0, phase: Phase = "genome", admixed: str = "Simulated"
+        cls,
+        tracts: Tracts,
+        *,
+        resolution: float = 0,
+        phase: Phase = "genome",
+        admixed: str = "Simulated",
+        names: Sequence[str] = (),
     ) -> "TractData":
         """From `simulate_tracts`. By default they are seen as they are."""
         design = TractDesign(tracts.sources, tracts.lengths, tracts.males, resolution, phase)
-        names = tuple(f"{admixed}_{number}" for number in range(tracts.people))
+        names = tuple(names) or tuple(f"{admixed}_{number}" for number in range(tracts.people))
+        if len(names) != tracts.people:
+            raise PymethisError(f"The tracts are of {tracts.people} people, and there are {len(names)} `names`.")
         return cls(tracts, design, names, admixed, "Simulated tracts")
 
     @property

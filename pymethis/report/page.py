@@ -5,6 +5,7 @@ from pymethis.report import wording
 from pymethis.report.mating import plot_mating
 from pymethis.report.results import Results
 from pymethis.report.templates import render
+from pymethis.sources.uncertainty import MOST_DRIFTING
 from pymethis.statistics.summarizer import mds_coordinates
 
 
@@ -20,6 +21,9 @@ def render_report(results: Results) -> str:
         settings=results.study.settings,
         findings=wording.findings(results),
         cautions=wording.cautions(results),
+        far=results.predictive
+        and wording.listed(results.predictive.deviations.loc[lambda z: z.abs() > wording.FAR_DEVIATIONS]),
+        most_drifting=MOST_DRIFTING,
         describe=wording.describe,
         mutation=wording.mutation(results),
         uninformed_error=wording.UNINFORMED_ERROR,

@@ -14,7 +14,7 @@ _USUAL_SIMULATIONS = 2_000
 _CLOSE_VOTES = 0.1
 _POOR_FIT = 0.05
 _STEADY_WINS = 0.75
-_FAR_DEVIATIONS = 4
+FAR_DEVIATIONS = 3
 
 
 def describe(scenario: Scenario) -> str:
@@ -98,7 +98,7 @@ def _date(results: Results, scenario: Scenario) -> str:
     return f"The founding is dated to {median} generations ago ({lower} to {upper}), from a prior of {prior}."
 
 
-def _listed(deviations: pd.Series) -> str:
+def listed(deviations: pd.Series) -> str:
     return ", ".join(f"{name} ({z:+.1f})" for name, z in deviations.items())
 
 
@@ -110,17 +110,17 @@ def cautions(results: Results) -> list[str]:
             f"The data lie farther from the simulations of {results.best} than those lie from each other (goodness of "
             f"fit, p = {results.fit.p_value:.3f}). It may be the best of these scenarios and still be wrong."
         )
-    if len(far := results.misfit[results.misfit.abs() > _FAR_DEVIATIONS]):
+    if len(far := results.misfit[results.misfit.abs() > FAR_DEVIATIONS]):
         found.append(
             f"Simulations of {results.best} with the observed ancestry proportions do not reproduce "
-            f"{_listed(far)}, in standard deviations. The model takes "
-            "its sources to be the true ones; the estimates can absorb such a misfit, "
-            "so the intervals understate the uncertainty."
+            f"{listed(far)}, in standard deviations. The sources may differ from their "
+            "samples, or the loci were chosen, in ways that the model lacks. The estimates can absorb such a misfit, "
+            "so the intervals may understate the uncertainty."
         )
     if (check := results.predictive) is not None and check.p_value < _POOR_FIT:
         found.append(
             f"Simulations from the posterior do not resemble the data (p = {check.p_value:.3f}). Farthest out, in "
-            f"standard deviations: {_listed(check.deviations[:6])}. The scenario lacks something that shaped the "
+            f"standard deviations: {listed(check.deviations[:6])}. The scenario lacks something that shaped the "
             "data, or the data have errors that it lacks, so the estimates may be biased and too precise."
         )
     if (validation := results.validation) is not None:

@@ -43,19 +43,20 @@ def usual_drift(frequencies: Values) -> float:
 def drifted_variants(frequencies: Values, drift: float, seed: int) -> Values:
     """((VARIANTS - 1) * sources, loci): the extremes that `choose_variants` mixes with the stand-ins."""
     ancestral = without_noise(frequencies, 2 * drift * (frequencies * (1 - frequencies)).mean(axis=1))
-    starts, size = np.vstack([frequencies, ancestral]), 1 / (2 * drift) - 1
-    later = generator(seed, "drift").beta(starts * size + 1e-9, (1 - starts) * size + 1e-9)
-    return np.vstack([ancestral, later])
+    size = 1 / (2 * drift) - 1
+    later = generator(seed, "drift").beta(frequencies * size + 1e-9, (1 - frequencies) * size + 1e-9)
+    return np.vstack([ancestral, later, (ancestral + later - frequencies).clip(0, 1)])
 
 
 def choose_variants(parents: NDArray[np.int32], sources: int, seed: int) -> NDArray[np.int32]:
     """A pedigree's parents, with each migrant from one of its source's variants.
 
-    Each branch, the stand-in's and the true source's, has drifted by a uniform share of the limit. A mixture moves
-    the frequencies in proportion, and so their variance by the square.
+    Each branch, the stand-in's and the true source's, has drifted by a share of the limit that is the square of a
+    uniform number, since most stand-ins are near. A mixture moves the frequencies in proportion, and so their variance
+    by the square.
     """
     random = np.random.default_rng([seed, VARIANTS])
-    of_stand_in, of_source = random.random((2, sources))
+    of_stand_in, of_source = random.random((2, sources)) ** 2
     chances = np.array([of_stand_in, np.sqrt((of_stand_in + of_source) / 2)], np.float32)
     links = parents.flatten()
     migrants = np.flatnonzero(links < 0)
