@@ -14,20 +14,33 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from paper_design import LOCI, PEOPLE, SCENARIOS, paper_data, peak_bytes
 
 import pymethis as pm
+from pymethis.data.genome import HUMAN
 
 RESERVOIR_HAPLOTYPES = 20_000
 
 
-def measure_ours(simulations: int, workers: int) -> None:
+def all_evidence() -> tuple[pm.Dataset, pm.TractData]:
+    """The same SNPs along the human map, those of its last 181 cM being on X; and the tracts of the same people."""
+    data = paper_data().bootstrap(
+        LOCI, seed=1, chromosomes={name.replace("X", "last"): cm for name, cm in HUMAN.items()}
+    )
+    sites, people = data.sites.replace({"chromosome": {"last": "X"}}), data.people.assign(male=False)
+    tracts = pm.simulate_tracts(SCENARIOS["AfrDE-EurDE"], people=len(data.names), seed=1)
+    return replace(data, sites=sites, people=people), pm.TractData.of(tracts, names=data.names)
+
+
+def measure_ours(simulations: int, workers: int, like_methis: int) -> None:
     """Runs in a process of its own, so that peak memory is this job's."""
     pm.set_quiet()
-    job = {"like": paper_data(), "seed": 1, "like_methis": True, "workers": workers}
+    job = {"seed": 1, "like_methis": bool(like_methis), "workers": workers}
+    job["like"] = paper_data() if like_methis else all_evidence()
     pm.simulate(SCENARIOS["AfrDE-EurDE"], simulations=1, **job)  # loads the compiled kernels
     with tempfile.TemporaryDirectory() as folder:
         wall, cpu = time.perf_counter(), time.process_time()
@@ -36,9 +49,9 @@ def measure_ours(simulations: int, workers: int) -> None:
     print(json.dumps({"wall": wall / rows, "cpu": cpu / rows, "peak": peak_bytes()}))
 
 
-def time_ours(simulations: int, workers: int) -> dict[str, float]:
+def time_ours(simulations: int, workers: int, like_methis: int = 1) -> dict[str, float]:
     call = "import sys, against_methis as b; b.measure_ours(*map(int, sys.argv[1:]))"
-    command = [sys.executable, "-c", call, str(simulations), str(workers)]
+    command = [sys.executable, "-c", call, str(simulations), str(workers), str(like_methis)]
     return json.loads(subprocess.check_output(command, cwd=Path(__file__).parent))
 
 
@@ -82,7 +95,8 @@ def main() -> None:
     parser.add_argument("--simulations", type=int, default=2000, help="ours, for each scenario")
     arguments = parser.parse_args()
     one, two = (time_ours(arguments.simulations, workers) for workers in (1, 2))
-    for label, ours in (("one core", one), ("two cores", two)):
+    everything = time_ours(arguments.simulations, 1, like_methis=0)
+    for label, ours in (("one core", one), ("two cores", two), ("every kind of evidence, one core", everything)):
         print(
             f"pymethis, {label}: {ours['cpu'] * 1e3:.2f} CPU ms a simulation, {1 / ours['wall']:.0f} a second, "
             f"peak {ours['peak'] / 1e6:.0f} MB"
@@ -92,6 +106,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             theirs = time_methis(arguments.methis.resolve(), Path(folder))
         print(f"MetHis: {theirs:.1f} CPU s a simulation\nratio per CPU second: {theirs / one['cpu']:,.0f}")
+        print(f"with every kind of evidence: {theirs / everything['cpu']:,.0f}")
 
 
 if __name__ == "__main__":

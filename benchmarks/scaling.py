@@ -2,8 +2,8 @@
 
     python benchmarks/scaling.py
 
-The base is the paper's design under the default model, with unlinked SNPs. Each case is timed in turn with the base, several times
-over, so that a busy machine slows both.
+The base is the paper's design under the default model, with unlinked SNPs. Each case is timed in turn with
+the base, several times over, so that a busy machine slows both.
 """
 
 import time

@@ -38,6 +38,7 @@ class DataSettings(Record):
     populations: str | None = None
     sexes: str | None = None
     map: Names | None = None
+    map_unit: Literal["cM", "M"] | None = None
     rate: float | None = None
     linked: bool = True
     source_drift: float | None = None

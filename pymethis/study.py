@@ -48,7 +48,7 @@ class Study:
         wanted, seed = self.settings.data, self.settings.seed
         common = wanted.model_dump(include={"exclude", "autosomes"})
         common["populations"] = wanted.populations and self._locate(wanted.populations)
-        genetic_map = wanted.map and read_genetic_map(list(map(self._locate, wanted.map)))
+        genetic_map = wanted.map and read_genetic_map(list(map(self._locate, wanted.map)), unit=wanted.map_unit)
         tracts = self._read_tracts(wanted.tracts, genetic_map or None, common) if wanted.tracts else None
         if wanted.genotypes is None:
             assert tracts is not None

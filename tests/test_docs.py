@@ -7,6 +7,7 @@ import pytest
 from helpers import ROOT
 
 import pymethis as pm
+from pymethis.settings import Settings
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -33,3 +34,20 @@ def test_the_scenario_in_toml_is_the_one_in_python():
     exec(blocks(page, "python")[0], names)
     ((name, fields),) = tomllib.loads(blocks(page, "toml")[0])["scenarios"].items()
     assert pm.Scenario(name=name, **fields).describe() == names["scenario"].describe()
+
+
+def test_every_public_name_is_on_the_api_page_and_has_help():
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/api.md").read_text(encoding="utf-8")))
+    assert set(pm.__all__) - listed == {"__version__"}
+    assert not [name for name in pm.__all__ if not getattr(pm, name).__doc__]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_studies_in_toml_are_valid(page):
+    data = {"genotypes": "a.vcf", "admixed": "MIX", "sources": ["Afr", "Eur"]}
+    for block in blocks(page, "toml"):
+        keys = tomllib.loads(block)
+        if keys.keys() <= Settings.model_fields.keys():
+            for name, fields in Settings(**{"data": data} | keys).scenarios.items():
+                shared = {"name": name, "sources": data["sources"], "generations": 20, "size": 1000}
+                assert pm.Scenario(**shared | fields).parameters()

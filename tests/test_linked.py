@@ -31,7 +31,7 @@ def mapped(dosages, sizes, chromosomes, *, males=None, drift=0):
         "position": np.tile(np.linspace(0, 1e8, each), len(chromosomes)),
     }
     people = data.people if males is None else data.people.assign(male=males)
-    return place_sites(replace(data, sites=data.sites.assign(**places), people=people, source_drift=drift), None, 1.0)
+    return place_sites(replace(data, sites=data.sites.assign(**places), people=people, source_drift=drift), None, 1e-8)
 
 
 def diagnostic(people, chromosomes, each=1000, **options):

@@ -175,6 +175,10 @@ def with_x(second="AFR"):
     [
         ("sex.tsv", "001\tMale\nNA\tfemale\nZoë b\tF\n"),
         ("s.csv", "Cohort 3\nfamily,id,Sex,batch\nf,001,1,2\n\nf,na,2,1\nf,Zoë b,2,1\n"),
+        (
+            "g.ped",
+            "Family\tID\tFather\tGender\n001\t001\t0\t1\n001\tkid\t001\t2\n001\tNA\t0\t2\nz\tZoe\u0308 b\t0\t2\n",
+        ),
         ("s.fam", "f\t001\t0\t0\t1\t-9\nf\tNA\t001\t0\t2\t1\nf\tZoë b\t0\t0\t2\t1\n"),
     ],
 )

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
@@ -44,15 +44,18 @@ class Delimited:
     def cells(self, line: str) -> list[str]:
         return [cell.strip(' "') for cell in line.rstrip().rstrip(self._separator).split(self._separator)]
 
-    def blocks(self, *, texts: list[int]) -> Iterator[pd.DataFrame]:
-        """Frames indexed by line number. The columns numbered in `texts` hold text, and the others numbers."""
-        lines, numeric = chain(self._top, self._lines), [column for column in range(self.width) if column not in texts]
+    def blocks(self, *, texts: list[int], unused: Collection[int] = ()) -> Iterator[pd.DataFrame]:
+        """Frames indexed by line number. The columns numbered in `texts` hold text, and the others numbers.
+
+        Only those among them that are `unused` may have empty cells.
+        """
+        lines = chain(self._top, self._lines)
         while block := list(islice(lines, _CELLS_AT_ONCE // self.width + 1)):
             frame = self._parse(block, texts)
             for column in frame.columns[frame.dtypes.map(lambda kind: kind.kind not in "if")]:
-                cells = frame[column].astype("string").str.strip()
+                cells = frame[column].astype("string").str.strip().str.normalize("NFKC")
                 frame[column] = cells if column in texts else pd.to_numeric(cells.str.replace(",", "."), "coerce")
-            if (wrong := frame[numeric].isna()).any(axis=None) or (wrong := frame[texts].isna()).any(axis=None):
+            if (wrong := frame.drop(columns=list(unused)).isna()).any(axis=None):
                 line = wrong.any(axis=1).idxmax()
                 raise PymethisError(
                     f"{self.path}, line {line}: column {wrong.loc[line].idxmax() + 1} is empty, or is not the number "

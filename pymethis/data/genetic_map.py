@@ -23,6 +23,7 @@ Unit = Literal["cM", "M"]
 # Known species lie within these mean rates, in cM/Mb, and have a chromosome longer than this.
 _SLOWEST, _FASTEST = 0.03, 1000
 _SHORTEST_CM, BASES_TO_JUDGE = 10, 10_000_000
+_PLAUSIBLE_RATES = (1e-11, 1e-4)  # Morgans a base
 _HEADINGS = {"chromosome": r"chr", "rate": r"rate|/", "genetic": r"cm|map|gen|gpos|morgan", "position": r"pos|bp|base"}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
@@ -61,6 +62,13 @@ def read_genetic_map(files: PathLike | Sequence[PathLike], *, unit: Unit | None 
     if "" in chromosomes and len(chromosomes) > 1:
         raise PymethisError("One of the maps does not name its chromosome. Put it in the file's name, as in chr7.map.")
     return GeneticMap(chromosomes)
+
+
+def open_map(given: GeneticMap | PathLike | Sequence[PathLike] | None, rate: float | None = None) -> GeneticMap | None:
+    """The map, if there is one; and a check of the `rate` that may stand in its place."""
+    if rate is not None and not _PLAUSIBLE_RATES[0] <= rate <= _PLAUSIBLE_RATES[1]:
+        raise PymethisError(f"A rate of {rate:g} is not in Morgans for each base. 1 cM/Mb is 1e-8.")
+    return given if given is None or isinstance(given, GeneticMap) else read_genetic_map(given)
 
 
 def _read_file(path: Path, unit: Unit | None) -> dict[str, tuple[Values, Values]]:

@@ -50,7 +50,7 @@ class Layout:
 
 
 def place_sites(data: Dataset, genetic_map: GeneticMap | None, rate: float | None) -> Dataset:
-    """Give the sites a column `cM` and sort them, if the map, the rate in cM/Mb or their positions allow it."""
+    """Give the sites a column `cM` and sort them, if the map, the rate or their positions allow it."""
     names, positions = data.sites["chromosome"].map(bare_chromosome), data.sites["position"]
     by_name, is_mapped = positions.groupby(names), genetic_map is not None or rate is not None
     firsts, spans = by_name.transform("min"), by_name.transform("max") - by_name.transform("min")
@@ -66,7 +66,7 @@ def place_sites(data: Dataset, genetic_map: GeneticMap | None, rate: float | Non
             )
         how = "on the genetic map"
     elif rate is not None:
-        places, how = rate * (positions - firsts) / 1e6, f"at {rate:g} cM/Mb"
+        places, how = 100 * rate * (positions - firsts), f"at {1e8 * rate:g} cM/Mb"
     elif (spans >= _SHORTEST_BASES).mean() >= _LEAST_ASSEMBLED and by_name.ngroups <= _MOST_CHROMOSOMES:
         places = (_LEAST_CM + _CM_A_MEGABASE * spans / 1e6).clip(upper=_MOST_CM) * (positions - firsts) / spans.clip(1)
         how = f"each taken as {_LEAST_CM} cM plus {_CM_A_MEGABASE} for each Mb (a `map` would allow more statistics)"

@@ -10,7 +10,7 @@ import numpy as np
 from pymethis.data.calls import Markers
 from pymethis.data.dataset import FEWEST_LOCI, Dataset
 from pymethis.data.formats.opening import open_genotypes
-from pymethis.data.genetic_map import GeneticMap, read_genetic_map
+from pymethis.data.genetic_map import GeneticMap, open_map
 from pymethis.data.layout import place_sites, unlinked
 from pymethis.data.loci import read_loci
 from pymethis.data.losses import Losses
@@ -56,7 +56,7 @@ def read_genotypes(
             a tenth of that between the sources if that is less.
         exclude: Samples to leave out.
         genetic_map: A map, or its files. It adds the statistics of linkage.
-        rate: In place of a map, a uniform rate in cM/Mb.
+        rate: In place of a map, uniform Morgans for each base, such as 1e-8.
         linked: Whether SNPs are inherited along chromosomes, if their positions show whole ones.
         sexes: A file or a mapping with each sample's sex. With it, SNPs on X are kept.
         autosomes: The species' number of autosomes; chromosomes numbered higher are dropped. By default
@@ -72,14 +72,9 @@ def read_genotypes(
         raise PymethisError(f"Unknown markers {markers!r}. {suggest(str(markers), get_args(Markers))}")
     if max_loci is not None and max_loci < FEWEST_LOCI:
         raise PymethisError(f"max_loci must be at least {FEWEST_LOCI}, not {max_loci}.")
-    if (genetic_map is not None) + (rate is not None) + (not linked) > 1 or not 0 < (
-        1 if rate is None else rate
-    ) <= 1000:
-        raise PymethisError(
-            "Give only one of a map, a `rate` (above 0 and up to 1,000 cM/Mb) and unlinked SNPs (linked = false, or like_methis)."
-        )
-    if genetic_map is not None and not isinstance(genetic_map, GeneticMap):
-        genetic_map = read_genetic_map(genetic_map)
+    if (genetic_map is not None) + (rate is not None) + (not linked) > 1:
+        raise PymethisError("Give only one of a map, a `rate`, and unlinked SNPs (linked = false, or like_methis).")
+    genetic_map = open_map(genetic_map, rate)
     if not 0 <= (source_drift or 0) <= 0.1:
         raise PymethisError(f"source_drift is an Fst from 0 to 0.1, not {source_drift}.")
     listing = None if populations is None else require_file(populations, "populations file")

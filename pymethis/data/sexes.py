@@ -1,7 +1,8 @@
 """Who is male, from a list of samples and their sexes."""
 
-import re
+import unicodedata
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,11 @@ Sexes = PathLike | Mapping[str, str]
 _WORDS = {"male": True, "m": True, "man": True, "xy": True, "female": False, "f": False, "woman": False, "xx": False}
 _CODES = {"1": True, "2": False}  # PLINK's
 _PLINK_SEX, _PLINK_WIDTH = 4, 6
+_HEADER_LINES = 20
+
+
+def _key(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def who_is_male(sexes: Sexes, names: Sequence[str]) -> NDArray[np.bool_]:
@@ -26,20 +32,21 @@ def who_is_male(sexes: Sexes, names: Sequence[str]) -> NDArray[np.bool_]:
         where = str(path := require_file(sexes, "file of sexes"))
         text = read_text(path)
         separator = next((mark for mark in "\t;,|" if text.count(mark) >= len(names)), None)
-        rows = [[cell.strip(" \"'") for cell in line.split(separator)] for line in text.splitlines()]
-    known, found = {name.casefold(): name for name in names}, dict[str, bool]()
-    column = next((n for row in rows[:20] for n, cell in enumerate(row) if re.fullmatch("(?i)sex|gender", cell)), None)
-    is_fam = where.endswith(".fam")
-    for line, row in enumerate(rows, 1):
-        cells = [cell.casefold() for cell in row]
-        at = next((n for n in range(is_fam, min(len(cells), 2 + (column or 0))) if cells[n] in known), None)
-        if at is None:
+        lines = (line if separator is None or separator in line else "" for line in text.splitlines())  # not titles
+        rows = [[cell.strip(" \"'") for cell in line.split(separator)] for line in lines]
+    known, found = {_key(name): name for name in names}, dict[str, bool]()
+    columns = list(zip_longest(*([_key(cell) for cell in row] for row in rows), fillvalue=""))
+    # A pedigree names people in its columns of families and parents too, but fewer of them.
+    own = max(range(len(columns)), key=lambda column: (len(known.keys() & columns[column]), column == 1), default=0)
+    told = [column for column, cells in enumerate(columns) if {"sex", "gender"} & {*cells[:_HEADER_LINES]}]
+    told = [_PLINK_SEX] if where.endswith(".fam") and len(columns) == _PLINK_WIDTH else told[:1]
+    told = told or [column for column, cells in enumerate(columns) if column != own and any(cells)]
+    meanings = _WORDS | _CODES if len(told) == 1 else _WORDS
+    for line, (row, cells) in enumerate(zip(rows, zip(*columns, strict=True), strict=False), 1):
+        if cells[own] not in known:
             continue
-        own = _PLINK_SEX if is_fam and len(cells) == _PLINK_WIDTH else column
-        others = cells[at + 1 :] + cells[:at] if own is None else cells[own : own + 1]
-        meanings = _WORDS | _CODES if len(list(filter(None, others))) == 1 else _WORDS
-        said = {meanings[cell] for cell in others if cell in meanings}
-        name = row[at] if row[at] in names else known[cells[at]]
+        name = row[own] if row[own] in names else known[cells[own]]
+        said = {meanings[cells[column]] for column in told if cells[column] in meanings}
         if len(said) != 1 or found.setdefault(name, min(said)) != min(said):
             raise PymethisError(
                 f"{where}, line {line}: the sex of {name} is unknown, or given both ways. Write male or female, M or "

@@ -64,7 +64,7 @@ class Cleaner:
         if len(self.names) > MAX_PEOPLE:
             raise PymethisError(f"{self.file} has over {MAX_PEOPLE:,} people, the limit. List fewer in `populations`.")
         written = self.segments["chromosome"].astype(str)
-        names = {name: bare_chromosome(name) for name in written.unique()}
+        names = {name: bare_chromosome(name.removesuffix(".0")) for name in written.unique()}
         beyond = numbered_sex_chromosomes(list(names.values()), autosomes)[0]
         numbered_x = str((autosomes or 22) + 1) if X not in names.values() else ""
         names = {name: X if bare == numbered_x and bare in beyond else bare for name, bare in names.items()}

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pymethis.data.ancestry_calls.opening import Files, find_files, read_segments
-from pymethis.data.genetic_map import GeneticMap, read_genetic_map
+from pymethis.data.genetic_map import GeneticMap, open_map
 from pymethis.data.genome import X
 from pymethis.data.losses import Losses
 from pymethis.data.people import Populations, as_names
@@ -70,8 +70,8 @@ def read_tracts(
     cleaner = Cleaner(segments, paths[0].name if len(paths) == 1 else paths[0].absolute().parent.name, name, losses)
     _keep_people(cleaner, as_names(admixed), populations, as_names(exclude))
     cleaner.name_chromosomes(autosomes)
-    if genetic_map is not None:
-        cleaner.place_on(genetic_map if isinstance(genetic_map, GeneticMap) else read_genetic_map(genetic_map))
+    if (chart := open_map(genetic_map)) is not None:
+        cleaner.place_on(chart)
     cleaner.check_places(needs_positions=unit == "Mb")
     males = _males(cleaner, sexes, paths[0].with_name(_SEXES_IN_FOLDER))
     tracts, names, maps = cleaner.assemble(_labels(sources), males, unit)

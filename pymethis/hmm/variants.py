@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pymethis.data.calls import GenotypeFile
 from pymethis.data.formats.opening import open_genotypes
-from pymethis.data.genetic_map import GeneticMap, read_genetic_map
+from pymethis.data.genetic_map import GeneticMap, open_map
 from pymethis.data.losses import Losses
 from pymethis.data.people import Populations, as_names, name_groups, place_people
 from pymethis.data.sites import numbered_sex_chromosomes, snp_flaw
@@ -24,7 +24,6 @@ from pymethis.messages import list_some
 from pymethis.progress import count_slowly
 
 _FEWEST_PANEL_ALLELES = 10
-_PLAUSIBLE_RATES = (1e-11, 1e-4)  # Morgans a base
 
 
 class _Sites(NamedTuple):
@@ -78,11 +77,9 @@ def read_allele_counts(
     """
     if (genetic_map is None) == (rate is None):
         raise PymethisError("Dates rest on genetic distances. Give either a genetic map or a uniform rate.")
-    if rate is not None and not _PLAUSIBLE_RATES[0] <= rate <= _PLAUSIBLE_RATES[1]:
-        raise PymethisError(f"A rate of {rate:g} is not in Morgans for each base. 1 cM/Mb is 1e-8.")
     if not (0 <= min_difference <= 1 and 0 <= max_r2 <= 1) or field not in (None, "GT", "AD"):
         raise PymethisError("min_difference and max_r2 must be from 0 to 1, and field must be GT or AD.")
-    chart = genetic_map if genetic_map is None or isinstance(genetic_map, GeneticMap) else read_genetic_map(genetic_map)
+    chart = open_map(genetic_map, rate)
     groups, (path, file) = name_groups(admixed, sources), open_genotypes(genotypes)
     if field == "AD" and not file.has_depths:
         raise PymethisError(f"{path} has no read counts (AD) in its first record. Use its genotypes.")

@@ -31,8 +31,9 @@ _FILE_NAME = re.compile(
 def read_bed(table: Delimited) -> pd.DataFrame:
     """Haplotypes are left as they are named. A column `sex` is kept."""
     path, columns = table.path, _find_columns(table)
+    everything = set(range(table.width))
     places = {columns[name] for name in _PLACES if name in columns}
-    rows = pd.concat(table.blocks(texts=[column for column in range(table.width) if column not in places]))
+    rows = pd.concat(table.blocks(texts=sorted(everything - places), unused=everything - {*columns.values()}))
     frame = pd.DataFrame({name: rows[column] for name, column in columns.items()}).assign(line=rows.index)
     if "sample" not in frame:
         if not (named := _FILE_NAME.fullmatch(path.name)):

@@ -37,7 +37,7 @@ def read_fb(table: Delimited) -> pd.DataFrame:
     samples = _samples(table, [column[0] for column in columns], 2 * len(labels))
     blocks = (
         _windows(frame, frame[[1, 1, 2, 2]], _likeliest(frame.iloc[:, _FB_PLACES:], len(labels)))
-        for frame in table.blocks(texts=[0, 3])
+        for frame in table.blocks(texts=[0, 3], unused=[3])
     )
     return join_windows(table.path, blocks, samples, labels)
 
