@@ -9,7 +9,6 @@ in one linked cluster for each cM. Admixed chromosomes are painted with the true
 import argparse
 import tempfile
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import demes
@@ -107,16 +106,13 @@ def analyse(label, scenario, truth, sites, panels, admixed, rows, **settings):
     table = pm.simulate(scenario, like=data, simulations=rows, seed=1)
     samples = (SnpSample.from_dosages(np.vstack([panels, own])[:, kept], data.sample.sizes) for own in admixed)
     observed = [pm.summarize(replace(data, sample=sample)) for sample in samples]
-    methods = {"deep": pm.train_networks(table).estimate}
-    if not data.is_mapped:
-        methods["neuralnet"] = partial(pm.estimate, table, method="neuralnet", engine="builtin")
-    for method, estimate in methods.items():
-        found = [estimate(row).to_frame().loc[truth.columns].to_numpy()[:, :3] for row in observed]
-        median, lower, upper = np.array(found).transpose(2, 0, 1)
-        covered, misses = (lower <= truth) & (truth <= upper), median - truth
-        summary = pd.DataFrame({"coverage": covered.mean(), "bias": misses.mean(), "RMSE": (misses**2).mean() ** 0.5})
-        print(f"{label}, {method}: {data.sample.loci:,} SNPs, coverage {covered.mean(axis=None):.3f}")
-        print(summary.T.round(3), end="\n\n", flush=True)
+    networks = pm.train_networks(table)  # as `estimate` does by default, but once
+    found = [networks.estimate(row).to_frame().loc[truth.columns].to_numpy()[:, :3] for row in observed]
+    median, lower, upper = np.array(found).transpose(2, 0, 1)
+    covered, misses = (lower <= truth) & (truth <= upper), median - truth
+    summary = pd.DataFrame({"coverage": covered.mean(), "bias": misses.mean(), "RMSE": (misses**2).mean() ** 0.5})
+    print(f"{label}: {data.sample.loci:,} SNPs, coverage {covered.mean(axis=None):.3f}")
+    print(summary.T.round(3), end="\n\n", flush=True)
 
 
 def main(slim):

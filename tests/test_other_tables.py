@@ -106,7 +106,7 @@ def test_data_of_another_design_are_refused_in_every_form(table, data):
         with pytest.raises(pm.PymethisError, match=message):
             pm.choose(table, observed)
     for fitting in (data, pm.summarize(data).to_dict(), table.frame):
-        assert targets_for(table, fitting).shape[1] == 60
+        assert targets_for(table, fitting).shape[1] == len(table.statistics)
 
 
 def test_the_r_packages_example_opens():

@@ -158,7 +158,7 @@ def test_named_frequencies_are_matched_to_the_datas_loci(genotypes, tmp_path):
         {"like": data, "simulations": 20, "seed": 1},
     )
     given = pm.simulate(SCENARIO, reservoir=reservoir, out=tmp_path / "t.arrow", **job)
-    pd.testing.assert_frame_equal(given.frame, pm.simulate(SCENARIO, **job).frame)
+    pd.testing.assert_frame_equal(given.frame, pm.simulate(SCENARIO, reservoir=pm.Reservoir.of_data(data), **job).frame)
     with pytest.raises(pm.PymethisError, match="another reservoir"):
         pm.simulate(SCENARIO, out=tmp_path / "t.arrow", **job)
     with pytest.raises(pm.PymethisError, match="but not L0"):

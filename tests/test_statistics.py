@@ -58,7 +58,7 @@ def with_gaps(genotypes, sizes, share, seed):
 
 
 def assert_all_but_the_modes(found, expected):
-    assert {name for name in found.index if not name.startswith("mode")} == set(expected)
+    assert {name for name in found.index if not name.startswith(("mode", "between"))} == set(expected)
     np.testing.assert_allclose(found[list(expected)], list(expected.values()), rtol=1e-6, atol=1e-7)
 
 

@@ -201,7 +201,7 @@ def estimate(
     Args:
         table: An Arrow, Parquet or CSV file of simulations.
         scenario: Which scenario, if the table has several.
-        method: How to get a posterior (default: deep with over 100 statistics, and otherwise neuralnet).
+        method: How to get a posterior (default: neuralnet for MetHis's statistics, and deep for more).
         tolerance: The share of simulations to keep (default: 0.01, or 1,000 rows if that is more).
         kernel: How a regression weighs them (default: epanechnikov).
         hidden_units: The size of each network (default: 4).

@@ -32,7 +32,7 @@ def _select(
     """The simulated statistics, indexed by scenario, and the observed ones."""
     table = read_table(table)
     target = target_for(table, observed)
-    rows, names = usable(table, rows_of(table, scenarios), target, for_distances(table, statistics))
+    rows, names = usable(table, rows_of(table, scenarios), target, for_distances(statistics))
     return rows[names].set_axis(pd.Index(rows["scenario"].astype(str))), target[names].iloc[0]
 
 

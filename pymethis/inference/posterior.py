@@ -7,13 +7,11 @@ import numpy as np
 import pandas as pd
 
 from pymethis import plots
-from pymethis.errors import PymethisError
 from pymethis.inference.engines import EngineName, open_engine
 from pymethis.inference.estimator import Estimator
 from pymethis.inference.selection import Statistics, settle_method
 from pymethis.inference.summaries import QUANTILE_NAMES, quantile_levels, quantiles, weighted_mode
 from pymethis.model.priors import Parameter
-from pymethis.streams import generator
 from pymethis.tables.reading import Table, read_table
 from pymethis.tables.targets import Observed, target_for
 
@@ -62,16 +60,6 @@ class Posterior:
             ]
         return pd.DataFrame(rows, [*QUANTILE_NAMES, "mean", "mode"]).T.rename_axis("parameter")
 
-    def draw(self, count: int, *, seed: int = 1) -> pd.DataFrame:
-        """Equally weighted draws of all the parameters together."""
-        if self.method == "forest":
-            raise PymethisError(
-                "A forest estimates each parameter apart, so it implies no history. Use another method."
-            )
-        weights = self.weights.to_numpy()[:, 0]
-        rows = generator(seed, "posterior").choice(len(weights), count, p=weights / weights.sum())
-        return self.samples.iloc[rows].reset_index(drop=True)
-
     def plot(self) -> "Figure":
         """Each parameter's posterior over its prior."""
         return plots.parameters.posteriors(self.samples, self.weights, self.prior, self.to_frame(), self.parameters)
@@ -106,8 +94,8 @@ def estimate(
         workers: Threads for the forests and deep networks; by default, one a core.
 
     Keyword Args:
-        method: "neuralnet", "rejection", "loclinear", "ridge", "forest" or "deep". By default it is deep with over
-            100 statistics, unless the engine is "r", and otherwise neuralnet.
+        method: "neuralnet", "rejection", "loclinear", "ridge", "forest" or "deep". By default it is neuralnet for
+            MetHis's statistics, for up to 100 others and with the engine "r"; otherwise deep.
         tolerance: The share of simulations to keep. By default 1%, or 1,000 rows if that is more, up to half.
         kernel: How a regression weighs them: "epanechnikov" (the default), "triangular", "biweight",
             "cosine", or "gaussian", which keeps them all.

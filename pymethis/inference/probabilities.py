@@ -13,7 +13,7 @@ from pymethis.inference.engines import EngineName, open_engine
 from pymethis.inference.methods import Method, accepted_share
 from pymethis.inference.neighbours import Neighbours
 from pymethis.inference.problems import Labels, Values
-from pymethis.inference.selection import Classes, Scenarios, Statistics, classes_of, warn
+from pymethis.inference.selection import Classes, Scenarios, Statistics, classes_of, for_distances, warn
 from pymethis.messages import suggest
 from pymethis.parallel import map_in_threads
 from pymethis.progress import tracked
@@ -113,7 +113,7 @@ def postpr(
     """
     table = read_table(table)
     target = target_for(table, observed)
-    classes = classes_of(table, scenarios, target, statistics)
+    classes = classes_of(table, scenarios, target, for_distances(statistics))
     settings = _settings(classes, method, tolerance, hidden_units)
     neighbours, at = (
         Neighbours(classes.rows[classes.statistics].to_numpy()),
@@ -146,7 +146,7 @@ def cross_validate_postpr(
     """Run `postpr` on `validations` random simulations of each scenario, each against all the others."""
     if validations < 1:
         raise PymethisError(f"Cross-validation needs at least 1 validation, not {validations}.")
-    classes = classes_of(read_table(table), scenarios, None, statistics)
+    classes = classes_of(read_table(table), scenarios, None, for_distances(statistics))
     settings = _settings(classes, method, tolerance, hidden_units)
     neighbours, labels = Neighbours(classes.rows[classes.statistics].to_numpy()), classes.labels
     shuffled = generator(seed, "validation").permutation(len(labels))

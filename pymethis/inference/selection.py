@@ -37,19 +37,23 @@ def resolve_statistics(wanted: Statistics, available: Sequence[str], default: Se
 def settle_method(
     table: ReferenceTable, statistics: Statistics, engine: str, settings: Mapping[str, Any], usual: str
 ) -> tuple[Method, Statistics]:
-    """Many statistics call for deep networks. A method that compares distances gets the paper's by default."""
-    are_many = len(resolve_statistics(statistics, table.statistics, table.default_statistics)) > MANY_STATISTICS
+    """Many statistics call for deep networks. A method that compares distances gets the paper's by default.
+
+    abc's networks already give too narrow intervals on MetHis's statistics and a few more; forests cope longer.
+    """
+    names = resolve_statistics(statistics, table.statistics, table.default_statistics)
+    are_many = len(names) > MANY_STATISTICS or (usual != "forest" and any(map(is_beyond_methis, names)))
     suits = {name for name in ("deep", usual) if settings.keys() <= SETTINGS_OF[name]}
     is_deep = "deep" in suits and engine != "r" and (are_many or usual not in suits)
     method = Method(**{"method": "deep" if is_deep else usual, **settings})
     if method.method == "deep" and engine == "r":
         raise PymethisError("The method deep has no counterpart in R. Choose another method, or another engine.")
-    return method, statistics if method.method in ("deep", "forest") else for_distances(table, statistics)
+    return method, statistics if method.method in ("deep", "forest") else for_distances(statistics)
 
 
-def for_distances(table: ReferenceTable, statistics: Statistics) -> Statistics:
-    """Hundreds of statistics make every simulation seem equally far."""
-    return "paper" if statistics is None and len(table.default_statistics) > MANY_STATISTICS else statistics
+def for_distances(statistics: Statistics) -> Statistics:
+    """Many statistics make every simulation seem equally far."""
+    return "paper" if statistics is None else statistics
 
 
 def usable(

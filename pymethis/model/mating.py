@@ -57,7 +57,7 @@ class Mating(Record):
             priors = self.sex_bias.values()
             if any(p.low < p.high for p in priors) or abs(sum(p.low for p in priors)) > ROUNDING:
                 raise PymethisError("the sex biases must sum to 0; leave one source out, to take the remainder")
-        if is_hopeless(self._is_valid(probe(lambda streams, _: self._draw_freely(streams, sources), 1), sources)):
+        if is_hopeless(self.is_valid(probe(lambda streams, _: self._draw_freely(streams, sources), 1), sources)):
             raise PymethisError(
                 "no kernel has these values: no source's standard deviation, 3^(1.5 - 3.5 AM), may reach the sum of "
                 "the others', and no sex bias may pass 1 in size. Bring the lowest assortment nearer the next"
@@ -73,7 +73,7 @@ class Mating(Record):
 
     def draw(self, streams: Streams, sources: Sequence[str]) -> Draws:
         return draw_valid(
-            lambda some: self._draw_freely(some, sources), lambda draws: self._is_valid(draws, sources), streams
+            lambda some: self._draw_freely(some, sources), lambda draws: self.is_valid(draws, sources), streams
         )
 
     def kernels(self, draws: Draws, sources: Sequence[str]) -> MatingKernel:
@@ -107,7 +107,7 @@ class Mating(Record):
         means = np.column_stack([draws[f"{source}.SB"] if source in biases else remainder for source in sources])
         return np.broadcast_to(3 ** (3 - 7 * strengths), means.shape), means
 
-    def _is_valid(self, draws: Draws, sources: Sequence[str]) -> NDArray[np.bool_]:
+    def is_valid(self, draws: Draws, sources: Sequence[str]) -> NDArray[np.bool_]:
         variances, biases = self.moments(draws, sources)
         spreads = np.sqrt(variances)
         has_area = (2 * spreads.max(axis=1) < spreads.sum(axis=1)) | (len(sources) == 2)

@@ -15,6 +15,7 @@ from pymethis.inference.posterior import Posterior
 from pymethis.inference.summaries import QUANTILE_NAMES, quantile_levels, quantiles
 from pymethis.model.demography import as_demes
 from pymethis.model.history import History
+from pymethis.report.draws import joint_draws
 from pymethis.simulate.crossovers import Crossovers
 from pymethis.simulate.forward import mean_ancestry
 from pymethis.tables.table import ReferenceTable
@@ -80,7 +81,7 @@ def infer_history(table: ReferenceTable, posterior: Posterior) -> InferredHistor
         posterior.weights.to_numpy()[:, 0],
     )
     if scenario.mating or posterior.method == "forest":
-        samples, weights = posterior.draw(_POPULATIONS, seed=table.origin.seed), np.ones(_POPULATIONS)
+        samples, weights = joint_draws(table, posterior, _POPULATIONS), np.ones(_POPULATIONS)
     histories = scenario.histories(samples)
     ancestry = histories.ancestry()
     if scenario.mating:  # some have more children than others, so ancestry is not conserved

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from pymethis import plots
 from pymethis.errors import PymethisError
 from pymethis.inference.posterior import Posterior
+from pymethis.report.draws import joint_draws
 from pymethis.tables.table import ReferenceTable
 
 if TYPE_CHECKING:
@@ -18,5 +19,5 @@ def plot_mating(table: ReferenceTable, posterior: Posterior) -> "Figure":
     scenario = table.scenario(posterior.scenario)
     if scenario.mating is None:
         raise PymethisError(f"Under {scenario.name} mating is random, so there is no kernel to plot.")
-    draws = scenario.completed(posterior.draw(_DRAWS, seed=table.origin.seed))
+    draws = scenario.completed(joint_draws(table, posterior, _DRAWS))
     return plots.mating.kernel(*scenario.mating.moments(draws, scenario.sources), scenario.sources)

@@ -11,6 +11,7 @@ from pymethis.data.evidence import Data
 from pymethis.errors import PymethisError
 from pymethis.inference.checks import StatisticsCheck
 from pymethis.inference.posterior import Posterior
+from pymethis.report.draws import joint_draws
 from pymethis.simulate.given import simulate_at
 from pymethis.sources.reservoir import Reservoir
 from pymethis.statistics.profiles import profile_variant
@@ -87,7 +88,7 @@ def check_posterior(
     """
     if not _FEWEST <= simulations <= _MOST:
         raise PymethisError(f"The check takes {_FEWEST} to {_MOST:,} simulations, not {simulations}.")
-    draws = posterior.draw(simulations, seed=table.origin.seed)
+    draws = joint_draws(table, posterior, simulations)
     simulated, observed = simulate_at(table, posterior.scenario, draws, data, reservoir, workers)
     names = [name for name in table.default_statistics if name in observed] or observed.index
     return PredictiveCheck(simulated[names], observed[names], table)

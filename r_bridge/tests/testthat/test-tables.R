@@ -4,7 +4,7 @@ test_that("a table comes with its priors and the observed row", {
   expect_equal(c(table(example$rows$scenario)), c(isolation = 50, pulse = 50))
   expect_equal(rownames(example$priors$pulse), c("Afr.founding", "Eur.time1", "Eur.pulse1"))
   expect_equal(example$priors$pulse$high, c(1, 4, 0.6))
-  expect_length(example$observed, 60)
+  expect_length(example$observed, 78)
   expect_true(all(is.na(example$rows$Eur.time1[example$rows$scenario == "isolation"])))
   expect_output(print(example), "pulse: 50 rows of Afr.founding, Eur.time1")
 })
