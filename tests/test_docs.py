@@ -48,6 +48,7 @@ def test_studies_in_toml_are_valid(page):
     for block in blocks(page, "toml"):
         keys = tomllib.loads(block)
         if keys.keys() <= Settings.model_fields.keys():
-            for name, fields in Settings(**{"data": data} | keys).scenarios.items():
-                shared = {"name": name, "sources": data["sources"], "generations": 20, "size": 1000}
+            settings = Settings(**{"data": data} | keys)
+            for name, fields in settings.scenarios.items():
+                shared = {"name": name, "sources": list(settings.data.sources), "generations": 20, "size": 1000}
                 assert pm.Scenario(**shared | fields).parameters()

@@ -28,7 +28,7 @@ def mapped(dosages, sizes, chromosomes, *, males=None, drift=0):
     data, each = as_dataset(dosages, sizes), dosages.shape[1] // len(chromosomes)
     places = {
         "chromosome": np.repeat(chromosomes, each),
-        "position": np.tile(np.linspace(0, 1e8, each), len(chromosomes)),
+        "position": np.tile(np.linspace(1, 1e8, each, dtype=int), len(chromosomes)),
     }
     people = data.people if males is None else data.people.assign(male=males)
     return place_sites(replace(data, sites=data.sites.assign(**places), people=people, source_drift=drift), None, 1e-8)
@@ -174,3 +174,21 @@ def test_a_history_runs_in_msprime_with_the_same_ancestry(tmp_path):
     expected = history.to_frame().query("quantity == 'ancestry' and generation == 6")["mean"]
     np.testing.assert_allclose(lineages[1:3], expected, atol=1e-6)
     assert msprime.sim_ancestry({"_1_Mix": 5}, demography=msprime.Demography.from_demes(graph)).first().num_roots == 1
+
+
+def test_a_study_with_snps_a_map_and_tracts_runs_on_the_people_who_have_both(tmp_path):
+    like = mapped(make_dosages((15, 15, 12), 2000), (15, 15, 12), ["1", "2"])
+    sample = pm.simulate_dataset(PULSE, like=like, seed=1)
+    sample.write(tmp_path)
+    tracts = pm.simulate_tracts(PULSE, people=12, chromosomes={"1": 100, "2": 100}, seed=1)
+    pm.TractData.of(tracts, names=[*sample.names[:0:-1], "stranger"]).write(tmp_path / "tracts.bed")
+    files = 'genotypes = "genotypes.vcf.gz"\npopulations = "populations.tsv"\ntracts = "tracts.bed"\nrate = 1e-8'
+    (tmp_path / "study.toml").write_text(
+        f'[scenarios.dated]\ngenerations = [3, 30]\nsize = 500\n[data]\n{files}\nadmixed = "MIX"\nsources = ["A", "B"]\n'
+        "max_kinship = 1\n"
+    )
+    results = pm.run(tmp_path / "study.toml", out=tmp_path / "out", simulations=100, engine="builtin")
+    assert results.evidence.genotypes.names == results.evidence.tracts.names == sample.names[1:]
+    assert {name.split(".")[0] for name in results.posterior.statistics} >= {"Fst", "between", "ALD", "local", "tracts"}
+    assert results.posterior.to_frame().loc["A.founding", "median"] == pytest.approx(0.4, abs=0.2)
+    assert len(demes.load(tmp_path / "out/history.yaml").demes) == 4

@@ -67,14 +67,7 @@ def test_every_draw_is_valid_and_depends_only_on_its_row(scenario, seed, row):
         assert known.low <= draws[name].min() <= draws[name].max() <= known.high
     alone = scenario.draw([row + 7], seed=seed)
     assert all(alone[name][0] == draws[name][7] for name in draws)
-    assert (
-        scenario._flows_and_sizes(
-            draws | {"s1.founding": np.zeros(20), "generations": np.full(20, scenario.calendar.longest)}
-        )[0]
-        .sum(axis=3)
-        .max()
-        <= 1 + 1e-9
-    )
+    assert scenario._flows_and_sizes(scenario.completed(draws))[0].sum(axis=3).max() <= 1 + 1e-9
     np.testing.assert_allclose(scenario.histories(draws).ancestry().sum(axis=2), 1)
 
 
