@@ -7,7 +7,7 @@ ENGINE ?= builtin
 
 demo: setup
 	@test -f demo/study.toml || $(ENV)/bin/python -m pymethis example demo > /dev/null
-	$(ENV)/bin/python -m pymethis run demo/study.toml --out demo/results --engine $(ENGINE)
+	$(ENV)/bin/python -m pymethis run demo/study.toml --out demo/results --engine $(ENGINE) --simulations 5000
 
 test: setup
 	$(ENV)/bin/ruff check .
