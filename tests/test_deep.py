@@ -40,7 +40,7 @@ def test_the_posterior_is_the_exact_one_and_its_intervals_cover():
     posterior = networks.estimate({"x": 0.8, "y": 4.0, "a": 0, "b": 1, "c": -1})
     exact = stats.norm(0.8 / 1.09, (0.09 / 1.09) ** 0.5).ppf([0.5, 0.025, 0.975])
     np.testing.assert_allclose(posterior.to_frame().iloc[:2, :3], [exact, [0.5, 0.025, 0.975]], atol=0.1)
-    assert set(posterior.samples["count"]) <= {3, 4, 5} and posterior.samples["count"].eq(4).mean() > 0.8
+    assert set(posterior.samples["count"]) <= {3, 4, 5} and posterior.to_frame().loc["count", "median"] == 4
     fresh = networks.validate(normal_table(2000, 2)).to_frame()
     np.testing.assert_allclose(fresh["coverage"][:2], 0.95, atol=0.02)
     assert fresh.loc["mean", "squared_error"] == pytest.approx(0.09 / 1.09, rel=0.15)
@@ -131,3 +131,11 @@ def test_the_papers_tools(mating):
 def test_a_table_refuses_tracts_that_were_seen_otherwise(mating):
     with pytest.raises(pm.PymethisError, match="other chromosomes, sexes, resolution or phase"):
         pm.choose(mating.table, pm.TractData.of(mating.evidence.tracts.tracts, resolution=2))
+
+
+def test_intervals_cover_when_many_statistics_are_only_noise():
+    def table(rows, seed):
+        return pm.read_table(pd.DataFrame(np.random.default_rng(seed).random((rows, 41))), parameters={"0": (0, 1)})
+
+    found = pm.train_networks(table(3000, 1)).validate(table(1500, 2)).to_frame().loc["0"]
+    assert found["coverage"] == pytest.approx(0.95, abs=0.02) and found["error"] < 1.03

@@ -6,7 +6,8 @@ target's betas (Rodrigues, Prangle and Sisson 2018), which also keeps the parame
 """
 
 import numpy as np
-from scipy.special import betainc, betaincinv, digamma, expit
+from scipy.optimize import minimize
+from scipy.special import betainc, betaincinv, betaln, digamma, expit
 
 from pymethis.inference.deep import Singles
 from pymethis.inference.ensemble import Ensemble
@@ -20,12 +21,34 @@ from pymethis.streams import generator
 _OUTPUTS = _MEAN, _CENTRE, _SHARPNESS = range(3)
 _MEAN_WEIGHT = 20  # of the squared error of a parameter scaled to [0, 1], against the beta's log-likelihood
 _LARGEST_OUTPUT = 12
+_UNCHANGED = np.array([1.0, 1.0, 0.0])
+_ROWS_TO_TEMPER, _OVERFIT = 5000, 0.05  # of log-likelihood a row
 
 
 def _betas(outputs: Values | Singles) -> tuple[Values, Values]:
     bounded = outputs.clip(-_LARGEST_OUTPUT, _LARGEST_OUTPUT).astype(float)
     centre, total = expit(bounded[..., _CENTRE]), 2 * np.exp(bounded[..., _SHARPNESS])
     return centre * total, (1 - centre) * total
+
+
+def _tempered(outputs: Values, by: Values) -> Values:
+    """`by` has a factor for the centre, and a factor and an offset for the sharpness."""
+    tempered = outputs.copy()
+    tempered[..., _CENTRE] *= by[..., 0]
+    tempered[..., _SHARPNESS] = by[..., 1] * outputs[..., _SHARPNESS] + by[..., 2]
+    return tempered
+
+
+def _tempering(held_out: Values, ranks: Values) -> Values:
+    """Networks that have learnt noise are far too sure, past what quantiles can mend. Held-out rows show it."""
+    outputs, ranks = held_out[:_ROWS_TO_TEMPER], ranks[:_ROWS_TO_TEMPER]
+
+    def loss(by: Values) -> float:
+        a, b = _betas(_tempered(outputs, by))
+        return float(np.mean(betaln(a, b) - (a - 1) * np.log(ranks) - (b - 1) * np.log1p(-ranks)))
+
+    best = minimize(loss, _UNCHANGED, bounds=[(0, 1), (0, 1), (-5, 5)])
+    return best.x if best.fun < loss(_UNCHANGED) - _OVERFIT else _UNCHANGED
 
 
 class DeepPosterior:
@@ -47,11 +70,17 @@ class DeepPosterior:
             return slopes.clip(-_MEAN_WEIGHT, _MEAN_WEIGHT)
 
         self.ensemble = Ensemble(statistics, (parameters.shape[1], len(_OUTPUTS)), slope, method, seed, workers)
-        self._places = betainc(*_betas(self.ensemble.held_out), ranks)
+        held_out = self.ensemble.held_out
+        self._tempering = np.array([_tempering(held_out[:, own], ranks[:, own]) for own in range(ranks.shape[1])])
+        self._places = betainc(*_betas(_tempered(held_out, self._tempering)), ranks).clip(1e-9, 1 - 1e-9)
         self._neighbours = Neighbours(self.means(self.ensemble.held_out))
 
     def means(self, outputs: Values) -> Values:
         return self._low + self._range * expit(outputs[..., _MEAN])
+
+    def pooled(self, outputs: Values) -> Values:
+        """The networks' mean. Where they overfit, that errs otherwise than a held-out row's one does, so one stands."""
+        return np.where((self._tempering != _UNCHANGED).any(axis=1, keepdims=True), outputs[0], outputs.mean(axis=0))
 
     def sample(self, outputs: Values, tolerance: float) -> Values:
         """(rows, parameters), equally weighted, for one target's (parameters, outputs)."""
@@ -70,5 +99,5 @@ class DeepPosterior:
         return self._places[self._neighbours.find(self.means(outputs), tolerance, without=without).rows]
 
     def _values(self, outputs: Values, places: Values) -> Values:
-        rows = (betaincinv(*_betas(outputs), places) * len(self._ordered)).astype(np.intp)
+        rows = (betaincinv(*_betas(_tempered(outputs, self._tempering)), places) * len(self._ordered)).astype(np.intp)
         return np.take_along_axis(self._ordered, rows.clip(0, len(self._ordered) - 1), axis=0)

@@ -78,7 +78,7 @@ class Estimator:
         """(rows, parameters) values and weights. A forest weighs every row, and each parameter differently."""
         if self.method.method == "deep":
             networks = self.networks(seed, workers)
-            values = networks.sample(networks.ensemble.predict(target[None]).mean(axis=0)[0], self.tolerance)
+            values = networks.sample(networks.pooled(networks.ensemble.predict(target[None]))[0], self.tolerance)
             return WeightedSample(values, np.ones_like(values))
         if self.method.method != "forest":
             values, weights = self._adjust(engine, target, seed, None)

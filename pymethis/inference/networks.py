@@ -59,7 +59,7 @@ class Networks:
         if fresh is None:
             return validation_of(estimator, validations, None, "builtin", self._seed, self._workers)
         rows = self._rows(fresh)
-        found = self._trained.intervals(self._outputs(rows).mean(axis=0), estimator.tolerance, self._workers)
+        found = self._trained.intervals(self._trained.pooled(self._outputs(rows)), estimator.tolerance, self._workers)
         truth = rows[self._ranges.index]
         median, lower, upper = (pd.DataFrame(values, truth.index, truth.columns) for values in found)
         return CrossValidation(estimator.scenario, truth, median, lower, upper, "builtin")
