@@ -184,8 +184,8 @@ def test_a_study_with_snps_a_map_and_tracts_runs_on_the_people_who_have_both(tmp
     pm.TractData.of(tracts, names=[*sample.names[:0:-1], "stranger"]).write(tmp_path / "tracts.bed")
     files = 'genotypes = "genotypes.vcf.gz"\npopulations = "populations.tsv"\ntracts = "tracts.bed"\nrate = 1e-8'
     (tmp_path / "study.toml").write_text(
-        f'[scenarios.dated]\ngenerations = [3, 30]\nsize = 500\n[data]\n{files}\nadmixed = "MIX"\nsources = ["A", "B"]\n'
-        "max_kinship = 1\n"
+        f'[scenarios.dated]\ngenerations = [3, 30]\nsize = 500\n[data]\n{files}\nadmixed = "MIX"\n'
+        'sources = ["A", "B"]\nmax_kinship = 1\n'
     )
     results = pm.run(tmp_path / "study.toml", out=tmp_path / "out", simulations=100, engine="builtin")
     assert results.evidence.genotypes.names == results.evidence.tracts.names == sample.names[1:]

@@ -125,7 +125,7 @@ def window_scores(
     for chunk in range(planes.shape[1]):
         offset = chunk * CHUNK_LOCI
         _fill_values(shares[:sources, offset : offset + CHUNK_LOCI].copy(), described, values, weights)
-        last_window = min(np.searchsorted(ends, offset + CHUNK_LOCI), count - 1)
+        last_window = min(int(np.searchsorted(ends, offset + CHUNK_LOCI)), count - 1)
         for window in range(first_window, last_window + 1):
             start, stop = _within(ends, window, offset)
             for weight in range(len(weights)):
