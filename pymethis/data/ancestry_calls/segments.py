@@ -36,9 +36,8 @@ def join_windows(path: Path, blocks: Iterable[Windows], samples: Sequence[str], 
                 "file has. Mend it, or run the caller again."
             )
         before = block if last is None else last
-        chromosomes, places, codes = (
-            np.concatenate([old[-1:], new]) for old, new in zip(before[:3], block, strict=False)
-        )
+        chromosomes = np.append(before.chromosomes[-1], block.chromosomes)
+        places, codes = np.vstack([before.places[-1], block.places]), np.vstack([before.codes[-1], block.codes])
         is_new = chromosomes[1:] != chromosomes[:-1]
         is_new[0] |= last is None
         if (falls := (np.diff(places[:, ::2], axis=0) < 0).any(axis=1) & ~is_new).any():
