@@ -139,3 +139,9 @@ def test_intervals_cover_when_many_statistics_are_only_noise():
 
     found = pm.train_networks(table(3000, 1)).validate(table(1500, 2)).to_frame().loc["0"]
     assert found["coverage"] == pytest.approx(0.95, abs=0.02) and found["error"] < 1.03
+
+
+def test_the_tracts_example_runs_and_rounding_is_no_misfit(tmp_path):
+    results = pm.run(pm.write_example(tmp_path, name="tracts"), out=tmp_path / "results", simulations=300)
+    assert results.best.endswith("EurDE") and results.choice.prior_error < 0.32
+    assert results.predictive.p_value > 0.05 and results.predictive.deviations.abs().max() < 5

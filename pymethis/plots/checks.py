@@ -19,7 +19,8 @@ def statistics(simulated: pd.DataFrame, observed: pd.Series) -> Figure:
     figure, grid = panels(len(observed), 1.15, across=5)
     for axes, name in zip(grid, observed.index, strict=True):
         low, high = simulated[name].quantile([0.002, 0.998])
-        heights, edges = np.histogram(simulated[name], 40, (min(low, observed[name]), max(high, observed[name])))
+        low, high = min(low, observed[name]), max(high, observed[name])
+        heights, edges = np.histogram(simulated[name], 40, (low, max(high, low + 1e-9 * (1 + abs(low)))))
         axes.stairs(heights, edges, fill=True, color=GREY)
         axes.axvline(observed[name], color=MARK, lw=1.2)
         axes.set_title(name, size=7.5)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _FEWEST, _MOST = 20, 100_000
 _PLOTTED = 20
+_DECIMALS = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,12 +38,15 @@ class PredictiveCheck:
     def deviations(self) -> pd.Series:
         """How many standard deviations each observed statistic lies from the simulated ones, farthest first."""
         deviations = (self.observed - self.simulated.mean()) / self.simulated.std()
-        return deviations[deviations.abs() < np.inf].sort_values(key=abs, ascending=False, kind="stable")
+        return deviations[(deviations.abs() < np.inf) & (self.simulated.nunique() > 1)].sort_values(
+            key=abs, ascending=False, kind="stable"
+        )
 
     @property
     def p_value(self) -> float:
         """The share of the simulations, the data among them, whose squared deviations sum to as much as the data's."""
         everyone = pd.concat([self.observed.to_frame().T, self.simulated])
+        everyone = everyone.loc[:, everyone.nunique() > 1]
         totals = (((everyone - everyone.mean()) / everyone.std()) ** 2).sum(axis=1).to_numpy()
         return float(np.mean(totals >= totals[0]))
 
@@ -91,4 +95,5 @@ def check_posterior(
     draws = joint_draws(table, posterior, simulations)
     simulated, observed = simulate_at(table, posterior.scenario, draws, data, reservoir, workers)
     names = [name for name in table.default_statistics if name in observed] or observed.index
-    return PredictiveCheck(simulated[names], observed[names], table)
+    # A statistic that only rounding varies, such as the correlation of two sources' shares, would seem far out.
+    return PredictiveCheck(simulated[names].round(_DECIMALS), observed[names].round(_DECIMALS), table)
