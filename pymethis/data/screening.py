@@ -1,4 +1,4 @@
-"""Makes real data fit the model's assumptions: unlinked markers and unrelated people."""
+"""Makes real data fit the model's assumptions: no linkage within the sources, and unrelated people."""
 
 from dataclasses import replace
 

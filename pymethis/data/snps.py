@@ -84,7 +84,7 @@ class SnpSample:
 
     def called(self) -> NDArray[np.int64]:
         """(populations, loci) numbers of people with a genotype."""
-        return self._counts()[1]
+        return self._counts()[1] if self.gaps().any() else np.repeat(np.array(self.sizes)[:, None], self.loci, axis=1)
 
     def frequencies(self) -> NDArray[np.float64]:
         """(populations, loci) frequencies of the counted allele."""

@@ -36,7 +36,7 @@ class Scenario(Record):
         times: Whether the times in patterns count up from the founding, or are generations "ago".
         size: The number of people in a generation: a number, a prior or a pattern.
         founding: Each source's share of the founders' parents. The last source not named takes the
-            remainder; other unnamed sources are uniform. "observed" fixes them at the ancestry of the data's tracts.
+            remainder; other unnamed sources are uniform. "observed" fixes them at the data's ancestry.
         contributions: Each source's pattern after the founding, or a list of patterns, which add up. A source
             not named gives nothing more.
         sources: By default, those named in `contributions` and `founding`.
