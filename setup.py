@@ -4,6 +4,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 KERNELS = {
+    "pymethis.data.formats._records": "cython/records.pyx",
     "pymethis.simulate._pedigree": "cython/pedigree.pyx",
     "pymethis.simulate._meioses": "cython/meioses.pyx",
     "pymethis.simulate._migrants": "cython/migrants.pyx",

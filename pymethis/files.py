@@ -1,5 +1,6 @@
 """Reading users' text files, and writing results without ever leaving half a file."""
 
+import codecs
 import io
 import os
 import re
@@ -19,7 +20,9 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 
-_COMPRESSED = (".gz", ".bz2", ".zst", ".lz4")
+Files = PathLike | Sequence[PathLike]
+_CODECS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+_BLOCK_BYTES = 1 << 22
 
 
 def require_file(path: PathLike, role: str) -> Path:
@@ -30,43 +33,59 @@ def require_file(path: PathLike, role: str) -> Path:
     return path
 
 
-def require_files(paths: PathLike | Sequence[PathLike], role: str) -> list[Path]:
+def require_files(given: Files, role: str) -> list[Path]:
     """One file, or several. A name with * stands for all that match it."""
-    if not (listed := [paths] if isinstance(paths, str | os.PathLike) else paths):
+    if not (paths := as_paths(given)):
         raise PymethisError(f"No {role} is given. Check the path.")
-    paths = [Path(path).expanduser() for path in listed]
     found = (sorted(path.parent.glob(path.name)) if "*" in path.name else [] for path in paths)
     return [require_file(file, role) for path, files in zip(paths, found, strict=True) for file in files or [path]]
 
 
-def read_text(path: Path) -> str:
-    return "".join(read_lines(path))
+def as_paths(given: Files) -> list[Path]:
+    return [Path(path).expanduser() for path in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
-def read_lines(path: Path) -> Iterator[str]:
-    """UTF-8 text, compressed if the name says so."""
-    lines = 0
+def read_blocks(path: Path, size: int | None = None) -> Iterator[tuple[int, bytes]]:
+    """Whole lines with plain line feeds, and the number of each block's first. Decompressed if the name says so."""
+    import numpy as np
+
+    line = 1
     try:
-        with opened(path) as stream:
-            for text in io.TextIOWrapper(stream, encoding="utf-8-sig"):
-                lines += 1
-                yield text
+        with _opened(path) as stream:
+            while block := stream.read(size or _BLOCK_BYTES) + stream.readline():
+                block = block.removeprefix(codecs.BOM_UTF8) if line == 1 else block
+                block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+                yield line, block
+                line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))  # faster than bytes.count
+    except OSError as error:
+        raise PymethisError(
+            f"Cannot read {path}: {error}. It may be cut short, or not compressed as its name says."
+        ) from None
+
+
+def _opened(path: Path) -> BinaryIO:
+    if not (codec := _CODECS.get(path.suffix.lower())):
+        return path.open("rb")
+    import pyarrow as pa
+
+    return io.BufferedReader(pa.input_stream(str(path), compression=codec))
+
+
+def decode(path: Path, first_line: int, block: bytes) -> str:
+    try:
+        return block.decode()
     except UnicodeDecodeError as error:
-        line = lines + error.object.count(b"\n", 0, error.start) + 1
+        line = first_line + block.count(b"\n", 0, error.start)
         raise PymethisError(f"{path}, line {line}: not UTF-8 text. Save it as plain text in UTF-8.") from None
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[BinaryIO]:
-    """The file's bytes, decompressed if the name says so."""
-    try:
-        if path.suffix in _COMPRESSED:
-            import pyarrow as pa
+def read_text(path: Path) -> str:
+    return "".join(decode(path, *block) for block in read_blocks(path))
 
-        with pa.input_stream(str(path)) if path.suffix in _COMPRESSED else path.open("rb") as stream:
-            yield stream
-    except OSError as error:
-        raise PymethisError(f"Cannot read {path}: {error}") from None
+
+def read_lines(path: Path) -> Iterator[str]:
+    for block in read_blocks(path):
+        yield from decode(path, *block).removesuffix("\n").split("\n")
 
 
 def check_writable(path: PathLike) -> Path:

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
@@ -30,6 +30,15 @@ def map_in_threads(
         yield from pool.map(work, tasks)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def read_ahead(results: Iterator[Result]) -> Iterator[Result]:
+    """The same results, each made in another thread while the one before is in use. None must not be among them."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, results, None)
+        while (result := coming.result()) is not None:
+            coming = pool.submit(next, results, None)
+            yield result
 
 
 class PerThread(Generic[Result]):

@@ -174,12 +174,15 @@ def test_a_cut_file_is_never_read_in_part(read, tmp_path):
 
 @pytest.mark.parametrize("stray", ["\n", "\n\n\n", "   \n", "1\n", "1\t7\t.\tA\tG\t.\t.\t.\n"])
 @pytest.mark.parametrize("place", [3, 5, 8])
-def test_a_stray_line_in_a_vcf_is_an_error_and_not_a_crash(read, tmp_path, stray, place):
+def test_a_stray_line_in_a_vcf_is_named_unless_it_is_blank(read, tmp_path, stray, place):
     write_vcf(tmp_path / "x.vcf", NAMES, np.tile(DOSAGES[:, None], 5))
     lines = (tmp_path / "x.vcf").read_text(encoding="utf-8").splitlines(keepends=True)
     (tmp_path / "x.vcf").write_text("".join([*lines[:place], stray, *lines[place:]]), encoding="utf-8")
-    with pytest.raises(pm.PymethisError, match=r"cannot read the .*record.*blank line"):
-        read("x.vcf")
+    if stray.isspace():
+        assert read("x.vcf").sample.loci == 5
+    else:
+        with pytest.raises(pm.PymethisError, match=f"line {place + 1}: it lacks the 15 columns"):
+            read("x.vcf")
 
 
 def test_trailing_spaces_in_a_vcf_do_not_cost_its_last_person(read, tmp_path):
@@ -196,7 +199,7 @@ def test_unusable_genotypes_say_why(read, tmp_path, monkeypatch):
     (tmp_path / "lonely.bim").unlink()
     shutil.copy(tmp_path / "populations.tsv", tmp_path / "text.vcf")
     for name, options, message in [
-        ("twice.vcf", {}, "names each sample once"),
+        ("twice.vcf", {}, "a1 is there twice"),
         ("flat.vcf", {}, "the same genotypes"),
         ("empty.vcf", {}, "holds no sites"),
         ("text.vcf", {}, "as VCF or BCF"),

@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pymethis as pm
-from pymethis.data import delimited
 
 LABELS, NAMES = ["AFR", "EUR", "NAT"], ["001", "NA", "Zoë b"]
 ROWS = 40  # on each chromosome, 1 Mb and 1.5 cM apart
@@ -94,9 +93,9 @@ def test_tables_give_the_true_tracts(tmp_path, files, change):
 
 
 @given(st.integers(1, 2000))
-def test_the_size_of_a_block_changes_nothing(tmp_path_factory, cells):
+def test_the_size_of_a_block_changes_nothing(tmp_path_factory, size):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "_CELLS_AT_ONCE", cells)
+        patch.setattr("pymethis.files._BLOCK_BYTES", size)
         assert_true_tracts(pm.read_tracts(save(tmp_path_factory.mktemp("blocks"), {"a.fb.gz": fb()["a.fb"]})))
 
 
@@ -217,7 +216,7 @@ def test_uncalled_stretches_are_split_between_their_neighbours(tmp_path):
     [
         (dict(list(beds().items())[1:]), {}, "001 lacks a haplotype of chromosome 1, 2"),
         (msp() | {"b.msp.tsv": msp()["a.msp.tsv"]}, {}, r"b.msp.tsv, line \d+: this tract overlaps"),
-        ({"a.msp.tsv": msp()["a.msp.tsv"][:-5]}, {}, "line 82: column 11 is empty"),
+        ({"a.msp.tsv": msp()["a.msp.tsv"][:-5]}, {}, "line 82: 10 values, where the table has 12"),
         ({"a.msp.tsv": msp()["a.msp.tsv"].replace("\tNAT=2", "")}, {}, r"line \d+: an ancestry's code"),
         ({"a.msp.tsv": msp()["a.msp.tsv"].replace("NA.", "001.")}, {}, "no sample twice"),
         (msp() | beds(), {}, "holds both BED and msp files"),

@@ -1,20 +1,19 @@
 """Genetic maps in the layouts of PLINK, HapMap, SHAPEIT, IMPUTE and Eagle."""
 
-import io
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from pymethis.data.sites import bare_chromosome, chromosome_in_name
+from pymethis.data.chromosomes import bare_chromosome, chromosome_in_name
+from pymethis.delimited import Delimited
 from pymethis.errors import PymethisError
-from pymethis.files import PathLike, read_text, require_files
+from pymethis.files import Files, PathLike, require_files
 from pymethis.messages import list_some
 
 Values = NDArray[np.float64]
@@ -25,7 +24,6 @@ _SLOWEST, _FASTEST = 0.03, 1000
 _SHORTEST_CM, BASES_TO_JUDGE = 10, 10_000_000
 _PLAUSIBLE_RATES = (1e-11, 1e-4)  # Morgans a base
 _HEADINGS = {"chromosome": r"chr", "rate": r"rate|/", "genetic": r"cm|map|gen|gpos|morgan", "position": r"pos|bp|base"}
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +41,7 @@ class GeneticMap:
         return np.full(positions.shape, np.nan) if known is None else np.interp(positions, *known, outside, outside)
 
 
-def read_genetic_map(files: PathLike | Sequence[PathLike], *, unit: Unit | None = None) -> GeneticMap:
+def read_genetic_map(files: Files, *, unit: Unit | None = None) -> GeneticMap:
     """Read one file, or one for each chromosome.
 
     Args:
@@ -64,7 +62,7 @@ def read_genetic_map(files: PathLike | Sequence[PathLike], *, unit: Unit | None 
     return GeneticMap(chromosomes)
 
 
-def open_map(given: GeneticMap | PathLike | Sequence[PathLike] | None, rate: float | None = None) -> GeneticMap | None:
+def open_map(given: GeneticMap | Files | None, rate: float | None = None) -> GeneticMap | None:
     """The map, if there is one; and a check of the `rate` that may stand in its place."""
     if rate is not None and not _PLAUSIBLE_RATES[0] <= rate <= _PLAUSIBLE_RATES[1]:
         raise PymethisError(f"A rate of {rate:g} is not in Morgans for each base. 1 cM/Mb is 1e-8.")
@@ -72,69 +70,33 @@ def open_map(given: GeneticMap | PathLike | Sequence[PathLike] | None, rate: flo
 
 
 def _read_file(path: Path, unit: Unit | None) -> dict[str, tuple[Values, Values]]:
-    table, header = _load(path)
-    columns = _find_columns(path, header, table.shape[1])
-    numbers = table[[columns["position"], columns["genetic"]]].apply(pd.to_numeric, errors="coerce")
-    if (wrong := ~np.isfinite(numbers).all(axis=1)).any():
-        raise PymethisError(
-            f"{path}, line {wrong.idxmax()}: the position or the distance is not a number. Mend the line."
-        )
+    table = Delimited(path, is_spaced=True)
+    header = table.header if any(re.search(_HEADINGS["position"], cell.lower()) for cell in table.header) else []
+    columns = _find_columns(path, header, table.width)
     if unit is None and header and re.search(r"(?i)(?<!centi)morgan|\(m\)", header[columns["genetic"]]):
         unit = "M"
-    names = (
-        table[columns["chromosome"]]
-        if "chromosome" in columns
-        else pd.Series(chromosome_in_name(path) or "", table.index)
-    )
+    parts: dict[str, list[Values]] = {}
+    for rows in table.blocks():
+        knots = np.vstack([rows.numbers([columns["position"], columns["genetic"]]).T, rows.lines])
+        if "chromosome" not in columns:
+            parts.setdefault(chromosome_in_name(path) or "", []).append(knots)
+            continue
+        names = rows.texts(columns["chromosome"]).dictionary_encode()
+        order = np.argsort(codes := names.indices.to_numpy(), kind="stable")
+        for name, own in zip(names.dictionary.to_pylist(), np.split(order, np.bincount(codes).cumsum()), strict=False):
+            parts.setdefault(bare_chromosome(name), []).append(knots[:, own])
     found = {}
-    for name, rows in numbers.groupby(
-        names.map({name: bare_chromosome(str(name).removesuffix(".0")) for name in names.unique()}), sort=False
-    ):
-        rows = rows.sort_values(list(rows), kind="stable")
-        positions, distances = rows.to_numpy(float).T
+    for name, blocks in parts.items():
+        knots = np.hstack(blocks)
+        positions, distances, lines = knots if (np.diff(knots[0]) > 0).all() else knots[:, np.lexsort(knots[1::-1])]
         if (falls := np.diff(distances) < 0).any():
             raise PymethisError(
-                f"{path}, line {rows.index[1 + falls.argmax()]}: the distance falls as the position rises. The map "
+                f"{path}, line {lines[1 + falls.argmax()]:.0f}: the distance falls as the position rises. The map "
                 "needs cumulative distances, not rates; remove the markers that are out of order."
             )
-        found[name] = positions, distances * (100 if unit == "M" else 1)
+        found[name] = positions.copy(), distances * (100 if unit == "M" else 1)
     check_unit(path, found, remedy=None if unit else "state its unit: M for Morgans, or cM")
     return found
-
-
-def _load(path: Path) -> tuple[pd.DataFrame, list[str]]:
-    """The rows by line number, and the line above them if it has as many cells."""
-    text = read_text(path).replace('"', "")
-    top = text[:10_000].splitlines()
-    has_other_separator = any(mark in top[len(top) // 2].strip() for mark in "\t;") if top else False
-    text = text.replace(",", "." if has_other_separator else " ").replace(";", " ")
-    top = text[:10_000].splitlines()
-    first = next((n for n, line in enumerate(top) if sum(bool(_NUMBER.fullmatch(c)) for c in line.split()) > 1), None)
-    if first is None:
-        raise PymethisError(f"{path} has no line with a position and a genetic distance. Check the file.")
-    width = len(top[first].split())
-    try:
-        table = pd.read_csv(
-            io.StringIO(text),
-            sep=r"\s+",
-            skiprows=first,
-            names=range(width),
-            index_col=False,
-            skip_blank_lines=False,
-            low_memory=False,
-            keep_default_na=False,
-            na_values=[""],
-            on_bad_lines="error",
-            dtype={0: str},
-        )
-    except pd.errors.ParserError as error:
-        raise PymethisError(f"{path}: {str(error).strip()}. Mend that line.") from None
-    above = next((line for line in reversed(top[:first]) if line.strip()), "").lstrip("# ")
-    header = (
-        [cell for cell in above.split("\t") if cell.strip()] if "\t" in above else re.sub(r" +\(", "(", above).split()
-    )
-    is_header = len(header) == width and any(re.search(_HEADINGS["position"], cell.lower()) for cell in header)
-    return table.set_axis(table.index + first + 1).dropna(how="all"), header if is_header else []
 
 
 def _find_columns(path: Path, header: list[str], width: int) -> dict[str, int]:

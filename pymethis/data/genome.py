@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal
 
+from pymethis.data.chromosomes import bare_chromosome
 from pymethis.data.genetic_map import GeneticMap
-from pymethis.data.sites import bare_chromosome
 from pymethis.errors import PymethisError
 
 X = "X"

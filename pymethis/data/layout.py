@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pymethis.data.chromosomes import bare_chromosomes
 from pymethis.data.dataset import FEWEST_LOCI, Dataset
 from pymethis.data.genetic_map import GeneticMap
 from pymethis.data.genome import X
-from pymethis.data.sites import bare_chromosome
 from pymethis.errors import PymethisError
 
 Values = NDArray[np.float64]
@@ -38,7 +38,7 @@ class Layout:
     def of(cls, data: Dataset) -> "Layout":
         chromosomes = {}
         if "cM" in data.sites:
-            names = data.sites["chromosome"].map(bare_chromosome)
+            names = bare_chromosomes(data.sites["chromosome"])
             by_name = data.sites["cM"].groupby(names, sort=False)
             chromosomes = {name: places.to_numpy() - places.iloc[0] for name, places in by_name}
         males = data.people["male"].to_numpy(bool) if X in chromosomes else np.zeros(len(data.people), bool)
@@ -51,7 +51,7 @@ class Layout:
 
 def place_sites(data: Dataset, genetic_map: GeneticMap | None, rate: float | None) -> Dataset:
     """Give the sites a column `cM` and sort them, if the map, the rate or their positions allow it."""
-    names, positions = data.sites["chromosome"].map(bare_chromosome), data.sites["position"]
+    names, positions = bare_chromosomes(data.sites["chromosome"]), data.sites["position"]
     by_name, is_mapped = positions.groupby(names), genetic_map is not None or rate is not None
     firsts, spans = by_name.transform("min"), by_name.transform("max") - by_name.transform("min")
     if is_mapped and not spans.any():
@@ -74,7 +74,7 @@ def place_sites(data: Dataset, genetic_map: GeneticMap | None, rate: float | Non
         return unlinked(data, "The positions do not show whole chromosomes, so SNPs were simulated as unlinked.")
     data = replace(data, sites=data.sites.assign(cM=places.astype(float)))
     data = data.without("on a chromosome that the map lacks", sites=np.flatnonzero(places.isna()))
-    names = data.sites["chromosome"].map(bare_chromosome)
+    names = bare_chromosomes(data.sites["chromosome"])
     if (names != X).sum() < FEWEST_LOCI:
         raise PymethisError(f"{data.file} has too few SNPs on autosomes. X alone cannot serve.")
     order = np.lexsort((data.sites["position"], pd.factorize(names)[0], names == X))
@@ -85,5 +85,5 @@ def place_sites(data: Dataset, genetic_map: GeneticMap | None, rate: float | Non
 
 
 def unlinked(data: Dataset, why: str) -> Dataset:
-    on_x = np.flatnonzero(data.sites["chromosome"].map(bare_chromosome) == X)
+    on_x = np.flatnonzero(bare_chromosomes(data.sites["chromosome"]) == X)
     return replace(data.without("on X, which needs linked inheritance", sites=on_x), checks=(*data.checks, why))

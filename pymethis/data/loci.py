@@ -57,7 +57,7 @@ def read_loci(
     chromosomes: set[str] = set()
     count, advance = 0, count_slowly(f"Reading {path.name}", "sites")
     for sites, calls in file.blocks(people["column"].tolist()):
-        chromosomes.update(site.chromosome for site in sites)
+        chromosomes.update(sites["chromosome"].unique())
         frame, genotypes = judge_block(sites, calls, markers, people, losses, must_vary=max_loci is not None, x=x)
         if markers == "snps":
             genotypes = np.packbits(np.stack(plane_bits(genotypes), axis=1), axis=2)

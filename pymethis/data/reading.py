@@ -1,6 +1,6 @@
 """From a genotype file and a populations file to a dataset."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
@@ -8,6 +8,7 @@ from typing import get_args
 import numpy as np
 
 from pymethis.data.calls import Markers
+from pymethis.data.chromosomes import bare_chromosome, numbered_sex_chromosomes
 from pymethis.data.dataset import FEWEST_LOCI, Dataset
 from pymethis.data.formats.opening import open_genotypes
 from pymethis.data.genetic_map import GeneticMap, open_map
@@ -17,9 +18,9 @@ from pymethis.data.losses import Losses
 from pymethis.data.microsatellites import MicrosatelliteSample
 from pymethis.data.people import Populations, as_names, name_groups, place_people
 from pymethis.data.sexes import Sexes, who_is_male
-from pymethis.data.sites import HETEROZYGOUS_MALES, bare_chromosome, numbered_sex_chromosomes
+from pymethis.data.sites import HETEROZYGOUS_MALES
 from pymethis.errors import PymethisError
-from pymethis.files import PathLike, require_file
+from pymethis.files import Files, PathLike, require_file
 from pymethis.messages import suggest
 from pymethis.model.mutation import LONGEST_MOTIF
 
@@ -32,7 +33,7 @@ def read_genotypes(
     sources: Mapping[str, Populations] | Populations,
     source_drift: float | None = None,
     exclude: Collection[str] = (),
-    genetic_map: GeneticMap | PathLike | Sequence[PathLike] | None = None,
+    genetic_map: GeneticMap | Files | None = None,
     rate: float | None = None,
     linked: bool = True,
     sexes: Sexes | None = None,

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pymethis.data.chromosomes import NOT_AUTOSOMES, bare_chromosome, numbered_sex_chromosomes
 from pymethis.data.dataset import FEWEST_PEOPLE, MAX_PEOPLE
 from pymethis.data.genetic_map import BASES_TO_JUDGE, GeneticMap, check_unit
 from pymethis.data.genome import X
 from pymethis.data.losses import Losses
-from pymethis.data.sites import NOT_AUTOSOMES, bare_chromosome, numbered_sex_chromosomes
 from pymethis.data.tracts import Tracts, close_gaps
 from pymethis.errors import PymethisError
 from pymethis.messages import list_some, suggest
@@ -64,7 +64,7 @@ class Cleaner:
         if len(self.names) > MAX_PEOPLE:
             raise PymethisError(f"{self.file} has over {MAX_PEOPLE:,} people, the limit. List fewer in `populations`.")
         written = self.segments["chromosome"].astype(str)
-        names = {name: bare_chromosome(name.removesuffix(".0")) for name in written.unique()}
+        names = {name: bare_chromosome(name) for name in written.unique()}
         beyond = numbered_sex_chromosomes(list(names.values()), autosomes)[0]
         numbered_x = str((autosomes or 22) + 1) if X not in names.values() else ""
         names = {name: X if bare == numbered_x and bare in beyond else bare for name, bare in names.items()}

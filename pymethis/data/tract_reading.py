@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from pymethis.data.ancestry_calls.opening import Files, find_files, read_segments
+from pymethis.data.ancestry_calls.opening import find_files, read_segments
 from pymethis.data.genetic_map import GeneticMap, open_map
 from pymethis.data.genome import X
 from pymethis.data.losses import Losses
@@ -18,7 +18,7 @@ from pymethis.data.sexes import Sexes, who_is_male
 from pymethis.data.tract_cleaning import Cleaner, switch_errors
 from pymethis.data.tract_data import Phase, TractData, TractDesign
 from pymethis.errors import PymethisError, PymethisWarning
-from pymethis.files import PathLike, require_file
+from pymethis.files import Files, PathLike, require_file
 from pymethis.messages import list_some
 
 RESOLUTION = 2.0

@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.errors import PymethisError
-from pymethis.files import PathLike, opened, read_lines, require_file, require_files
+from pymethis.files import Files, PathLike, read_blocks, read_lines, require_file, require_files
 from pymethis.hmm._panels import RowError, parse_rows
 from pymethis.hmm.counts import AlleleCounts
 from pymethis.jit import kernel
 
-_BLOCK_BYTES = 1 << 22
 _BREAK_RATE = 0.4  # Morgans a base, above which Ancestry_HMM's users mean a break
 _MOST_MORGANS = 60  # on one chromosome; a honey bee's longest has about 6
 _NUMBER = r"-?\d+(\.\d*)?([eE][-+]?\d+)?"
@@ -22,7 +21,7 @@ _DATA_LINE = re.compile(rf"^[ \t]*[^\s,;]+([ \t,;]+{_NUMBER}){{3}}".encode(), re
 
 
 def read_panel(
-    panel: PathLike | Sequence[PathLike],
+    panel: Files,
     *,
     samples: PathLike,
     sources: int | Sequence[str] = 2,
@@ -186,22 +185,12 @@ class _Rows:
 
 def _blocks(path: Path) -> Iterator[tuple[int, bytes]]:
     """Whole lines from the first with numbers, and the number of each block's first line."""
-    line, rest, has_begun = 1, b"", False
-    with opened(path) as stream:
-        while more := stream.read(_BLOCK_BYTES) or (rest and b"\n"):
-            text = rest + more
-            if b"\r" in text:
-                text = text.replace(b"\r\n", b"\n").replace(
-                    b"\r", b"\n", text.count(b"\r", 0, -1) - text.count(b"\r\n")
-                )
-            text, end, rest = text.rpartition(b"\n")
-            text += end
-            if not has_begun:
-                first = _DATA_LINE.search(text := text.removeprefix(b"\xef\xbb\xbf"))
-                skipped, has_begun = first.start() if first else len(text), bool(first)
-                line, text = line + text.count(b"\n", 0, skipped), text[skipped:]
-            yield line, text
-            line += text.count(b"\n")
+    has_begun = False
+    for line, text in read_blocks(path):
+        if not has_begun and (first := _DATA_LINE.search(text)):
+            line, text, has_begun = line + text.count(b"\n", 0, first.start()), text[first.start() :], True
+        if has_begun:
+            yield line, text if text.endswith(b"\n") else text + b"\n"
     if not has_begun:
         raise PymethisError(f"{path} has no line with a chromosome, a position and counts. Check the file.")
 

@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.data.calls import GenotypeFile
+from pymethis.data.chromosomes import numbered_sex_chromosomes
 from pymethis.data.formats.opening import open_genotypes
 from pymethis.data.genetic_map import GeneticMap, open_map
 from pymethis.data.losses import Losses
 from pymethis.data.people import Populations, as_names, name_groups, place_people
-from pymethis.data.sites import numbered_sex_chromosomes, snp_flaw
+from pymethis.data.sites import judge_plain_snps
 from pymethis.errors import PymethisError
-from pymethis.files import PathLike, require_file
+from pymethis.files import Files, PathLike, require_file
 from pymethis.hmm.counts import AlleleCounts
 from pymethis.hmm.panels import read_ploidy_path, read_samples
 from pymethis.hmm.selection import MAX_R2, MIN_DIFFERENCE, ROUNDING, Divergence, differences, unlinked_sites
@@ -49,7 +50,7 @@ def read_allele_counts(
     populations: PathLike | None = None,
     admixed: Populations,
     sources: Mapping[str, Populations] | Populations,
-    genetic_map: GeneticMap | PathLike | Sequence[PathLike] | None = None,
+    genetic_map: GeneticMap | Files | None = None,
     rate: float | None = None,
     field: Literal["GT", "AD"] | None = None,
     ploidy: int | PathLike | None = None,
@@ -153,19 +154,17 @@ def _informative(
     for sites, copies, depths in file.count_blocks(columns, with_depths=use_reads):
         advance(len(sites))
         panels = np.add.reduceat(copies[:, :first_sample], np.cumsum([0, *sizes[:-1]]), axis=1, dtype=float)
-        flaws = np.array([snp_flaw(site) for site in sites], object)
-        fewest = np.minimum(sizes, _FEWEST_PANEL_ALLELES)
-        flaws[(flaws == "") & (panels.sum(axis=2) < fewest).any(axis=1)] = "too few alleles are called in a source"
-        divergence.add(panels[flaws == ""])
-        flaws[(flaws == "") & (differences(panels) < least - ROUNDING)] = "too alike in the sources (`min_difference`)"
-        dropped.update(flaws[flaws != ""])
-        positions, own = np.array([site.position for site in sites]), copies[:, first_sample:]
+        verdicts, fewest = judge_plain_snps(sites), np.minimum(sizes, _FEWEST_PANEL_ALLELES)
+        verdicts.blame((panels.sum(axis=2) < fewest).any(axis=1), "too few alleles are called in a source")
+        divergence.add(panels[verdicts.is_usable])
+        verdicts.blame(differences(panels) < least - ROUNDING, "too alike in the sources (`min_difference`)")
+        dropped.update({reason: int(is_dropped.sum()) for reason, is_dropped in verdicts.dropped.items()})
+        positions, own = sites["position"].to_numpy(), copies[:, first_sample:]
         counts = own if depths is None else depths[:, first_sample:]
         block = _Sites(positions, panels, copies[:, :first_sample], counts, own[:, :, 0] + own[:, :, 1])
-        for chromosome, rows in groupby(
-            np.flatnonzero(flaws == "").tolist(), key=[site.chromosome for site in sites].__getitem__
-        ):
-            yield chromosome, block.take(np.array(list(rows)))
+        (numbers, names), usable = sites["chromosome"].factorize(), np.flatnonzero(verdicts.is_usable)
+        for rows in np.split(usable, 1 + np.flatnonzero(np.diff(numbers[usable]))) if len(usable) else ():
+            yield names[numbers[rows[0]]], block.take(rows)
 
 
 def _pruned(

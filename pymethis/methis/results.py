@@ -1,9 +1,8 @@
 """Gathers the results in MetHis folders into a reference table."""
 
-import os
 import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pymethis.errors import PymethisError, PymethisWarning
-from pymethis.files import PathLike
+from pymethis.files import Files, PathLike, as_paths
 from pymethis.messages import list_some
 from pymethis.methis.folders import STATISTICS_FILE, UNFOLDED, simulation_file, simulation_numbers
 from pymethis.statistics.names import is_statistic
@@ -21,7 +20,7 @@ from pymethis.tables.table import ReferenceTable
 _WRONG_FOR_MICROSATELLITES = re.compile(r"f3|(mean|var)\.(het|F)\..*")
 
 
-def read_methis(folders: PathLike | Sequence[PathLike] | Mapping[str, PathLike]) -> ReferenceTable:
+def read_methis(folders: Files | Mapping[str, PathLike]) -> ReferenceTable:
     """Join each simulation's parameters and statistics, under MetHis's names.
 
     Args:
@@ -29,8 +28,7 @@ def read_methis(folders: PathLike | Sequence[PathLike] | Mapping[str, PathLike])
             A folder of prefixes stands for them all.
     """
     if not isinstance(folders, Mapping):
-        given = [Path(f).expanduser() for f in ([folders] if isinstance(folders, str | os.PathLike) else folders)]
-        prefixes = [prefix for folder in given for prefix in _prefixes_in(folder)]
+        prefixes = [prefix for folder in as_paths(folders) for prefix in _prefixes_in(folder)]
         folders = {prefix.resolve().name: prefix for prefix in prefixes}
         if len(folders) < len(prefixes):
             raise PymethisError("Two of the folders have one name. Name each scenario, as NAME=FOLDER.")

@@ -52,6 +52,7 @@ def _of_methis_paper(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(name for name in chosen if name not in means[-1:])  # the means sum to 1
 
 
+@cache
 def is_statistic(name: str) -> bool:
     return _unnumbered(name) in _kinds() or is_beyond_methis(name)
 

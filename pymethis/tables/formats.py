@@ -1,24 +1,19 @@
 """Loads a file of columns: Arrow, Parquet, or delimited text as people and programs save it."""
 
-import csv
-import re
 from collections import Counter
-from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv as pa_csv
-import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
+from pymethis.delimited import NUMBER, Delimited, NotANumber, parse_numbers
 from pymethis.errors import PymethisError
-from pymethis.files import read_text
+from pymethis.parallel import map_in_threads, read_ahead
 
-_SEPARATORS = "\t;,| "  # a comma after the semicolon, beside which it is a decimal mark
-_LINES_TO_JUDGE = 30
-_NUMBER = r"(?:[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?|NA|NaN|nan)"
-_MISSING = ["", "na", "n/a", "#n/a", "nan", "-nan", "null"]
+_TEXT = pd.StringDtype("pyarrow")
+_ROWS_TO_JUDGE = 30
 
 
 def load_columns(path: Path) -> tuple[pd.DataFrame, dict[bytes, bytes]]:
@@ -26,95 +21,62 @@ def load_columns(path: Path) -> tuple[pd.DataFrame, dict[bytes, bytes]]:
     with path.open("rb") as file:
         magic = file.read(4)
     if magic not in (b"ARRO", b"PAR1"):
-        return _parse_text(path), {}
+        return _load_text(path), {}
     try:
+        if magic == b"PAR1":
+            from pyarrow import parquet
         with pa.OSFile(str(path)) as file:
-            table = pq.read_table(file) if magic == b"PAR1" else pa.ipc.open_file(file).read_all()
-    except (pa.ArrowInvalid, OSError) as error:
+            table = parquet.read_table(file) if magic == b"PAR1" else pa.ipc.open_file(file).read_all()
+            table.validate()
+            return table.to_pandas(), table.schema.metadata or {}
+    except (pa.ArrowException, OSError) as error:
         raise PymethisError(f"{path} is damaged or cut short ({error}). Copy or make it again.") from None
-    return table.to_pandas(), table.schema.metadata or {}
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    text = line.strip() if separator == " " else line
-    return [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True))]
-
-
-def _parse_text(path: Path) -> pd.DataFrame:
-    lines = {n: line for n, line in enumerate(read_text(path).splitlines(), 1) if line.strip(_SEPARATORS + '"')}
-    top = dict(list(lines.items())[:_LINES_TO_JUDGE])
-    separator = next((s for s in _SEPARATORS if top and s in list(top.values())[-1].strip()), "\t")
-    rows = {number: _cells(line, separator) for number, line in top.items()}
-    first = _first_data_line(rows)
-    if first is None or first == next(iter(rows)):
-        raise PymethisError(f"{path} is not a table: it needs a line of column names, and then lines of numbers.")
-    names = rows[max(number for number in rows if number < first)]
-    names = [""] * (len(rows[first]) == len(names) + 1) + names  # R's write.table gives row names no heading
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+def _load_text(path: Path) -> pd.DataFrame:
+    table = Delimited(path)
+    if not table.header:
+        raise PymethisError(f"{path} needs a line of column names above its numbers, one for each of {table.width}.")
+    if repeated := [name for name, count in Counter(table.header).items() if name and count > 1]:
         raise PymethisError(f"{path} has two columns called {repeated[0]}. Rename one.")
-
-    body = {number: line for number, line in lines.items() if number >= first}
-    for number, line in body.items():
-        if line.count(separator) + 1 != len(names) or f"{separator} " in line:  # quoted, padded or wrong
-            if len(cells := _cells(line, separator)) != len(names):
-                raise PymethisError(
-                    f"{path}, line {number}: {len(cells)} values under {len(names)} column names. Mend the line."
-                )
-            body[number] = separator.join('"' + cell.replace('"', '""') + '"' for cell in cells)
-    keys = [str(column) for column in range(len(names))]
-    try:
-        table = pa_csv.read_csv(
-            pa.py_buffer("\n".join(body.values()).encode()),
-            pa_csv.ReadOptions(column_names=keys),
-            pa_csv.ParseOptions(delimiter=separator),
-            pa_csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
-        )
-    except pa.ArrowInvalid as error:
-        raise PymethisError(f"{path}: {error}. Mend that line.") from None
-    named = {name: pc.utf8_trim_whitespace(column) for name, column in zip(names, table.columns, strict=True) if name}
-    return pa.table(named).to_pandas().set_axis(pd.Index(list(body), name="line"))
-
-
-def _first_data_line(rows: dict[int, list[str]]) -> int | None:
-    """The first with a number below a full line without any; or else the first that is mostly numbers."""
-    numbers = {line: sum(bool(re.fullmatch(_NUMBER, cell)) for cell in cells) for line, cells in rows.items()}
-    filled = {line: sum(map(bool, cells)) for line, cells in rows.items()}
-    for above, line in pairwise(rows):
-        if numbers[line] and not numbers[above] and filled[above] >= max(filled.values()) - 1 > 0:
-            return line
-    return next((line for line in rows if 0 < filled[line] <= 2 * numbers[line]), None)
+    lines, parts = [], []
+    for rows in read_ahead(table.blocks()):
+        lines.append(rows.lines)
+        parts.append(pa.table({name: rows.column(number) for number, name in enumerate(table.header) if name}))
+    frame = pa.concat_tables(parts).to_pandas(types_mapper=lambda _: _TEXT)
+    return frame.set_axis(pd.Index(np.concatenate(lines), name="line"))
 
 
 def holds_numbers(column: pd.Series) -> bool:
     """False for a column of names or remarks."""
     if pd.api.types.is_numeric_dtype(column):
         return True
-    text = column.astype("string")
-    return any(part.str.fullmatch(_NUMBER).any() for part in (text[:_LINES_TO_JUDGE], text))
+    text = column.astype(_TEXT)
+    parts = text[:_ROWS_TO_JUDGE], text[:: len(text) // 1000 + 1], text
+    return any(part.str.fullmatch(f"(?:{NUMBER}|NA|NaN|nan)").any() for part in parts)
 
 
 def as_numbers(frame: pd.DataFrame, where: str) -> pd.DataFrame:
     """These columns as floats, or an error that points at the value that is not a number."""
-    texts = {
-        name: pa.array(frame[name].astype("string")) for name in frame if not pd.api.types.is_numeric_dtype(frame[name])
-    }
+    texts = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
+    if not texts:
+        return frame.astype(float)
+    columns = pa.Table.from_pandas(frame[texts].astype(_TEXT), preserve_index=False).columns
+    try:
+        values = _parse_columns(columns)
+    except NotANumber as error:
+        column, row = divmod(error.args[0], len(frame))
+        raise PymethisError(
+            f"{where}, {frame.index.name or 'row'} {frame.index[row]}: {texts[column]} is "
+            f"{frame[texts[column]].iloc[row]!r}, not a plain number. Mend it, or leave the column out."
+        ) from None
+    parsed = dict(zip(texts, values, strict=True))
+    return pd.DataFrame({name: parsed.get(name, frame[name]) for name in frame}, frame.index, dtype=float)
 
-    def anywhere(pattern: str) -> bool:
-        return any(pc.any(pc.match_substring_regex(text, pattern)).as_py() for text in texts.values())
 
-    # A comma is a decimal mark, unless points are, or it could as well be separating thousands.
-    if not anywhere(r"\.") and anywhere(r"(^-?0|\d{4}),|,(\d{0,2}($|\D)|\d{4}|\d{3}[eE])"):
-        texts = {name: pc.replace_substring(text, ",", ".") for name, text in texts.items()}
-    numbers = {}
-    for name, text in texts.items():
-        text = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(_MISSING)), None, text)
-        try:
-            numbers[name] = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        except pa.ArrowInvalid:
-            column = text.to_pandas().set_axis(frame.index)
-            place = (column.notna() & pd.to_numeric(column, errors="coerce").isna()).argmax()
-            raise PymethisError(
-                f"{where}, {frame.index.name or 'row'} {frame.index[place]}: {name} is {column.iloc[place]!r}, not a "
-                "plain number. Mend it, or leave the column out."
-            ) from None
-    return pd.DataFrame({name: numbers.get(name, frame[name]) for name in frame}, frame.index).astype(float)
+def _parse_columns(columns: list[pa.ChunkedArray]) -> list[NDArray[np.float64]]:
+    try:
+        return list(map_in_threads(parse_numbers, columns, None))
+    except NotANumber:  # one column may show what a comma means in another
+        together = parse_numbers(pa.chunked_array([chunk for column in columns for chunk in column.chunks]))
+        return np.split(together, len(columns))

@@ -1,12 +1,13 @@
 """Tables with a row for each tract: the BED files of `tracts`, our own, and any with a header."""
 
 import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from pymethis.data.ancestry_calls.segments import COLUMNS
-from pymethis.data.delimited import Delimited
+from pymethis.data.ancestry_calls.segments import Segments, as_segments
+from pymethis.delimited import Delimited
 from pymethis.errors import PymethisError
 
 _START, _END, _CM = "(start|begin|from|spos)", "(end|stop|to|epos)", "(cm|gen|genetic)"
@@ -28,29 +29,35 @@ _FILE_NAME = re.compile(
 )
 
 
-def read_bed(table: Delimited) -> pd.DataFrame:
+def read_bed(table: Delimited) -> Iterator[Segments]:
     """Haplotypes are left as they are named. A column `sex` is kept."""
     path, columns = table.path, _find_columns(table)
-    everything = set(range(table.width))
-    places = {columns[name] for name in _PLACES if name in columns}
-    rows = pd.concat(table.blocks(texts=sorted(everything - places), unused=everything - {*columns.values()}))
-    frame = pd.DataFrame({name: rows[column] for name, column in columns.items()}).assign(line=rows.index)
-    if "sample" not in frame:
-        if not (named := _FILE_NAME.fullmatch(path.name)):
-            raise PymethisError(
-                f"{path} does not say whose tracts it holds. Name it like NAME_A.bed and NAME_B.bed, or give it the "
-                "columns sample and haplotype."
-            )
-        frame = frame.assign(sample=named[1], haplotype=named[2])
-    if "haplotype" not in frame:
-        pairs = frame["label"].str.split("/")
-        if (many := (pairs.str.len() > 2) | frame["label"].str.contains(r":\d+(?:/|$)")).any():
-            raise PymethisError(f"{path}, line {many.idxmax()}: this sample is not diploid. Leave it out.")
-        if (pairs.str.len() == 1).all():
-            raise PymethisError(f"{path} has no column haplotype. Add it, or label both of them, as in Afr/Eur.")
-        frame = pd.concat([frame.assign(label=pairs.str[side], haplotype=side) for side in (0, -1)])
-        frame["haplotype"] = np.where(frame["haplotype"] == 0, "unphased 1", "unphased 2")
-    return frame.reindex(columns=[*COLUMNS, *(["sex"] if "sex" in frame else [])])
+    if "sample" in columns:
+        of_file = {}
+    elif named := _FILE_NAME.fullmatch(unicodedata.normalize("NFC", path.name)):
+        of_file = {"sample": named[1], "haplotype": named[2]}
+    else:
+        raise PymethisError(
+            f"{path} does not say whose tracts it holds. Name it like NAME_A.bed and NAME_B.bed, or give it the "
+            "columns sample and haplotype."
+        )
+    places = [name for name in _PLACES if name in columns]
+    for rows in table.blocks():
+        found = {name: rows.texts(column) for name, column in columns.items() if name not in places}
+        found |= dict(zip(places, rows.numbers([columns[name] for name in places]).T, strict=True))
+        found |= of_file | {"line": rows.lines}
+        yield from [as_segments(found)] if "haplotype" in found else _unphased(path, found)
+
+
+def _unphased(path: Path, found: dict[str, Any]) -> Iterator[Segments]:
+    labels = found["label"].to_pandas().set_axis(found["line"])
+    pairs = labels.str.split("/")
+    if (many := (pairs.str.len() > 2) | labels.str.contains(r":\d+(?:/|$)")).any():
+        raise PymethisError(f"{path}, line {many.idxmax()}: this sample is not diploid. Leave it out.")
+    if (pairs.str.len() == 1).all():
+        raise PymethisError(f"{path} has no column haplotype. Add it, or label both of them, as in Afr/Eur.")
+    for haplotype, side in (("unphased 1", 0), ("unphased 2", -1)):
+        yield as_segments(found | {"label": pairs.str[side], "haplotype": haplotype})
 
 
 def _find_columns(table: Delimited) -> dict[str, int]:

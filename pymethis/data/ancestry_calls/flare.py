@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from pymethis.data.ancestry_calls.segments import Windows, join_windows
-from pymethis.data.formats.vcf import VcfFile
+from pymethis.data.ancestry_calls.segments import Segments, Windows, join_windows
+from pymethis.data.formats.htslib import HtslibFile
 from pymethis.errors import PymethisError
 
 
-def read_flare(path: Path) -> pd.DataFrame:
-    file = VcfFile(path)
+def read_flare(path: Path) -> Segments:
+    file = HtslibFile(path)
     if not (line := re.search(r"^##ANCESTRY=<(.*)>", file.header, re.MULTILINE)):
         raise PymethisError(f"{path} has no ##ANCESTRY line, so it is not FLARE's output. Give its .anc.vcf.gz file.")
     labels = [name for name, _ in sorted(re.findall(r"([^,=]+)=(\d+)", line[1]), key=lambda pair: int(pair[1]))]
@@ -24,8 +23,8 @@ def read_flare(path: Path) -> pd.DataFrame:
 
     def blocks() -> Iterator[Windows]:
         for sites, codes in file.batches(ancestries):
-            places = np.array([(site.position, site.position, np.nan, np.nan) for site in sites])
-            chromosomes = np.array([site.chromosome for site in sites])
+            places = np.outer(sites["position"], [1, 1, np.nan, np.nan])
+            chromosomes = np.array(sites["chromosome"].tolist())
             yield Windows(chromosomes, places, np.clip(codes, -1, 127).astype(np.int8), np.zeros(len(sites), int))
 
     return join_windows(path, blocks(), file.samples, labels)

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
-from pymethis.data.ancestry_calls import bed, flare, rfmix
-from pymethis.data.delimited import Delimited
+from pymethis.data.ancestry_calls import bed, rfmix
+from pymethis.data.ancestry_calls.segments import Segments
+from pymethis.delimited import Delimited
 from pymethis.errors import PymethisError
-from pymethis.files import PathLike, read_text, require_file, require_files
+from pymethis.files import Files, PathLike, as_paths, read_text, require_file, require_files
 from pymethis.progress import tracked
-
-Files = PathLike | Sequence[PathLike]
 
 _KINDS = {
     "msp": r"\.msp(\.tsv)?",
@@ -28,10 +28,8 @@ _OF_ONE_RUN = {"fb": "msp", "ForwardBackward": "Viterbi"}  # a folder's posterio
 
 def find_files(given: Files) -> list[Path]:
     """Each may be a file, a pattern with *, or a folder with the calls of one program."""
-    paths = [Path(one).expanduser() for one in ([given] if isinstance(given, str | os.PathLike) else given)]
-    return require_files(
-        [file for path in paths for file in (_in_folder(path) if path.is_dir() else [path])], "file of tracts"
-    )
+    paths = [file for path in as_paths(given) for file in (_in_folder(path) if path.is_dir() else [path])]
+    return require_files(paths, "file of tracts")
 
 
 def read_segments(
@@ -42,8 +40,10 @@ def read_segments(
     if isinstance(samples, str | os.PathLike):
         samples = [line.strip() for line in read_text(require_file(samples, "list of samples")).splitlines()]
     names = [name for name in samples or () if name]
-    frames = (_read(path, places, names).assign(file=str(path)) for path in paths)
-    return pd.concat(tracked("Reading tracts", frames, len(paths)), ignore_index=True)
+    by_file = tracked("Reading tracts", (_read(path, places, names) for path in paths), len(paths))
+    files = pd.Categorical(list(map(str, paths))).repeat([sum(map(len, parts)) for parts in by_file])
+    joined = pa.concat_tables([part for parts in by_file for part in parts], promote_options="default")
+    return joined.combine_chunks().to_pandas().assign(file=files)
 
 
 def _kind(path: Path) -> str | None:
@@ -59,13 +59,16 @@ def _in_folder(folder: Path) -> list[Path]:
     return [path for path, kind in kinds.items() if kind in found]
 
 
-def _read(path: Path, locations: list[Path], samples: list[str]) -> pd.DataFrame:
+def _read(path: Path, locations: list[Path], samples: list[str]) -> list[Segments]:
     if {".vcf", ".bcf"} & set(map(str.lower, path.suffixes)):
-        return flare.read_flare(path)
+        from pymethis.data.ancestry_calls.flare import read_flare  # htslib is slow to load
+
+        return [read_flare(path)]
     table, kind = Delimited(path), _kind(path)
     top = " ".join(table.preamble).lower()
     if kind in ("Viterbi", "ForwardBackward"):
-        return rfmix.read_version_1(table, locations, samples, has_chances=kind == "ForwardBackward")
+        return [rfmix.read_version_1(table, locations, samples, has_chances=kind == "ForwardBackward")]
     if kind == "fb" or ":::" in top:
-        return rfmix.read_fb(table)
-    return rfmix.read_msp(table) if kind == "msp" or "snps" in top.partition("egpos")[2] else bed.read_bed(table)
+        return [rfmix.read_fb(table)]
+    is_msp = kind == "msp" or "snps" in top.partition("egpos")[2]
+    return [rfmix.read_msp(table)] if is_msp else list(bed.read_bed(table))

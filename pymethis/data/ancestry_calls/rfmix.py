@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from pymethis.data.ancestry_calls.segments import Windows, join_windows
-from pymethis.data.delimited import Delimited
-from pymethis.data.sites import chromosome_in_name
+from pymethis.data.ancestry_calls.segments import Segments, Windows, join_windows
+from pymethis.data.chromosomes import chromosome_in_name
+from pymethis.delimited import Delimited, Rows
 from pymethis.errors import PymethisError
 from pymethis.model.history import MAX_SOURCES
 
@@ -18,33 +17,33 @@ _MSP_PLACES, _FB_PLACES = 6, 4  # columns before the calls
 _CODES = [str(code) for code in range(MAX_SOURCES + 1)]
 
 
-def read_msp(table: Delimited) -> pd.DataFrame:
+def read_msp(table: Delimited) -> Segments:
     pairs = re.findall(r"([^\s=:,;\"]+)=(\d+)", " ".join(table.preamble[:-1]))
     names = {int(code): name for name, code in pairs}
     labels = [names.get(code, str(code)) for code in range(max(names) + 1)] if names else _CODES
     samples = _samples(table, [name.rpartition(".")[0] for name in _header(table)[_MSP_PLACES:]], 2)
     blocks = (
-        _windows(frame, frame[[1, 2, 3, 4]], _as_codes(frame.iloc[:, _MSP_PLACES:]))
-        for frame in table.blocks(texts=[0])
+        _windows(rows, [1, 2, 3, 4], _as_codes(rows.numbers(range(_MSP_PLACES, table.width))))
+        for rows in table.blocks()
     )
     return join_windows(table.path, blocks, samples, labels)
 
 
-def read_fb(table: Delimited) -> pd.DataFrame:
+def read_fb(table: Delimited) -> Segments:
     """Each row takes its likeliest ancestry, or the first of a tie."""
     columns = [name.split(":::") for name in _header(table)[_FB_PLACES:]]
     labels = list(dict.fromkeys(column[-1] for column in columns))
     samples = _samples(table, [column[0] for column in columns], 2 * len(labels))
     blocks = (
-        _windows(frame, frame[[1, 1, 2, 2]], _likeliest(frame.iloc[:, _FB_PLACES:], len(labels)))
-        for frame in table.blocks(texts=[0, 3], unused=[3])
+        _windows(rows, [1, 1, 2, 2], _likeliest(rows.numbers(range(_FB_PLACES, table.width)), len(labels)))
+        for rows in table.blocks()
     )
     return join_windows(table.path, blocks, samples, labels)
 
 
 def read_version_1(
     table: Delimited, locations: Sequence[Path], samples: Sequence[str], *, has_chances: bool
-) -> pd.DataFrame:
+) -> Segments:
     """Its files name neither people, places nor ancestries, which it numbers from 1."""
     path, chromosome = table.path, chromosome_in_name(table.path)
     own = [file for file in locations if chromosome is None or chromosome_in_name(file) == chromosome]
@@ -60,11 +59,12 @@ def read_version_1(
 
     def blocks() -> Iterator[Windows]:
         done = 0
-        for frame in table.blocks(texts=[]):
-            here, done = places[done : done + len(frame)], done + len(frame)
-            codes = 1 + _likeliest(frame, classes) if has_chances else _as_codes(frame)
+        for rows in table.blocks():
+            values = rows.numbers(range(table.width))
+            here, done = places[done : done + len(values)], done + len(values)
+            codes = 1 + _likeliest(values, classes) if has_chances else _as_codes(values)
             if done <= len(places):
-                yield Windows(np.full(len(frame), chromosome or "1"), here, codes, frame.index.to_numpy())
+                yield Windows(np.full(len(codes), chromosome or "1"), here, codes, rows.lines)
         if done != len(places):
             raise PymethisError(f"{path} has {done:,} rows, and {own[0]} has {len(places):,}. They must be of one run.")
 
@@ -74,7 +74,7 @@ def read_version_1(
 def _locations(path: Path) -> NDArray[np.float64]:
     """From a column of cM, or from positions and cM."""
     table = Delimited(path)
-    numbers = pd.concat(table.blocks(texts=list(range(2, table.width)))).iloc[:, :2].to_numpy(float)
+    numbers = np.vstack([rows.numbers(range(min(table.width, 2))) for rows in table.blocks()])
     return np.column_stack([np.full(len(numbers), np.nan), numbers])[:, [-2, -2, -1, -1]]
 
 
@@ -100,13 +100,13 @@ def _samples(table: Delimited, owners: list[str], each: int) -> list[str]:
     return samples
 
 
-def _windows(frame: pd.DataFrame, places: pd.DataFrame, codes: NDArray[np.int8]) -> Windows:
-    return Windows(frame[0].to_numpy(str), places.to_numpy(float), codes, frame.index.to_numpy())
+def _windows(rows: Rows, places: list[int], codes: NDArray[np.int8]) -> Windows:
+    return Windows(np.array(rows.texts(0).to_pylist()), rows.numbers(places), codes, rows.lines)
 
 
-def _as_codes(frame: pd.DataFrame) -> NDArray[np.int8]:
-    return frame.to_numpy().clip(-1, 127).astype(np.int8)
+def _as_codes(values: NDArray[np.float64]) -> NDArray[np.int8]:
+    return values.clip(-1, 127).astype(np.int8)
 
 
-def _likeliest(chances: pd.DataFrame, classes: int) -> NDArray[np.int8]:
-    return chances.to_numpy(np.float32).reshape(len(chances), -1, classes).argmax(axis=2).astype(np.int8)
+def _likeliest(chances: NDArray[np.float64], classes: int) -> NDArray[np.int8]:
+    return chances.reshape(len(chances), -1, classes).argmax(axis=2).astype(np.int8)

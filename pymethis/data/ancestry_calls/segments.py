@@ -1,17 +1,28 @@
 """What every format is read into: a row for each stretch of one haplotype with one label."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from pymethis.errors import PymethisError
 
-# Positions or cM are NaN where a format lacks them. `line` is 0 where it would say nothing.
-COLUMNS = ["sample", "haplotype", "chromosome", "start", "end", "start_cm", "end_cm", "label", "line"]
+Segments: TypeAlias = pa.Table
+_TEXTS = ("sample", "haplotype", "chromosome", "label", "sex")
+_PLACES = ("start", "end", "start_cm", "end_cm")
+
+
+def as_segments(columns: Mapping[str, Any]) -> Segments:
+    """Positions or cM are NaN where a format lacks them. `line` is 0 where it would say nothing."""
+    rows = len(lines := columns["line"])
+    found = {name: columns.get(name, np.full(rows, np.nan)) for name in _PLACES}
+    for name in filter(columns.__contains__, _TEXTS):
+        value = columns[name]
+        found[name] = pa.array([value] * rows if isinstance(value, str) else value, pa.large_string())
+    return pa.table(found | {"line": lines})
 
 
 class Windows(NamedTuple):
@@ -23,7 +34,7 @@ class Windows(NamedTuple):
     lines: NDArray[np.int64]
 
 
-def join_windows(path: Path, blocks: Iterable[Windows], samples: Sequence[str], labels: Sequence[str]) -> pd.DataFrame:
+def join_windows(path: Path, blocks: Iterable[Windows], samples: Sequence[str], labels: Sequence[str]) -> Segments:
     """Only the changes are kept, so a file of any length fits. A tract runs from its first row to the next tract's.
 
     `labels` is indexed by the codes.
@@ -45,19 +56,22 @@ def join_windows(path: Path, blocks: Iterable[Windows], samples: Sequence[str], 
         rows, haplotypes = np.nonzero((codes[1:] != codes[:-1]) | is_new[:, None])
         starts = {"start": block.places[rows, 0], "start_cm": block.places[rows, 2], "line": block.lines[rows]}
         found = {"column": haplotypes, "chromosome": block.chromosomes[rows], "code": block.codes[rows, haplotypes]}
-        parts.append(pd.DataFrame(found | starts))
+        parts.append(found | starts)
         ends |= {block.chromosomes[row]: block.places[row, 1::2] for row in np.flatnonzero(np.append(is_new[1:], True))}
         last = block
     if not parts:
         raise PymethisError(f"{path} holds no calls. Check that it is the right file.")
-    frame = pd.concat(parts, ignore_index=True)
-    following = frame.groupby(["column", "chromosome"])[["start", "start_cm"]].shift(-1).to_numpy()
-    final = pd.DataFrame(ends).T.loc[frame["chromosome"]].to_numpy()
-    frame[["end", "end_cm"]] = np.where(np.isnan(following), final, following)
-    people, sides = np.divmod(frame["column"].to_numpy(), 2)
-    return frame.assign(sample=np.array(samples)[people], haplotype=sides, label=np.array(labels)[frame["code"]])[
-        COLUMNS
-    ]
+    found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    names, numbers = np.unique(found["chromosome"], return_inverse=True)
+    order = np.argsort(copies := found["column"] * len(names) + numbers, kind="stable")
+    goes_on, final = copies[order[1:]] == copies[order[:-1]], np.array([ends[name] for name in names])[numbers].T
+    for start, end, places in zip(("start", "start_cm"), ("end", "end_cm"), final, strict=True):
+        places[order[:-1][goes_on]] = found[start][order[1:][goes_on]]
+        found[end] = places
+    people, sides = np.divmod(found["column"], 2)
+    coded = {"sample": (samples, people), "haplotype": ("01", sides), "label": (labels, found["code"])}
+    texts = {name: pa.array(list(known), pa.large_string()).take(codes) for name, (known, codes) in coded.items()}
+    return as_segments(found | texts)
 
 
 def _place(block: Windows, row: np.intp) -> str:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pymethis.data.calls import MISSING, NOT_DIPLOID, Calls, CallTable, unplaced_sites
 from pymethis.errors import PymethisError
@@ -27,7 +29,12 @@ class _Person:
 def read_genepop(path: Path, lines: Mapping[int, str]) -> CallTable:
     """Populations go by their number from 1, a name after "Pop", or the name of their last or first person."""
     header, people, titles = _sections(path, lines)
-    counts = [len(person.genotypes.split()) for person in people]
+    genotypes = pa.array([person.genotypes for person in people], pa.large_string())
+    cells = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(genotypes))
+    counts = [
+        count * bool(person.genotypes.strip())
+        for count, person in zip(cells.value_lengths().to_pylist(), people, strict=True)
+    ]
     loci = Counter(counts).most_common(1)[0][0]
     for person, count in zip(people, counts, strict=True):
         if count != loci or not count:
@@ -35,17 +42,15 @@ def read_genepop(path: Path, lines: Mapping[int, str]) -> CallTable:
                 f"{path}, line {person.line}: {count} genotypes, where most people have {loci}. The line is cut "
                 "short or has a stray space; mend it."
             )
-        if stray := re.search(rf"[^\d\s]\S*|\d{{{_WIDEST + 1},}}", person.genotypes, re.ASCII):
-            raise PymethisError(
-                f"{path}, line {person.line}: {stray[0]!r} is not a genotype. Write two alleles of 2 or 3 digits "
-                "each, such as 183185, with zeros for a missing one."
-            )
     names = _locus_names(path, header, loci)
     first = {person.population: person.name for person in reversed(people)}
     last = {person.population: person.name for person in people}
     populations = [(str(p := person.population), titles[p - 1], last[p], first[p]) for person in people]
     return CallTable(
-        [person.name for person in people], populations, unplaced_sites(names), _calls(path, people, names)
+        [person.name for person in people],
+        populations,
+        unplaced_sites(names),
+        _calls(path, people, names, cells.flatten()),
     )
 
 
@@ -85,13 +90,15 @@ def _locus_names(path: Path, header: list[str], loci: int) -> list[str]:
     )
 
 
-def _calls(path: Path, people: list[_Person], names: list[str]) -> Calls:
-    codes = np.empty((len(people), len(names)), np.int32)
-    widths, is_padded = np.empty(codes.shape, np.int8), np.empty(codes.shape, bool)
-    for row, person in enumerate(people):
-        cells = person.genotypes.split()
-        codes[row], widths[row] = np.array(cells, np.int32), list(map(len, cells))
-        is_padded[row] = codes[row] < 10 ** (widths[row].astype(np.int32) - 1)
+def _calls(path: Path, people: list[_Person], names: list[str], cells: pa.Array) -> Calls:
+    widths = pc.binary_length(cells).to_numpy().clip(max=_WIDEST + 1).astype(np.int8).reshape(len(people), -1)
+    if (is_stray := ~pc.ascii_is_decimal(cells).to_numpy(False) | (widths.ravel() > _WIDEST)).any():
+        raise PymethisError(
+            f"{path}, line {people[is_stray.argmax() // len(names)].line}: {cells[is_stray.argmax()].as_py()!r} is not "
+            "a genotype. Write two alleles of 2 or 3 digits each, such as 183185, with zeros for a missing one."
+        )
+    codes = cells.cast(pa.int32()).to_numpy().reshape(widths.shape)
+    is_padded = codes < (10 ** np.arange(_WIDEST, dtype=np.int32))[widths - 1]
     # A spreadsheet strips leading zeros, so a locus has the coding of its widest genotype.
     widest = widths.max(axis=0)
     if len(mixed := np.argwhere((widths <= 4) & (widest > 4) & is_padded & (codes > 0))):

@@ -1,21 +1,20 @@
 """Picks the reader for a genotype file, by its name or else by how it starts."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
-import pyarrow as pa
-
 from pymethis.data.calls import GenotypeFile
-from pymethis.data.formats import genepop, plink, structure
+from pymethis.data.formats import genepop, plink, structure, vcf
 from pymethis.errors import PymethisError
-from pymethis.files import PathLike, read_text, require_file
+from pymethis.files import PathLike, read_blocks, read_text, require_file
 
 _FILESETS = {
     (".bed", ".bim", ".fam"): plink.BedFile,
     (".pgen", ".pvar", ".psam"): plink.PgenFile,
     (".ped", ".map"): plink.read_ped,
 }
-_VCF_STARTS = (b"##", b"BCF", b"#CHROM")
+_VCF_STARTS = (b"##", b"#CHROM")
 
 
 def open_genotypes(genotypes: PathLike, label_columns: int | None = None) -> tuple[Path, GenotypeFile]:
@@ -32,10 +31,12 @@ def open_genotypes(genotypes: PathLike, label_columns: int | None = None) -> tup
             f"{path} is an Arlequin file, which serves as a reservoir for the sources and not as the observed "
             "genotypes. Give it to `read_reservoir`, or under [reservoir] in the study file."
         )
-    if suffix in (".vcf", ".bcf") or _start(path).startswith(_VCF_STARTS):
-        from pymethis.data.formats.vcf import VcfFile
+    if (start := _start(path)).startswith(_VCF_STARTS):
+        return path, vcf.VcfFile(path)
+    if suffix in (".vcf", ".bcf") or start.startswith(b"BCF"):
+        from pymethis.data.formats.htslib import HtslibFile
 
-        return path, VcfFile(path)
+        return path, HtslibFile(path)
     text = read_text(path)
     lines = {number: line for number, line in enumerate(text.splitlines(), 1) if line.strip(" \t,;")}
     if text[-1:].isdecimal():
@@ -55,8 +56,6 @@ def _refuse_cut_number(path: Path, lines: dict[int, str]) -> None:
 
 
 def _start(path: Path) -> bytes:
-    with pa.input_stream(str(path), compression="gzip" if path.suffix == ".bgz" else "detect") as stream:
-        try:
-            return stream.read(8)
-        except OSError as error:
-            raise PymethisError(f"Cannot read {path}: {error}") from None
+    with suppress(PymethisError):  # the reader will say what is wrong
+        return next(read_blocks(path, 64), (1, b""))[1].lstrip()
+    return b""

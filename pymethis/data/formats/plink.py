@@ -1,15 +1,18 @@
 """PLINK filesets: .bed with .bim and .fam; .pgen with .pvar and .psam; and .ped with .map."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from pymethis.data.calls import MISSING, Calls, CallTable, GenotypeFile, Site, block_length
+from pymethis.data.calls import MISSING, Calls, CallTable, GenotypeFile, Sites, as_sites, block_length
+from pymethis.delimited import Delimited, Rows
 from pymethis.errors import PymethisError, import_extra
-from pymethis.files import read_lines, require_file
+from pymethis.files import require_file
 
 _MAGIC = b"\x6c\x1b\x01"
 _BIM = ("CHROM", "ID", "CM", "POS", "ALT", "REF")
@@ -21,10 +24,10 @@ class BedFile(GenotypeFile):
         self._bed, self._bim, fam = (require_file(f"{prefix}{end}", "PLINK file") for end in (".bed", ".bim", ".fam"))
         self.samples, self.populations = _people(fam)
 
-    def blocks(self, people: Sequence[int]) -> Iterator[tuple[list[Site], Calls]]:
+    def blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
         from bed_reader import open_bed
 
-        site_count = sum(1 for _ in _rows(self._bim, _BIM)[1])
+        site_count = sum(len(rows.lines) for rows in _table(self._bim, _BIM)[1].blocks())
         self._check_bed(site_count)
         with open_bed(self._bed, iid_count=len(self.samples), sid_count=site_count) as bed:
             for sites, start, end in _site_blocks(self._bim, len(people)):
@@ -52,9 +55,10 @@ class PgenFile(GenotypeFile):
         self._pvar = compressed if compressed.exists() else require_file(f"{prefix}.pvar", "PLINK 2 file")
         self.samples, self.populations = _people(psam)
 
-    def blocks(self, people: Sequence[int]) -> Iterator[tuple[list[Site], Calls]]:
+    def blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
         pgenlib = import_extra("pgenlib", "plink2", f"Reading {self._pgen}")
-        offsets = np.fromiter(chain([0], (max(len(site.alleles), 2) for site in _sites(self._pvar))), np.uintp).cumsum()
+        counts = (sites["alleles"].str.count(",") + 1 for sites in _sites(self._pvar))
+        offsets = np.concatenate([[0], *counts]).cumsum().astype(np.uintp)
         ordered, columns = np.unique(np.array(people, np.uint32), return_inverse=True)
         try:
             with pgenlib.PgenReader(bytes(self._pgen), len(self.samples), len(offsets) - 1, ordered, offsets) as pgen:
@@ -72,72 +76,63 @@ class PgenFile(GenotypeFile):
 
 def read_ped(prefix: Path) -> CallTable:
     ped, places = (require_file(f"{prefix}{end}", "PLINK file") for end in (".ped", ".map"))
-    sites = [Site(cells[0], _position(places, line, cells[3]), cells[1]) for line, cells in _rows(places, _BIM[:4])[1]]
-    codes: dict[str, int] = {"0": MISSING}
-    people, rows = [], []
-    for _, cells in _rows(ped, _FAM + ("",) * 2 * len(sites))[1]:
-        people.append(cells[:2])
-        numbers, alleles = pd.factorize(np.array(cells[len(_FAM) :], object))
-        rows.append(np.array([codes.setdefault(allele, len(codes) - 1) for allele in alleles], np.int16)[numbers])
-    if not rows or not sites:
-        raise PymethisError(f"{ped} holds no genotypes. Check that it is the right file.")
-    calls, alleles = np.array(rows).reshape(len(rows), -1, 2).T, tuple(codes)[1:]
+    parts = (
+        as_sites(rows.texts(0), _positions(rows, 3), rows.texts(1)) for rows in _table(places, _BIM[:4])[1].blocks()
+    )
+    sites, codes, people, blocks = pd.concat(parts, ignore_index=True), {"0": MISSING}, [], []
+    for rows in _table(ped, _FAM + ("",) * 2 * len(sites))[1].blocks():
+        people += zip(rows.texts(0).to_pylist(), rows.texts(1).to_pylist(), strict=True)
+        places = np.add.outer(np.arange(0, len(rows.cells), rows.stride), np.arange(len(_FAM), rows.stride))
+        cells = rows.cells.take(places.ravel()).dictionary_encode()
+        numbers = np.array([codes.setdefault(allele, len(codes) - 1) for allele in cells.dictionary.to_pylist()])
+        blocks.append(numbers.astype(np.int16)[cells.indices.to_numpy()])
+    calls, alleles = np.concatenate(blocks).reshape(len(people), -1, 2).T, tuple(codes)[1:]
     if all(allele.isdecimal() and len(allele) < 5 for allele in alleles):
         calls = np.array([*map(int, alleles), MISSING], np.int16)[calls]
     else:
-        sites = [site._replace(alleles=alleles) for site in sites]
+        sites["alleles"] = ",".join(allele.replace(",", ";") for allele in alleles)
     families, samples = zip(*people, strict=True)
     return CallTable(samples, [(family,) for family in families], sites, np.ascontiguousarray(calls))
 
 
 def _people(path: Path) -> tuple[list[str], list[tuple[str, ...]]]:
-    columns, rows = _rows(path, _FAM)
-    people = [dict(zip(columns, cells, strict=True)) for _, cells in rows]
-    labels = [column for column in ("POPULATION", "POP", "FID") if column in columns]
-    return [person["IID"] for person in people], [tuple(person[label] for label in labels) for person in people]
+    columns, table = _table(path, _FAM)
+    wanted = [columns.index(name) for name in ("IID", "POPULATION", "POP", "FID") if name in columns]
+    people = [row for rows in table.blocks() for row in zip(*(rows.texts(n).to_pylist() for n in wanted), strict=True)]
+    return [person[0] for person in people], [person[1:] for person in people]
 
 
-def _sites(path: Path) -> Iterator[Site]:
-    columns, rows = _rows(path, _BIM)
-    chromosome, position, name, reference, alternate = map(columns.index, ("CHROM", "POS", "ID", "REF", "ALT"))
-    filters = columns.index("FILTER") if "FILTER" in columns else None
-    for line, cells in rows:
-        alleles = (cells[reference], *cells[alternate].split(","))
-        passed = filters is None or cells[filters] in (".", "PASS")
-        yield Site(cells[chromosome], _position(path, line, cells[position]), cells[name], alleles, passed)
+def _sites(path: Path) -> Iterator[Sites]:
+    columns, table = _table(path, _BIM)
+    if absent := [name for name in _BIM if name not in (*columns, "CM")]:
+        raise PymethisError(f"{path} has no column {absent[0]}. Make the files again with PLINK.")
+    for rows in table.blocks():
+        chromosomes, names, first, others = (rows.texts(columns.index(name)) for name in ("CHROM", "ID", "REF", "ALT"))
+        alleles = pc.binary_join_element_wise(first, others, pa.scalar(",", first.type))
+        passed = "FILTER" not in columns or rows.texts(columns.index("FILTER")).to_pandas().isin([".", "PASS"])
+        yield as_sites(chromosomes, _positions(rows, columns.index("POS")), names, alleles, passed)
 
 
-def _site_blocks(path: Path, people: int) -> Iterator[tuple[list[Site], int, int]]:
-    sites, end = _sites(path), 0
-    while block := list(islice(sites, block_length(people))):
-        end += len(block)
-        yield block, end - len(block), end
+def _site_blocks(path: Path, people: int) -> Iterator[tuple[Sites, int, int]]:
+    end, step = 0, block_length(people)
+    for sites in _sites(path):
+        for first in range(0, len(sites), step):
+            end += len(block := sites[first : first + step])
+            yield block, end - len(block), end
 
 
-def _position(path: Path, line: int, cell: str) -> int:
-    try:
-        return int(float(cell))  # R writes 100000 as 1e+05
-    except (ValueError, OverflowError):
-        raise PymethisError(f"{path}, line {line}: the position {cell!r} is not a number. Mend the line.") from None
+def _positions(rows: Rows, column: int) -> NDArray[np.int64]:
+    return rows.numbers([column])[:, 0].clip(-(2**53), 2**53).astype(np.int64)  # R writes 100000 as 1e+05
 
 
-def _rows(path: Path, columns: Sequence[str]) -> tuple[Sequence[str], Iterator[tuple[int, list[str]]]]:
-    """The columns' names, from a PLINK 2 header or else as given, and the numbered rows."""
-    for line in read_lines(path):
-        if line.startswith(("#CHROM", "#FID", "#IID")):
-            columns = line[1:].upper().split()
-        if line.strip() and not line.startswith("#"):
-            break
-
-    def rows() -> Iterator[tuple[int, list[str]]]:
-        for number, line in enumerate(read_lines(path), 1):
-            cells = line.split()
-            if cells and not cells[0].startswith("#"):
-                if len(cells) != len(columns):
-                    raise PymethisError(
-                        f"{path}, line {number}: {len(cells):,} columns where {len(columns):,} are expected, "
-                        "separated by tabs or spaces. Mend the line, or make the files again with PLINK."
-                    )
-                yield number, cells
-
-    return columns, rows()
+def _table(path: Path, columns: Sequence[str]) -> tuple[Sequence[str], Delimited]:
+    """The columns' names, from a PLINK 2 header or else as given, and the table."""
+    table = Delimited(path, is_bare=True)
+    if table.preamble and table.preamble[-1].startswith(("#CHROM", "#FID", "#IID")):
+        columns = table.preamble[-1][1:].upper().split()
+    if table.width != len(columns):
+        raise PymethisError(
+            f"{path} has {table.width:,} columns where {len(columns):,} are expected, separated by tabs or spaces. "
+            "Mend it, or make the files again with PLINK."
+        )
+    return columns, table

@@ -1,140 +1,74 @@
-"""VCF and BCF, through htslib."""
+"""VCF as text, perhaps compressed. Taking only the genotypes is several times faster than htslib's whole parse."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from cyvcf2 import VCF
-from cyvcf2.cyvcf2 import set_htslib_log_level
-from numpy.typing import NDArray
+import pyarrow as pa
 
-from pymethis.data.calls import MISSING, NOT_DIPLOID, Calls, Counts, GenotypeFile, Site, block_length
+from pymethis.data.calls import METHIS_LENGTHS, Calls, Counts, GenotypeFile, Sites, as_sites, block_length
+from pymethis.data.formats._records import RecordError, parse_records
 from pymethis.errors import PymethisError
+from pymethis.files import decode, read_blocks, read_lines
+from pymethis.parallel import read_ahead
 
-_Extract = Callable[[Any, int], Any]  # from a record and its number of samples
-
-_METHIS_LENGTHS = ("CN0", "CN1")  # how MetHis's list of ALT alleles starts where a call is itself a length
-
+_FIXED_COLUMNS = 9
+_MOST_BLOCK_BYTES = 1 << 25
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
 
 class VcfFile(GenotypeFile):
     def __init__(self, path: Path) -> None:
-        self._path = path
-        set_htslib_log_level(0)  # it would warn of every contig that the header leaves out
-        _refuse_cut_bgzf(path)
-        self._vcf = self._open()
-        self.header: str = self._vcf.raw_header
-        self.samples = [name.strip() for name in self._vcf.samples]
-        first = (
-            next(self._records(self._open(), lambda record, _: "AD" in record.FORMAT), None) if self.samples else None
-        )
-        if first and not first[0].alleles:
+        refuse_cut_bgzf(path)
+        lines = ((number, line) for number, line in enumerate(read_lines(path), 1) if line.strip())
+        number, header = next((pair for pair in lines if not pair[1].startswith("##")), (0, ""))
+        if not header.upper().startswith("#CHROM\t"):
+            raise PymethisError(f"{path} has no #CHROM line, separated by tabs, below its ## lines. Mend its header.")
+        self._path, self._header_line = path, number
+        self.samples = [name.strip() for name in header.rstrip().split("\t")[_FIXED_COLUMNS:]]
+        if repeated := [name for name, count in Counter(self.samples).items() if count > 1]:
+            raise PymethisError(f"{path}, line {number}: {repeated[0]} is there twice. Give each sample its own name.")
+        record = next(lines, (0, ""))[1]
+        first, self._line_bytes = record.split("\t", _FIXED_COLUMNS) + [""] * _FIXED_COLUMNS, len(record) + 1
+        self.has_depths = "AD" in first[8].split(":")
+        if f",{first[4]}".startswith(METHIS_LENGTHS):
             self.markers = "microsatellites"
-        self.has_depths = bool(first and first[1])
 
-    def _open(self) -> Any:
-        try:
-            return VCF(str(self._path.absolute()))
-        except Exception:  # cyvcf2 raises the base class
-            raise PymethisError(
-                f"Cannot read {self._path} as VCF or BCF. A VCF starts with '##fileformat=VCF' and has a #CHROM "
-                "line, separated by tabs, that names each sample once. For PLINK, give the .bed file."
-            ) from None
-
-    def blocks(self, people: Sequence[int]) -> Iterator[tuple[list[Site], Calls]]:
-        columns = self._select(people)
-        for sites, calls in self.batches(_diploid_calls):
-            alleles = np.stack(calls)
-            yield sites, np.array([alleles[:, :, 0], alleles[:, :, 1]]).take(columns, axis=2)
+    def blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
+        return read_ahead(self._parse(people, counting=False, with_depths=False))
 
     def count_blocks(
         self, people: Sequence[int], *, with_depths: bool
-    ) -> Iterator[tuple[list[Site], Counts, Counts | None]]:
-        columns = self._select(people)
-        for sites, parts in self.batches(
-            lambda record, count: (_calls(record, count), _depths(record, count) if with_depths else None)
-        ):
-            calls, depths = zip(*parts, strict=True)
-            width = max(some.shape[1] for some in calls)
-            alleles = np.full((len(sites), len(calls[0]), width - 1), MISSING, np.int16)
-            for row, some in zip(alleles, calls, strict=True):
-                row[:, : some.shape[1] - 1] = some[:, :-1]
-            alleles = np.moveaxis(alleles.take(columns, axis=1), 2, 0)
-            copies = np.stack(
-                [sum((copy == allele).view(np.uint8) for copy in alleles) for allele in range(2)],
-                axis=2,
-                dtype=np.uint16,
-            )
-            yield (
-                sites,
-                copies,
-                np.stack(depths).take(columns, axis=1).clip(0, 2**16 - 1).astype(np.uint16) if with_depths else None,
-            )
+    ) -> Iterator[tuple[Sites, Counts, Counts | None]]:
+        for sites, values in read_ahead(self._parse(people, counting=True, with_depths=with_depths)):
+            planes = values.view(np.uint16)
+            yield sites, np.stack(planes[:2], axis=2), np.stack(planes[2:], axis=2) if with_depths else None
 
-    def _select(self, people: Sequence[int]) -> list[int]:
-        """Have htslib skip the other samples, where it can, and return these people's columns."""
-        written = self._vcf.samples
-        names = [written[person] for person in people]
-        if not any("," in name or name.startswith(("^", "-")) for name in names):  # htslib's list syntax
-            self._vcf.set_samples(names)
-        column_of = {name: column for column, name in enumerate(self._vcf.samples)}
-        return [column_of[name] for name in names]
-
-    def batches(self, extract: _Extract) -> Iterator[tuple[list[Site], Sequence[Any]]]:
-        records, length = self._records(self._vcf, extract), block_length(len(self._vcf.samples))
-        while block := list(islice(records, length)):
-            sites, extracted = zip(*block, strict=True)
-            yield list(sites), extracted
-
-    def _records(self, vcf: Any, extract: _Extract) -> Iterator[tuple[Site, Any]]:
-        place, people = "the first record", len(vcf.samples)
-        while True:
+    def _parse(self, people: Sequence[int], *, counting: bool, with_depths: bool) -> Iterator[tuple[Sites, Calls]]:
+        size, columns = min(block_length(len(people)) * self._line_bytes, _MOST_BLOCK_BYTES), np.array(people, np.int32)
+        for line, text in read_blocks(self._path, size):
+            if line <= self._header_line:
+                text, line = b"".join(text.split(b"\n", lines := self._header_line + 1 - line)[lines:]), line + lines
             try:
-                record = next(vcf, None)
-                if record is None:
-                    return
-                # htslib can hand back a blank or cut line as a record, and asking for its alleles then crashes.
-                if not (record.FORMAT and record.CHROM):
-                    raise ValueError("a record without genotypes")
-                alleles = (record.REF, *record.ALT)
-                alleles = () if alleles[1:3] == _METHIS_LENGTHS else alleles
-                site = Site(record.CHROM, record.POS, record.ID or ".", alleles, not record.FILTER)
-                calls = extract(record, people)
-            except Exception:
+                positions, passed, texts, offsets, values = parse_records(
+                    text, len(self.samples), columns, counting, with_depths
+                )
+            except RecordError as error:
                 raise PymethisError(
-                    f"{self._path}: cannot read {place}. The file is cut short there, or has a blank line, stray "
-                    "spaces or another fault. Mend the line, or make the file again."
+                    f"{self._path}, line {line + error.args[0]}: {error.args[1]}. Mend the line; if it is the last, "
+                    "the file may be cut short."
                 ) from None
-            place = f"the record after {site.chromosome}:{site.position}"
-            yield site, calls
+            if texts.max(initial=0) > 127:
+                decode(self._path, line, text)
+            if len(positions):
+                cells = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(texts))
+                chromosomes, names, alleles = (cells.take(np.arange(at, len(cells), 3)) for at in range(3))
+                yield as_sites(chromosomes, positions, names, alleles, passed), values
 
 
-def _calls(record: Any, people: int) -> NDArray[np.int16]:
-    """Each person's alleles, and a spare column."""
-    return record.genotype.array() if "GT" in record.FORMAT else np.full((people, 3), MISSING, np.int16)
-
-
-def _depths(record: Any, people: int) -> NDArray[np.int32]:
-    """Reads of the first two alleles; negative if unknown."""
-    depths = record.format("AD", int) if "AD" in record.FORMAT else None
-    return depths[:, :2] if depths is not None and depths.shape[1] > 1 else np.zeros((people, 2), np.int32)
-
-
-def _diploid_calls(record: Any, people: int) -> NDArray[np.int16]:
-    """Two alleles a person and a spare column."""
-    calls = _calls(record, people)
-    if calls.shape[1] == 3:
-        return calls
-    diploid = calls[:, [0, 1, 1]]
-    diploid[(calls[:, :-1] != NOT_DIPLOID).sum(axis=1) != 2, 1] = NOT_DIPLOID
-    return diploid
-
-
-def _refuse_cut_bgzf(path: Path) -> None:
-    """htslib only warns of a bgzip file that stops between blocks, and reads the part that is there."""
+def refuse_cut_bgzf(path: Path) -> None:
+    """A bgzip file that stops between blocks would otherwise be read as far as it goes."""
     with path.open("rb") as file:
         start = file.read(16)
         file.seek(max(path.stat().st_size - len(_BGZF_END), 0))

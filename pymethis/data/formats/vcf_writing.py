@@ -1,20 +1,24 @@
 """Writes simulated genotypes as VCF."""
 
+import gzip
 import re
+from functools import partial
+from typing import Any
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from pymethis.data.dataset import Sample
 from pymethis.data.snps import SnpSample
+from pymethis.data.calls import block_length
 from pymethis.files import replacing
+from pymethis.parallel import map_in_threads
 
-_SNP_CALLS = np.array(["0/0", "0/1", "1/1", "./."], object)
-_COPIES = np.array(["0", "1", "2", "."], object)
+_SNP_CALLS = np.array([b"\t0/0", b"\t0/1", b"\t1/1", b"\t./."])
+_COPIES = np.array([b"0", b"1", b"2", b"."])
 _FEWEST_METHIS_LENGTHS = 100
 
 
@@ -47,24 +51,44 @@ def write_vcf(
         )
     keys = "GT:ANC" if ancestry else "GT"
     columns = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *np.array(names)[order]]
-    with replacing(path) as scratch, pa.output_stream(str(scratch), "gzip" if path.suffix == ".gz" else None) as file:
-        file.write("\n".join([*header, "\t".join(columns), ""]).encode())
-        records = zip(chromosomes, positions, sites["name"], _records(sample, sites), strict=True)
-        for locus, (chromosome, position, name, (alleles, calls)) in enumerate(records):
-            for separator, copies in zip(":" + "," * len(ancestry or ()), (ancestry or {}).values(), strict=False):
-                calls = calls + (separator + _COPIES)[copies[:, locus]]
-            fields = f"{chromosome}\t{position}\t{'_'.join(name.split())}\t{alleles}\t.\tPASS\t.\t{keys}\t"
-            file.write((fields + "\t".join(calls[order]) + "\n").encode())
+    fixed = pd.DataFrame({"chromosome": chromosomes, "position": positions, "name": sites["name"]})
+    fixed = fixed.assign(name=fixed["name"].str.replace(r"\s+", "_", regex=True), alleles=_alleles(sample, sites))
+    dosages, step = sample.dosages() if isinstance(sample, SnpSample) else None, block_length(8 * len(names))
+    compress = partial(gzip.compress, compresslevel=2, mtime=0) if path.suffix == ".gz" else bytes
+
+    def lines(first: int) -> bytes:
+        some = slice(first, first + step)
+        cells = _cells(sample.genotypes[:, some] if dosages is None else dosages[:, some], ancestry or {}, some)
+        starts = ("\t".join(map(str, (*row, ".", "PASS", ".", keys))) for row in fixed[some].to_numpy().tolist())
+        text = b"".join(
+            start.encode() + row.tobytes() + b"\n" for start, row in zip(starts, cells[:, order], strict=True)
+        )
+        return compress(text.replace(b"\0", b""))
+
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.write(compress("\n".join([*header, "\t".join(columns), ""]).encode()))
+        file.writelines(map_in_threads(lines, range(0, len(sites), step), None))
 
 
-def _records(sample: Sample, sites: pd.DataFrame) -> Iterator[tuple[str, NDArray[np.object_]]]:
-    """Each locus's REF and ALT columns, and its calls."""
+def _alleles(sample: Sample, sites: pd.DataFrame) -> Any:
+    """Each locus's REF and ALT columns."""
     if isinstance(sample, SnpSample):
-        for pair, dosages in zip(sites.get("alleles", [""] * len(sites)), sample.dosages().T, strict=True):
-            yield (pair.replace("/", "\t") if re.fullmatch("[ACGT]/[ACGT]", pair) else "A\tG"), _SNP_CALLS[dosages]
-        return
-    longest = max(int(sample.lengths.max()), _FEWEST_METHIS_LENGTHS)
-    numbers = np.array([*map(str, range(longest + 1)), "."], object)
-    for lengths in sample.lengths.swapaxes(0, 1):
-        alleles = ",".join(f"CN{n}" for n in range(max(int(lengths.max()), _FEWEST_METHIS_LENGTHS)))
-        yield f"A\t{alleles}", numbers[lengths[:, 0]] + "/" + numbers[lengths[:, 1]]
+        pairs = sites.get("alleles", pd.Series("", sites.index))
+        return pairs.str.replace("/", "\t").where(pairs.str.fullmatch("[ACGT]/[ACGT]"), "A\tG")
+    longest = sample.lengths.max(axis=(0, 2)).clip(_FEWEST_METHIS_LENGTHS).tolist()
+    listed = {count: "A\t" + ",".join(f"CN{n}" for n in range(count)) for count in set(longest)}
+    return [listed[count] for count in longest]
+
+
+def _cells(genotypes: NDArray[Any], ancestry: Mapping[str, NDArray[np.int8]], some: slice) -> NDArray[np.uint8]:
+    """(loci, people, bytes) of each call after a tab, padded with zeros; from dosages or lengths by person."""
+    if genotypes.ndim == 2:
+        parts = [_SNP_CALLS[genotypes.T]]
+    else:
+        numbers = [*map(str, range(genotypes.max(initial=0) + 1)), "."]
+        parts = [
+            np.array([mark + n for n in numbers], bytes)[side] for mark, side in zip("\t/", genotypes.T, strict=True)
+        ]
+    for number, copies in enumerate(ancestry.values()):
+        parts.append(np.strings.add(b"," if number else b":", _COPIES)[copies[:, some].T])
+    return np.concatenate([np.ascontiguousarray(part)[..., None].view(np.uint8) for part in parts], axis=2)

@@ -1,0 +1,8 @@
+import numpy as np
+from numpy.typing import NDArray
+
+class RecordError(ValueError): ...
+
+def parse_records(
+    text: bytes, samples: int, columns: NDArray[np.int32], counting: bool, with_depths: bool
+) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.uint8], NDArray[np.int64], NDArray[np.int16]]: ...
