@@ -13,7 +13,7 @@ test: setup
 	$(ENV)/bin/ruff check .
 	$(ENV)/bin/ruff format --check .
 	$(ENV)/bin/mypy
-	$(ENV)/bin/pytest
+	$(ENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 setup: $(ENV)/.installed
 	@if test -x $(ENV)/bin/Rscript; then $(ENV)/bin/Rscript scripts/install_abc.R; fi

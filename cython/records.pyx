@@ -135,6 +135,7 @@ def parse_records(bytes text, int samples, const int32_t[::1] columns, bint coun
     cdef const uint8_t* following = base
     cdef const uint8_t* at
     cdef const uint8_t* end
+    cdef bint is_short
     cdef Fault fault = NO_FAULT
     cdef Row row = Row(NULL, most * people, counting)
     with nogil:
@@ -151,19 +152,22 @@ def parse_records(bytes text, int samples, const int32_t[::1] columns, bint coun
             at = base + tabs[FIXED_CELLS]
             calls_key = key_number(base + tabs[8] + 1, at, "GT")
             depths_key = key_number(base + tabs[8] + 1, at, "AD")
-            if with_depths or calls_key or end - at != 4 * samples or not read_plain(at, samples, &columns[0], people, row):
+            is_short = not with_depths and not calls_key and end - at == 4 * samples
+            if not (is_short and read_plain(at, samples, &columns[0], people, row)):
                 for number in range(FIXED_CELLS, FIXED_CELLS + samples):
                     tabs[number + 1] = find(min(base + tabs[number] + 1, end), end, b'\t') - base
                 if base + tabs[FIXED_CELLS + samples - 1] == end or base + tabs[FIXED_CELLS + samples] != end:
                     fault = COLUMNS
                     break
                 for person in range(people):
-                    at, end = base + tabs[FIXED_CELLS + columns[person]] + 1, base + tabs[FIXED_CELLS + columns[person] + 1]
+                    number = FIXED_CELLS + columns[person]
+                    at, end = base + tabs[number] + 1, base + tabs[number + 1]
                     if not read_call(field(at, end, calls_key), end, person, row) or (
                         with_depths and not read_depths(field(at, end, depths_key), end, person, row)
                     ):
                         fault = GENOTYPE
-            if read_whole(base + tabs[1] + 1, base + tabs[2], &positions[rows]) != base + tabs[2] or positions[rows] < 0:
+            end = base + tabs[2]
+            if read_whole(base + tabs[1] + 1, end, &positions[rows]) != end or positions[rows] < 0:
                 fault = POSITION
             at, end = base + tabs[6] + 1, base + tabs[7]
             passed[rows] = (end - at == 1 and at[0] == b'.') or (end - at == 4 and not memcmp(at, b"PASS", 4))
@@ -179,4 +183,7 @@ def parse_records(bytes text, int samples, const int32_t[::1] columns, bint coun
             "the position is not a whole number",
             "a sample's GT or AD cannot be read",
         ][fault - 1])
-    return arrays[0][:rows], arrays[1][:rows].view(bool), arrays[2][:filled], arrays[3][: 3 * rows + 1], arrays[4][:, :rows]
+    return (
+        arrays[0][:rows], arrays[1][:rows].view(bool), arrays[2][:filled], arrays[3][: 3 * rows + 1],
+        arrays[4][:, :rows],
+    )

@@ -35,6 +35,13 @@ from .inference.posterior import Posterior as Posterior
 from .inference.posterior import estimate as estimate
 from .inference.probabilities import cross_validate_postpr as cross_validate_postpr
 from .inference.probabilities import postpr as postpr
+from .interpretation.history import InferredHistory as InferredHistory
+from .interpretation.history import infer_history as infer_history
+from .interpretation.likelihood import composite_likelihood_ratio as composite_likelihood_ratio
+from .interpretation.mating import plot_mating as plot_mating
+from .interpretation.predictive import PredictiveCheck as PredictiveCheck
+from .interpretation.predictive import check_posterior as check_posterior
+from .interpretation.preview import plot_scenarios as plot_scenarios
 from .methis.params import methis_params as methis_params
 from .methis.results import read_methis as read_methis
 from .methis.simulator import methis_simulate as methis_simulate
@@ -60,13 +67,6 @@ from .model.sizes import Step as Step
 from .model.sizes import StepwiseSize as StepwiseSize
 from .progress import set_quiet as set_quiet
 from .report.dating import write_dating as write_dating
-from .report.history import InferredHistory as InferredHistory
-from .report.history import infer_history as infer_history
-from .report.likelihood import composite_likelihood_ratio as composite_likelihood_ratio
-from .report.mating import plot_mating as plot_mating
-from .report.predictive import PredictiveCheck as PredictiveCheck
-from .report.predictive import check_posterior as check_posterior
-from .report.preview import plot_scenarios as plot_scenarios
 from .report.results import Results as Results
 from .simulate.design import planned_data as planned_data
 from .simulate.reference import simulate as simulate

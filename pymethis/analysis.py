@@ -22,13 +22,13 @@ from pymethis.inference.methods import Method, accepted_share, fewest_for_regres
 from pymethis.inference.networks import train_networks
 from pymethis.inference.posterior import posterior_of
 from pymethis.inference.selection import FEWEST_ROWS, Statistics, resolve_statistics, settle_method
+from pymethis.interpretation.history import infer_history
+from pymethis.interpretation.misfit import misfit_given_ancestry
+from pymethis.interpretation.predictive import check_posterior
+from pymethis.interpretation.resampling import resampled_statistics
 from pymethis.parallel import worker_count
 from pymethis.progress import say
-from pymethis.report.history import infer_history
-from pymethis.report.misfit import misfit_given_ancestry
 from pymethis.report.page import render_report
-from pymethis.report.predictive import check_posterior
-from pymethis.report.resampling import resampled_statistics
 from pymethis.report.results import Results
 from pymethis.simulate.reference import MAX_ROWS, prepare_job, prepare_scenarios, simulate
 from pymethis.simulate.samples import SimulatedDataset, simulate_dataset

@@ -210,5 +210,6 @@ def _refuse_cut_number(rows: Rows) -> None:
     lengths = pc.binary_length(alike).to_numpy()
     if len(lengths) > _FEWEST_TO_COMPARE and lengths[-1] + 1 < np.quantile(lengths[:-1], 0.1):
         raise PymethisError(
-            f"{rows.path}, line {rows.lines[-1]}: the file seems cut short in {alike[-1]}. If it is whole, end the line."
+            f"{rows.path}, line {rows.lines[-1]}: the file seems cut short in {alike[-1]}. If it is whole, end the "
+            "line."
         )

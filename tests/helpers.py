@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -22,12 +23,17 @@ from pymethis.simulate.gametes import GENERATOR_WORDS
 from pymethis.simulate.rows import Job, Simulator
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 ORACLE = ROOT / "tests/oracle"
 REPLICATES = ORACLE / "methis/replicates"
 SHARED_DATA = ROOT.parent / "shared/data"
 needs_shared_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the real data sets are not in ../shared/data")
 
 VCF_HEADER = '##fileformat=VCFv4.2\n##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">\n'
+
+
+def blocks(page, language):
+    return re.findall(f"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
 def abc_oracle(name):

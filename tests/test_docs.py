@@ -4,16 +4,10 @@ import re
 import tomllib
 
 import pytest
-from helpers import ROOT
+from helpers import PAGES, ROOT, blocks
 
 import pymethis as pm
 from pymethis.settings import Settings
-
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(f"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -66,6 +66,13 @@ class Dataset:
     is_mapped: bool = False
     source_drift: float | None = None
 
+    def __post_init__(self) -> None:
+        shape = (len(self.groups), len(self.people), len(self.sites))
+        if shape != (len(self.sample.sizes), sum(self.sample.sizes), self.sample.loci):
+            raise PymethisError("A dataset's groups, people and sites must be those of its sample. See `without`.")
+        if min(self.sample.sizes) < FEWEST_PEOPLE or not self.sample.loci:
+            raise PymethisError(f"A dataset needs loci, and at least {FEWEST_PEOPLE} people in each group.")
+
     @property
     def sources(self) -> tuple[str, ...]:
         return tuple(self.groups)[:-1]

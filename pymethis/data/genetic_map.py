@@ -10,13 +10,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from pymethis.arrays import Values
 from pymethis.data.chromosomes import bare_chromosome, chromosome_in_name
 from pymethis.delimited import Delimited
 from pymethis.errors import PymethisError
 from pymethis.files import Files, PathLike, require_files
 from pymethis.messages import list_some
 
-Values = NDArray[np.float64]
 Unit = Literal["cM", "M"]
 
 # Known species lie within these mean rates, in cM/Mb, and have a chromosome longer than this.
@@ -32,13 +32,12 @@ class GeneticMap:
 
     chromosomes: Mapping[str, tuple[Values, Values]]
 
-    def centimorgans(
-        self, chromosome: str, positions: NDArray[Any], *, beyond: Literal["nan", "ends"] = "nan"
-    ) -> Values:
-        """Interpolated. NaN on a chromosome that the map lacks, and by default beyond its ends."""
-        known = self.chromosomes.get(bare_chromosome(chromosome), self.chromosomes.get(""))
-        outside = np.nan if beyond == "nan" else None
-        return np.full(positions.shape, np.nan) if known is None else np.interp(positions, *known, outside, outside)
+    def centimorgans(self, chromosome: str, positions: NDArray[Any], *, reach: float = 0) -> Values:
+        """Interpolated. NaN on a chromosome that the map lacks, and over `reach` bases beyond its ends."""
+        if (known := self.chromosomes.get(bare_chromosome(chromosome), self.chromosomes.get(""))) is None:
+            return np.full(positions.shape, np.nan)
+        is_covered = (positions >= known[0][0] - reach) & (positions <= known[0][-1] + reach)
+        return np.where(is_covered, np.interp(positions, *known), np.nan)
 
 
 def read_genetic_map(files: Files, *, unit: Unit | None = None) -> GeneticMap:

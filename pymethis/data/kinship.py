@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pymethis.arrays import Values
 from pymethis.data.dataset import Dataset
 from pymethis.data.snps import SnpSample
-
-Values = NDArray[np.float64]
 
 _MOST_LOCI = 30_000
 _LOCI_AT_ONCE = 2048

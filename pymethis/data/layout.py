@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pymethis.arrays import Values
 from pymethis.data.chromosomes import bare_chromosomes
 from pymethis.data.dataset import FEWEST_LOCI, Dataset
 from pymethis.data.genetic_map import GeneticMap
 from pymethis.data.genome import X
 from pymethis.errors import PymethisError
 
-Values = NDArray[np.float64]
-
 # Without a map: one crossover for each pair of chromosomes, and more with length. It gives humans 3,480 cM, for 3,540.
 _LEAST_CM, _CM_A_MEGABASE, _MOST_CM = 50, 0.85, 300
+_MAP_REACH = 5_000_000  # farther out, the map is cut short or of another build
 _SHORTEST_BASES, _LEAST_ASSEMBLED, _MOST_CHROMOSOMES = 5_000_000, 0.9, 500
 
 
@@ -41,6 +41,14 @@ class Layout:
             names = bare_chromosomes(data.sites["chromosome"])
             by_name = data.sites["cM"].groupby(names, sort=False)
             chromosomes = {name: places.to_numpy() - places.iloc[0] for name, places in by_name}
+            is_sorted = all((np.diff(cm, prepend=0) >= 0).all() and cm[-1] < np.inf for cm in chromosomes.values())
+            if (
+                not is_sorted
+                or (np.diff(pd.factorize(names)[0]) < 0).any()
+                or X in list(chromosomes)[:-1]
+                or not chromosomes.keys() - {X}
+            ):
+                raise PymethisError(f"The sites of {data.file} need an autosome, and must be in order of cM, X last.")
         males = data.people["male"].to_numpy(bool) if X in chromosomes else np.zeros(len(data.people), bool)
         return cls(chromosomes, data.is_mapped and bool(chromosomes), males)
 
@@ -59,8 +67,8 @@ def place_sites(data: Dataset, genetic_map: GeneticMap | None, rate: float | Non
             f"{data.file} gives no positions along chromosomes, so a map or a rate cannot place its loci."
         )
     if genetic_map is not None:
-        places = by_name.transform(lambda own: genetic_map.centimorgans(own.name, own.to_numpy(), beyond="ends"))
-        if (places.groupby(names).transform("nunique") <= 1).mean() > 0.5:
+        places = by_name.transform(lambda own: genetic_map.centimorgans(own.name, own.to_numpy(), reach=_MAP_REACH))
+        if (places.isna() | (places.groupby(names).transform("nunique") <= 1)).mean() > 0.5:
             raise PymethisError(
                 f"Most SNPs of {data.file} are not on the map. Check its chromosomes' names, and its build."
             )
@@ -73,7 +81,9 @@ def place_sites(data: Dataset, genetic_map: GeneticMap | None, rate: float | Non
     else:
         return unlinked(data, "The positions do not show whole chromosomes, so SNPs were simulated as unlinked.")
     data = replace(data, sites=data.sites.assign(cM=places.astype(float)))
-    data = data.without("on a chromosome that the map lacks", sites=np.flatnonzero(places.isna()))
+    data = data.without(
+        "on a chromosome that the map lacks, or over 5 Mb beyond its ends", sites=np.flatnonzero(places.isna())
+    )
     names = bare_chromosomes(data.sites["chromosome"])
     if (names != X).sum() < FEWEST_LOCI:
         raise PymethisError(f"{data.file} has too few SNPs on autosomes. X alone cannot serve.")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pymethis.data.dataset import Dataset
 from pymethis.data.snps import SnpSample
-from pymethis.jit import vector_kernel
+from pymethis.kernels.jit import vector_kernel
 
 WINDOW_BASES = 1_000_000
 WINDOW_MARKERS = 200

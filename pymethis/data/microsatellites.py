@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pymethis.data.calls import Markers
 from pymethis.data.snps import CHUNK_LOCI, CHUNK_WORDS, SnpSample
-from pymethis.jit import inline, kernel
+from pymethis.kernels.jit import inline, kernel
 
 _LONGEST_USUAL_MOTIF = 6
 _ON_LADDER = 0.7

@@ -9,6 +9,7 @@ import numpy as np
 
 from pymethis.data.calls import Markers
 from pymethis.data.chromosomes import bare_chromosome, numbered_sex_chromosomes
+from pymethis.data.copies import warn_of_copies
 from pymethis.data.dataset import FEWEST_LOCI, Dataset
 from pymethis.data.formats.opening import open_genotypes
 from pymethis.data.genetic_map import GeneticMap, open_map
@@ -23,6 +24,8 @@ from pymethis.errors import PymethisError
 from pymethis.files import Files, PathLike, require_file
 from pymethis.messages import suggest
 from pymethis.model.mutation import LONGEST_MOTIF
+
+_LOCI_TO_TELL = {"snps": 100, "microsatellites": 10}  # with fewer, two people may match by chance
 
 
 def read_genotypes(
@@ -99,6 +102,9 @@ def read_genotypes(
     if (sample.genotypes == sample.genotypes[0]).all():
         raise PymethisError(f"{path}: everyone in the study has the same genotypes. Check the file.")
     data = Dataset(sample, groups, people.drop(columns="column"), sites, path.name, losses, source_drift=source_drift)
+    if sample.loci >= _LOCI_TO_TELL[markers]:
+        remedy = "`screen` and `run` drop such copies; or `exclude` them."
+        warn_of_copies(path.name, people["name"].tolist(), sample.genotypes, remedy)
     if motif is not None:
         data = _with_motifs(data, path, motif)
     beyond, reason = numbered_sex_chromosomes(chromosomes, autosomes)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.data.calls import MISSING, Markers
-from pymethis.simd import aligned_words
+from pymethis.kernels.simd import aligned_words
 
 # Loci are stored and simulated in chunks, sized so that a generation's chunk stays in cache.
 CHUNK_WORDS = 16

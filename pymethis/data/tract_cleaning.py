@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from pymethis.arrays import Values
 from pymethis.data.chromosomes import NOT_AUTOSOMES, bare_chromosome, numbered_sex_chromosomes
 from pymethis.data.dataset import FEWEST_PEOPLE, MAX_PEOPLE
 from pymethis.data.genetic_map import BASES_TO_JUDGE, GeneticMap, check_unit
@@ -15,8 +15,6 @@ from pymethis.data.tracts import Tracts, close_gaps
 from pymethis.errors import PymethisError
 from pymethis.messages import list_some, suggest
 from pymethis.model.history import MAX_SOURCES
-
-Values = NDArray[np.float64]
 
 _UNCALLED = {
     "centromere": "a centromere",
@@ -78,7 +76,7 @@ class Cleaner:
         )
         places = self.segments[["start", "end"]].astype(float)
         for name, own in places.groupby(self.segments["chromosome"]):
-            places.loc[own.index] = genetic_map.centimorgans(name, own.to_numpy(), beyond="ends")
+            places.loc[own.index] = genetic_map.centimorgans(name, own.to_numpy(), reach=np.inf)
         self.segments = self.segments.assign(start_cm=places["start"], end_cm=places["end"])
         self.drop(places["start"].isna(), "on a chromosome that the map lacks")
 

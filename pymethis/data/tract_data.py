@@ -9,16 +9,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from pymethis.arrays import Values
 from pymethis.data.dataset import FEWEST_PEOPLE, MAX_PEOPLE, SUBSAMPLED, surplus
+from pymethis.data.genome import chromosome_lengths
 from pymethis.data.losses import Losses
 from pymethis.data.tracts import Tracts
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike, write_text
 from pymethis.messages import join_and, suggest
+from pymethis.model.history import MAX_SOURCES
 from pymethis.streams import generator
 
 Phase = Literal["genome", "chromosome", "none"]
-Values = NDArray[np.float64]
 
 _BASES_A_CENTIMORGAN = 1_000_000  # for the positions of tracts that have only cM
 
@@ -49,6 +51,11 @@ class TractDesign:
         lengths = [knots[1][-1] for knots in self.megabases.values()] if self.megabases else self.centimorgans.values()
         if not 0 <= self.resolution < max(lengths):
             raise PymethisError(f"resolution must be from 0 to under a chromosome's length, not {self.resolution}.")
+        if (
+            not 2 <= len(self.sources) <= MAX_SOURCES
+            or chromosome_lengths(self.centimorgans).keys() != self.centimorgans.keys()
+        ):
+            raise PymethisError(f"Tracts need 2 to {MAX_SOURCES} sources, and an X must be called X.")
         if not FEWEST_PEOPLE <= len(self.males) <= MAX_PEOPLE:
             raise PymethisError(f"Tracts need from {FEWEST_PEOPLE} to {MAX_PEOPLE:,} people, not {len(self.males):,}.")
 
@@ -85,6 +92,13 @@ class TractData:
     losses: Losses = field(default_factory=Losses)
     checks: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        tracts, design = self.tracts, self.design
+        if (tracts.sources, list(tracts.lengths)) != (design.sources, list(design.centimorgans)) or not (
+            tracts.people == len(design.males) == len(self.names)
+        ):
+            raise PymethisError(f"The tracts are of {tracts.people} people, and do not fit their `names` or design.")
+
     @classmethod
     def of(
         cls,
@@ -98,8 +112,6 @@ class TractData:
         """From `simulate_tracts`. By default they are seen as they are."""
         design = TractDesign(tracts.sources, tracts.lengths, tracts.males, resolution, phase)
         names = tuple(names) or tuple(f"{admixed}_{number}" for number in range(tracts.people))
-        if len(names) != tracts.people:
-            raise PymethisError(f"The tracts are of {tracts.people} people, and there are {len(names)} `names`.")
         return cls(tracts, design, names, admixed, "Simulated tracts")
 
     @property

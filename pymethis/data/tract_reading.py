@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pymethis.data.ancestry_calls.opening import find_files, read_segments
+from pymethis.data.copies import find_copies
+from pymethis.data.dataset import FEWEST_PEOPLE
 from pymethis.data.genetic_map import GeneticMap, open_map
 from pymethis.data.genome import X
 from pymethis.data.losses import Losses
@@ -23,6 +25,7 @@ from pymethis.messages import list_some
 
 RESOLUTION = 2.0
 _MOST_SWITCH_ERRORS = 0.05
+_SWITCHES_TO_TELL = 10  # with fewer, two people may match by chance
 _SEXES_IN_FOLDER = "sex.tsv"
 
 
@@ -88,7 +91,21 @@ def read_tracts(
             cause = "are unphased" if cleaner.is_unphased else f"show phasing errors at {errors:.0%} of their switches"
             checks.append(f"The calls {cause}, so only each person's pair of ancestries at each place was used.")
     design = TractDesign(tracts.sources, lengths, tracts.males, resolution, phase, maps if unit == "Mb" else None)
-    return TractData(tracts, design, names, name, cleaner.file, losses, tuple(checks[not resolution :]))
+    data = TractData(tracts, design, names, name, cleaner.file, losses, tuple(checks[not resolution :]))
+    return _without_copies(data)
+
+
+def _without_copies(data: TractData) -> TractData:
+    tracts = data.tracts
+    is_switch, people = np.ones(len(tracts.ends), bool), tracts.owners()[1] // 2
+    is_switch[tracts.firsts[1:] - 1] = False
+    order = np.lexsort((tracts.ends[is_switch], people[is_switch]))
+    counts = np.bincount(people[is_switch], minlength=tracts.people)
+    switches = np.split(tracts.ends[is_switch][order], counts.cumsum()[:-1])
+    copies = [person for person in find_copies(switches) if counts[person] >= _SWITCHES_TO_TELL]
+    if len(copies) > tracts.people - FEWEST_PEOPLE:
+        raise PymethisError(f"{data.file}: everyone has the same tracts. Check the files.")
+    return data.without("has exactly the tracts of another sample", people=copies) if copies else data
 
 
 def _labels(sources: Mapping[str, Populations] | Populations | None) -> dict[str, tuple[str, ...]] | None:

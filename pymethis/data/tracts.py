@@ -1,16 +1,17 @@
 """Ancestry along haplotypes, as stretches that each come from one source."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from pymethis.arrays import Values
 from pymethis.data.genome import X
-from pymethis.jit import kernel
+from pymethis.errors import PymethisError
+from pymethis.kernels.jit import kernel
 
-Values = NDArray[np.float64]
 Columns = tuple[NDArray[np.int64], Values, Values, NDArray[np.int8]]
 
 
@@ -32,6 +33,12 @@ class Tracts:
     starts: Values
     ends: Values
     origins: NDArray[np.int8]
+
+    def __post_init__(self) -> None:
+        groups, count = 2 * self.people * len(self.lengths), len(self.starts)
+        shapes = [column.shape for column in self.columns] == [(groups + 1,), (count,), (count,), (count,)]
+        if not (groups and shapes and _are_sound(*self.columns, len(self.sources))):
+            raise PymethisError("These tracts have no people, or arrays that do not fit. Use `read_tracts`.")
 
     @property
     def people(self) -> int:
@@ -67,8 +74,7 @@ class Tracts:
         counts = np.diff(self.firsts)[groups]
         firsts = np.append(0, counts.cumsum())
         rows = np.arange(firsts[-1]) + np.repeat(self.firsts[groups] - firsts[:-1], counts)
-        taken = self.with_columns((firsts, self.starts[rows], self.ends[rows], self.origins[rows]))
-        return replace(taken, males=self.males[chosen])
+        return Tracts(self.sources, self.lengths, self.males[chosen], firsts, *(own[rows] for own in self.columns[1:]))
 
     def of_chromosomes(self, names: Collection[str]) -> "Tracts":
         """Those on these chromosomes, which keep their order."""
@@ -76,8 +82,8 @@ class Tracts:
             return self
         is_kept = np.repeat([name in names for name in self.lengths], 2 * self.people)
         rows, firsts = np.repeat(is_kept, np.diff(self.firsts)), np.append(0, np.diff(self.firsts)[is_kept].cumsum())
-        taken = self.with_columns((firsts, self.starts[rows], self.ends[rows], self.origins[rows]))
-        return replace(taken, lengths={name: length for name, length in self.lengths.items() if name in names})
+        lengths = {name: length for name, length in self.lengths.items() if name in names}
+        return Tracts(self.sources, lengths, self.males, firsts, *(own[rows] for own in self.columns[1:]))
 
     def origins_at(self, chromosome: str, centimorgans: Values) -> NDArray[np.int8]:
         """(haplotypes, places): the source's number at each of these rising places; -1 for a male's second X."""
@@ -106,6 +112,18 @@ class Tracts:
 
     def __repr__(self) -> str:
         return f"{len(self.starts):,} tracts of {self.people:,} people on {len(self.lengths):,} chromosomes"
+
+
+@kernel
+def _are_sound(
+    firsts: NDArray[np.int64], starts: Values, ends: Values, origins: NDArray[np.int8], sources: int
+) -> bool:
+    faults = (firsts[0] != 0) + (firsts[-1] != len(starts))
+    for group in range(len(firsts) - 1):
+        faults += firsts[group + 1] < firsts[group]
+    for row in range(len(starts)):
+        faults += (not abs(ends[row] - starts[row]) < np.inf) | (origins[row] < 0) | (origins[row] >= sources)
+    return faults == 0
 
 
 @kernel
@@ -147,7 +165,7 @@ def _sort_pairs(firsts: NDArray[np.int64], starts: Values, ends: Values, origins
         if other == last:  # a male's X, which is paired with itself
             other, last = one, one if group & 1 else other
         start = 0.0
-        while other < last:
+        while other < last and one < firsts[group | 1]:
             pair, end = (origins[one], origins[other]), min(ends[one], ends[other])
             source = max(pair) if group & 1 else min(pair)
             if not start or source != new_origins[count - 1]:

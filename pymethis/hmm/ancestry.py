@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from pymethis import plots
+from pymethis.arrays import Singles
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike, replacing, write_text
 from pymethis.hmm.chain import Chain
@@ -20,7 +21,6 @@ from pymethis.messages import suggest
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Singles = NDArray[np.float32]
 
 _MOST_NAMED_COPIES = 4
 _MOST_PAINTED, _PIXELS = 100, 1500

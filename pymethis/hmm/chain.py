@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pymethis.arrays import Values
 from pymethis.errors import PymethisError
 from pymethis.hmm import passes
 from pymethis.hmm.counts import AlleleCounts
 from pymethis.hmm.emissions import fill_emissions
 from pymethis.hmm.model import PulseModel, find_states, source_states, state_count, states
-from pymethis.simd import aligned_words
+from pymethis.kernels.simd import aligned_words
 
-Values = NDArray[np.float64]
 Numbers = NDArray[np.int64]
 
 MAX_STATES = 500

@@ -7,12 +7,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pymethis.data.copies import warn_of_copies
 from pymethis.errors import PymethisError
 from pymethis.messages import join_and
 
 MAX_PLOIDY = 200
 
 _FEWEST_SITES_A_TRACT = 5
+_SITES_TO_COMPARE, _FEWEST_TO_COMPARE = 5000, 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,10 +71,22 @@ class AlleleCounts:
             self.errors
         ) not in (1, sites):
             raise PymethisError("The arrays of these allele counts do not have matching shapes.")
-        if not 1 <= self.ploidies.min() <= self.ploidies.max() <= MAX_PLOIDY:
+        if not 1 <= self.ploidies.min(initial=1) <= self.ploidies.max(initial=0) <= MAX_PLOIDY:
             raise PymethisError(f"A ploidy must be from 1 to {MAX_PLOIDY}. Give a larger pool the ploidy of its depth.")
+        ranges = list(self.chromosomes.values())
+        edges = [0, *(own.stop for own in ranges)]
+        if ranges != list(map(range, edges, edges[1:])) or edges[-1] != sites or not all(ranges):
+            raise PymethisError("The chromosomes must cover the sites in order, each with at least one.")
+        if len(self.sources) < 2 or not all(
+            0 <= n < samples and path.shape == (sites,) for n, path in self.paths.items()
+        ):
+            raise PymethisError("Allele counts need two sources or more, and a path needs a value for each site.")
         firsts = [sites.start for sites in self.chromosomes.values()]
-        if not ((self.distances >= 0).all() and np.isinf(self.distances[firsts]).all() and (self.panels >= 0).all()):
+        if not (
+            (self.distances >= 0).all()
+            and np.isinf(self.distances[firsts]).all()
+            and ((self.panels >= 0) & (self.panels < 1e15)).all()
+        ):
             raise PymethisError("Genetic positions must rise along each chromosome, and no count may be negative.")
         if not ((self.errors >= 0) & (self.errors <= 0.5)).all():
             raise PymethisError("An error rate must be from 0 to 0.5.")
@@ -108,6 +122,11 @@ class AlleleCounts:
             genotypes,
             divergences=divergences,
         )
+
+    def warn_of_copies(self) -> None:
+        some = self.counts[:: len(self.counts) // _SITES_TO_COMPARE + 1].swapaxes(0, 1)
+        seen = np.flatnonzero(np.count_nonzero(some, axis=1).min(axis=1) >= _FEWEST_TO_COMPARE)
+        warn_of_copies(self.file, [self.samples[n] for n in seen], some[seen], "Each counts twice, so leave one out.")
 
     @cached_property
     def morgans(self) -> NDArray[np.float64]:

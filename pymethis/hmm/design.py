@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from pymethis.arrays import Values
 from pymethis.errors import PymethisError
 from pymethis.hmm.model import PulseModel
-
-Values = NDArray[np.float64]
 
 DEFAULT_SIZE = 10_000
 TIME_BOUNDS = (1.0, 10_000.0)

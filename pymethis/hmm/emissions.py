@@ -5,9 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.jit import inline, kernel, vector_kernel
-
-Values = NDArray[np.float64]
+from pymethis.arrays import Values
+from pymethis.kernels.jit import inline, kernel, vector_kernel
 
 FLOOR = 1e-36  # of an emission relative to its site's best, so that no data are impossible
 _REMEMBERED = 64  # counts of each allele, up to which likelihoods are worked out once

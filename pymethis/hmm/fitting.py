@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pymethis.arrays import Values
 from pymethis.errors import PymethisError
 from pymethis.hmm.chain import Chain
 from pymethis.hmm.design import Design
@@ -13,8 +14,6 @@ from pymethis.hmm.model import PulseModel
 from pymethis.hmm.search import Peak, climb
 from pymethis.parallel import map_in_threads
 from pymethis.streams import generator
-
-Values = NDArray[np.float64]
 
 MAX_PULSES = 8  # the founder's included
 TOLERANCE = 1e-4

@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.jit import vector_kernel
+from pymethis.arrays import Values
+from pymethis.kernels.jit import vector_kernel
 
-Values = NDArray[np.float64]
 Numbers = NDArray[np.int64]
 
 

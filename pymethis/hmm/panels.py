@@ -12,7 +12,7 @@ from pymethis.errors import PymethisError
 from pymethis.files import Files, PathLike, read_blocks, read_lines, require_file, require_files
 from pymethis.hmm._panels import RowError, parse_rows
 from pymethis.hmm.counts import AlleleCounts
-from pymethis.jit import kernel
+from pymethis.kernels.jit import kernel
 
 _BREAK_RATE = 0.4  # Morgans a base, above which Ancestry_HMM's users mean a break
 _MOST_MORGANS = 60  # on one chromosome; a honey bee's longest has about 6
@@ -91,6 +91,7 @@ def read_panel(
             f"{data.file} has a chromosome of {longest:,.0f} Morgans. Its distances must be in Morgans, not cM or "
             "bases, and from the site before."
         )
+    data.warn_of_copies()
     return data
 
 

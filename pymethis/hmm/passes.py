@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.hmm.lanes import binary_scale, load_reals, load_singles, no_reals, real_at
-from pymethis.jit import inline, kernel
-from pymethis.simd import address_of, prefetch, store
+from pymethis.arrays import Values
+from pymethis.kernels.jit import inline, kernel
+from pymethis.kernels.lanes import binary_scale, load_reals, load_singles, no_reals, real_at
+from pymethis.kernels.simd import address_of, prefetch, store
 
-Values = NDArray[np.float64]
 Emissions = NDArray[np.float32]
 Index = NDArray[np.int32]
 Lanes = tuple[int, ...]

@@ -9,9 +9,9 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Values = NDArray[np.float64]
+from pymethis.arrays import Values
+
 Objective = Callable[[Values], float]
 
 _PROBE = 2e-3

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pymethis.arrays import Values
 from pymethis.errors import PymethisError
-from pymethis.jit import vector_kernel
-
-Values = NDArray[np.float64]
+from pymethis.kernels.jit import vector_kernel
 
 MIN_DIFFERENCE = 0.1
 MAX_R2 = 0.05

@@ -120,7 +120,7 @@ def read_allele_counts(
     )
     chromosomes = {name: range(*edges[number : number + 2]) for number, name in enumerate(kept)}
     ploidies, files = _ploidies(ploidy, names, sites.called.max(axis=0), use_reads, path)
-    return AlleleCounts(
+    data = AlleleCounts(
         path.name,
         tuple(groups)[:-1],
         names,
@@ -137,6 +137,8 @@ def read_allele_counts(
         {names.index(name): read_ploidy_path(own, chromosomes, sites.positions) for name, own in files.items()},
         {why: count for why, count in dropped.items() if count},
     )
+    data.warn_of_copies()
+    return data
 
 
 def _informative(

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from pymethis.arrays import Values
 from pymethis.inference.methods import Method
 from pymethis.inference.neighbours import Neighbours
-from pymethis.inference.problems import Labels, Reference, Values, WeightedSample
+from pymethis.inference.problems import Labels, Reference, WeightedSample
 from pymethis.inference.regressions import Networks, linear, multinomial
 from pymethis.inference.transforms import from_unbounded
 from pymethis.streams import generator

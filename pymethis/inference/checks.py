@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from pymethis import plots
+from pymethis.arrays import Values
 from pymethis.errors import PymethisError
 from pymethis.inference.engines import EngineName, open_engine
 from pymethis.inference.methods import accepted_share
 from pymethis.inference.neighbours import Neighbours
-from pymethis.inference.problems import Values
 from pymethis.inference.selection import Statistics, for_distances, rows_of, usable
 from pymethis.parallel import map_in_threads
 from pymethis.progress import tracked

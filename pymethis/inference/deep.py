@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.jit import vector_kernel
+from pymethis.arrays import Singles
+from pymethis.kernels.jit import vector_kernel
 
-Singles = NDArray[np.float32]
 # From (rows, heads, outputs) and those rows' numbers, the loss's gradient in the outputs.
 Slope = Callable[[Singles, NDArray[np.intp]], Singles]
 

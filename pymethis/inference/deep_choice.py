@@ -4,10 +4,10 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from pymethis.inference.deep import Singles
+from pymethis.arrays import Singles, Values
 from pymethis.inference.ensemble import Ensemble
 from pymethis.inference.methods import Method
-from pymethis.inference.problems import Labels, Values
+from pymethis.inference.problems import Labels
 
 
 def class_probabilities(

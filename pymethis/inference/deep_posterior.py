@@ -9,11 +9,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import betainc, betaincinv, betaln, digamma, expit
 
-from pymethis.inference.deep import Singles
+from pymethis.arrays import Singles, Values
 from pymethis.inference.ensemble import Ensemble
 from pymethis.inference.methods import Method
 from pymethis.inference.neighbours import Neighbours
-from pymethis.inference.problems import Labels, Values
+from pymethis.inference.problems import Labels
 from pymethis.inference.summaries import quantile_levels
 from pymethis.parallel import map_in_threads
 from pymethis.streams import generator

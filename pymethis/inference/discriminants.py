@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pymethis.inference.problems import Labels, Values
+from pymethis.arrays import Values
+from pymethis.inference.problems import Labels
 
 _SMALLEST_SINGULAR_VALUE = 1e-4
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import ndtri
 from threadpoolctl import threadpool_limits
 
-from pymethis.inference.deep import Network, Singles, Slope
+from pymethis.arrays import Singles, Values
+from pymethis.inference.deep import Network, Slope
 from pymethis.inference.methods import Method
-from pymethis.inference.problems import Values
 from pymethis.parallel import map_in_threads
 from pymethis.progress import track
 from pymethis.streams import generator

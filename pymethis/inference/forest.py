@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from pymethis.arrays import Values
 from pymethis.inference._forest import UNIT, Classifier, Regressor
 from pymethis.inference.discriminants import discriminant_scores
-from pymethis.inference.problems import Classification, Forest, Labels, Values
+from pymethis.inference.problems import Classification, Forest, Labels
 from pymethis.parallel import PerThread, map_in_threads
 from pymethis.progress import track, tracked
 from pymethis.streams import generator, row_seeds

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.jit import vector_kernel
-
-Values = NDArray[np.float64]
+from pymethis.arrays import Values
+from pymethis.kernels.jit import vector_kernel
 
 # By distance over the largest accepted distance. abc's "rectangular" is not that, and is not offered.
 KERNELS: dict[str, Callable[[Values], Values]] = {

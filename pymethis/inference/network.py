@@ -6,9 +6,9 @@ units and then outputs, each with its bias first.
 
 import numpy as np
 
-from pymethis.inference.problems import Values
-from pymethis.jit import inline, vector_kernel
-from pymethis.simd import dot
+from pymethis.arrays import Values
+from pymethis.kernels.jit import inline, vector_kernel
+from pymethis.kernels.moments import dot
 
 _SATURATED = 15.0
 _SMALL_LOSS = 1e-4

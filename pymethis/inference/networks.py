@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
+from pymethis.arrays import Values
 from pymethis.errors import PymethisError
 from pymethis.inference.cross_validation import CrossValidation, validation_of
 from pymethis.inference.deep_posterior import DeepPosterior
 from pymethis.inference.estimator import Estimator
 from pymethis.inference.methods import Method
 from pymethis.inference.posterior import Posterior, posterior_of
-from pymethis.inference.problems import Values
 from pymethis.inference.selection import Statistics
 from pymethis.messages import list_some
 from pymethis.tables.reading import Table, read_table

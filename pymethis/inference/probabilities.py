@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from pymethis import plots
+from pymethis.arrays import Values
 from pymethis.errors import PymethisError
 from pymethis.inference.choice import misclassified
 from pymethis.inference.engines import EngineName, open_engine
 from pymethis.inference.methods import Method, accepted_share
 from pymethis.inference.neighbours import Neighbours
-from pymethis.inference.problems import Labels, Values
+from pymethis.inference.problems import Labels
 from pymethis.inference.selection import Classes, Scenarios, Statistics, classes_of, for_distances, warn
 from pymethis.messages import suggest
 from pymethis.parallel import map_in_threads

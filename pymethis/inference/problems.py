@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pymethis.arrays import Values
 from pymethis.inference.neighbours import MedianDeviations, Neighbours
 from pymethis.inference.transforms import to_unbounded
 
-Values = NDArray[np.float64]
 Labels = NDArray[np.intp]
 
 

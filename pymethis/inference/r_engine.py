@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from pymethis.arrays import Values
 from pymethis.inference.methods import Method
 from pymethis.inference.neighbours import Neighbours
-from pymethis.inference.problems import Classification, Forest, Labels, Reference, Values, WeightedSample
+from pymethis.inference.problems import Classification, Forest, Labels, Reference, WeightedSample
 from pymethis.inference.r_process import RProcesses
 from pymethis.inference.transforms import from_unbounded, transform_names
 from pymethis.parallel import worker_count

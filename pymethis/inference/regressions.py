@@ -4,8 +4,8 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
+from pymethis.arrays import Values
 from pymethis.inference import network
-from pymethis.inference.problems import Values
 
 _PENALTIES = (1e-4, 1e-3, 1e-2)  # abc's, for both ridge and networks
 _NETWORKS = 10

@@ -21,6 +21,7 @@ Scenarios = str | Sequence[str] | Mapping[str, Sequence[str]] | None
 FEWEST_ROWS = 10
 MANY_STATISTICS = 100
 _MOST_CLASSES = 200
+_LARGEST = 1e100  # beyond it, sums of squares overflow
 
 
 def resolve_statistics(wanted: Statistics, available: Sequence[str], default: Sequence[str]) -> list[str]:
@@ -67,8 +68,8 @@ def usable(
                 f"The observed statistics lack {list_some(absent)}. Add them, or say which columns of the table are "
                 "`statistics` and which are `parameters`."
             )
-        names = _without(names, ~np.isfinite(targets[names]).all(), "are undefined in the data")
-    finite = np.isfinite(rows[names])
+        names = _without(names, ~(targets[names].abs() < _LARGEST).all(), "are undefined in the data")
+    finite = rows[names].abs() < _LARGEST
     names = _without(names, ~finite.any(), "are undefined in every simulation")
     complete = finite[names].all(axis=1)
     if not complete.all():

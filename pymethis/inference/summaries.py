@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pymethis.density import density_mode
+from pymethis.arrays import Values
 from pymethis.errors import PymethisError
-from pymethis.inference.problems import Values
+from pymethis.kernels.density import density_mode
 
 QUANTILE_NAMES = ("median", "lower", "upper")
 

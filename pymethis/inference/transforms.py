@@ -1,10 +1,9 @@
 """Takes parameters to a scale without bounds for regression, and back: logit, log or none."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-Values = NDArray[np.float64]
+from pymethis.arrays import Values
 
 
 def transform_names(bounds: Values) -> list[str]:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymethis.model.priors import Integer, Prior, Values
+from pymethis.arrays import Values
+from pymethis.model.priors import Integer, Prior
 
 
 @dataclass(frozen=True)

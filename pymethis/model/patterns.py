@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PlainSerializer
 
+from pymethis.arrays import Values
 from pymethis.errors import PymethisError
 from pymethis.messages import suggest
 from pymethis.model.calendar import Calendar
-from pymethis.model.priors import ANY_TIME, Integer, Parameter, Prior, Values
+from pymethis.model.priors import ANY_TIME, Integer, Parameter, Prior
 from pymethis.model.rejection import Draws, draw_valid, is_hopeless, probe
 from pymethis.streams import Streams
 from pymethis.validation import Record

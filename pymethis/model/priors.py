@@ -7,12 +7,10 @@ from numbers import Real
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import PlainSerializer, PlainValidator
 
+from pymethis.arrays import Values
 from pymethis.errors import PymethisError
-
-Values = NDArray[np.float64]
 
 MIN_SIZE = 4
 MAX_SIZE = 1_000_000

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from pymethis.arrays import Values
 from pymethis.errors import PymethisError
-from pymethis.model.priors import Values
 from pymethis.streams import Streams, row_seeds
 
 Draws = dict[str, Values]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, model_validator
 
+from pymethis.arrays import Values
 from pymethis.errors import PymethisError
 from pymethis.messages import suggest
 from pymethis.model.calendar import Calendar
@@ -16,7 +17,7 @@ from pymethis.model.history import MAX_SOURCES, ROUNDING, History
 from pymethis.model.mating import Mating
 from pymethis.model.mutation import Mutation
 from pymethis.model.patterns import Priors
-from pymethis.model.priors import ANY_SHARE, Duration, Fixed, Parameter, Prior, Share, Values
+from pymethis.model.priors import ANY_SHARE, Duration, Fixed, Parameter, Prior, Share
 from pymethis.model.rejection import Draws, draw_valid, is_hopeless, probe
 from pymethis.model.second_pulse import SecondPulse
 from pymethis.model.sexes import fit_sexes, founders_by_sex, sex_weights
@@ -106,6 +107,9 @@ class Scenario(Record):
         Contributions that sum to more than 1, as regression-adjusted values may, are scaled back to 1.
         """
         draws = self.completed(parameters, rows)
+        for name, known in self.parameters().items():
+            if not (np.abs(draws[name] - draws[name].clip(known.low, known.high)) <= 1e-9 * abs(known.high)).all():
+                raise PymethisError(f"{name} must lie within its prior, from {known.low:g} to {known.high:g}.")
         by_sex, sizes = self._flows_and_sizes(draws)
         by_sex /= np.maximum(by_sex.sum(axis=3, keepdims=True), 1)
         mutation = {name: draws[f"mutation.{name}"] for name in (self.mutation.priors() if self.mutation else ())}

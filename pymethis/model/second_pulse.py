@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pymethis.arrays import Values
 from pymethis.errors import PymethisError
 from pymethis.model.calendar import Calendar
-from pymethis.model.priors import ANY_SHARE, MIN_SIZE, Parameter, Prior, Shares, Values
+from pymethis.model.priors import ANY_SHARE, MIN_SIZE, Parameter, Prior, Shares
 from pymethis.model.rejection import Draws
 from pymethis.streams import Streams
 from pymethis.validation import Record

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pymethis.model.priors import Values
+from pymethis.arrays import Values
 
 
 def sex_weights(sex: str | None, female_share: Values | None) -> Values:

@@ -6,11 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from numpy.typing import NDArray
 
+from pymethis.arrays import Values
 from pymethis.plots.canvas import GREY, panels, source_colour, styled
-
-Values = NDArray[np.float64]
 
 _BAND = (0.025, 0.5, 0.975)
 _CURVES = 40

@@ -1,1 +1,1 @@
-"""Figures and the HTML report."""
+"""The results of an analysis as files: HTML reports and JSON."""

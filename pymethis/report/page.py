@@ -1,8 +1,8 @@
 """The report of a study."""
 
 from pymethis import plots
+from pymethis.interpretation.mating import plot_mating
 from pymethis.report import wording
-from pymethis.report.mating import plot_mating
 from pymethis.report.results import Results
 from pymethis.report.templates import render
 from pymethis.sources.uncertainty import MOST_DRIFTING

@@ -12,8 +12,8 @@ from pymethis.inference.choice import Choice
 from pymethis.inference.cross_validation import CrossValidation
 from pymethis.inference.methods import Method
 from pymethis.inference.posterior import Posterior
-from pymethis.report.history import InferredHistory
-from pymethis.report.predictive import PredictiveCheck
+from pymethis.interpretation.history import InferredHistory
+from pymethis.interpretation.predictive import PredictiveCheck
 from pymethis.study import Study
 from pymethis.tables.table import ReferenceTable
 

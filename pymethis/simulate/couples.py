@@ -7,7 +7,7 @@ relative to the best partner's, so none underflows however far apart the sexes a
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.jit import inline, kernel, vector_kernel
+from pymethis.kernels.jit import inline, kernel, vector_kernel
 
 Points = NDArray[np.float64]
 Numbers = NDArray[np.int32]

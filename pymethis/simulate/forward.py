@@ -9,16 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.jit import inline, kernel
+from pymethis.arrays import Values, Words
+from pymethis.kernels.jit import inline, kernel
+from pymethis.kernels.simd import address_of, aligned_words, load, load_word, popcount, store, total, zeros
 from pymethis.model.history import History
-from pymethis.simd import address_of, aligned_words, load, load_word, popcount, store, total, zeros
 from pymethis.simulate.couples import choose_partners
 from pymethis.simulate.crossovers import Crossovers, draw_meioses
 from pymethis.simulate.pedigree import Pedigree
 
 Numbers = NDArray[np.int32]
-Values = NDArray[np.float64]
-Words = NDArray[np.uint64]
 
 _BORN_HERE = 0
 
@@ -195,7 +194,8 @@ def _ancestors(starts: NDArray[np.int64], origins: Numbers, parents: Numbers) ->
     )
     numbers = origins.copy()  # a migrant's code stands as its number; the sample's are never looked up
     start, end = 0, starts[-1] - starts[-2]
-    rows[:end] = np.arange(starts[-2], starts[-1])
+    for person in range(end):
+        rows[person] = starts[-2] + person
     for generation in range(len(ends)):
         count = ends[generation] = end
         for person in range(start, end):

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.data.snps import CHUNK_BYTES, CHUNK_WORDS
-from pymethis.jit import inline, kernel
-from pymethis.simd import address_of, load, prefetch, store, total, zeros
+from pymethis.kernels.jit import inline, kernel
+from pymethis.kernels.simd import address_of, load, prefetch, store, total, zeros
 from pymethis.simulate._meioses import BANKS
 
 GENERATOR_WORDS = 2 * CHUNK_WORDS

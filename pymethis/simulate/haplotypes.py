@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.data.snps import CHUNK_BYTES, CHUNK_WORDS, chunk_count, pack_loci
+from pymethis.kernels.simd import aligned_words
 from pymethis.parallel import map_in_threads
-from pymethis.simd import aligned_words
 from pymethis.simulate.gametes import GENERATOR_WORDS, draw_haplotypes
 from pymethis.streams import Streams, row_seeds
 

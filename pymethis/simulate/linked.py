@@ -5,15 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from pymethis.arrays import Words
 from pymethis.data.genome import X
 from pymethis.data.layout import Layout
 from pymethis.data.snps import CHUNK_BYTES, CHUNK_WORDS, pack_loci
-from pymethis.jit import inline, kernel
-from pymethis.simd import address_of, load, prefetch, store
+from pymethis.kernels.jit import inline, kernel
+from pymethis.kernels.simd import address_of, load, prefetch, store
 from pymethis.simulate.crossovers import Crossovers
 
 Numbers = NDArray[np.int32]
-Words = NDArray[np.uint64]
 
 _GRAIN_BITS = 5  # crossovers fall between sites to within 0.05 cM
 _AHEAD = 24  # pieces whose alleles are on their way from memory

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from pymethis.data.calls import MISSING
 from pymethis.data.microsatellites import MicrosatelliteSample
-from pymethis.jit import kernel
+from pymethis.kernels.jit import kernel
 from pymethis.model.history import History
 from pymethis.simulate._lineages import trace_alleles
 from pymethis.simulate.pedigree import Pedigree, Placer

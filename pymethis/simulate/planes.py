@@ -3,10 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from pymethis.arrays import Words
 from pymethis.data.snps import CHUNK_WORDS
-from pymethis.jit import kernel
-
-Words = NDArray[np.uint64]
+from pymethis.kernels.jit import kernel
 
 _STEPS = 6  # doublings from one bit to a word
 

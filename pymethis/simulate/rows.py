@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pymethis.arrays import Values, Words
 from pymethis.data.dataset import Sample
 from pymethis.data.layout import Layout
 from pymethis.data.snps import SnpSample
@@ -31,8 +32,6 @@ from pymethis.streams import Streams, row_seeds
 from pymethis.tables.rows import Batch
 
 Rows = NDArray[np.int64]
-Values = NDArray[np.float64]
-Words = NDArray[np.uint64]
 
 _VALUES_PER_DRAW = 1_000_000  # rows times generations times sources, which bounds the memory of redrawing
 _SECONDS_PER_TASK = 0.05

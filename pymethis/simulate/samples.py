@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pymethis.arrays import Words
 from pymethis.data.dataset import Dataset, nameless_sites
 from pymethis.data.evidence import Data, as_evidence
 from pymethis.data.formats.vcf_writing import write_vcf
@@ -16,7 +17,7 @@ from pymethis.files import PathLike, check_writable, write_tsv
 from pymethis.model.history import History
 from pymethis.model.scenario import Scenario
 from pymethis.simulate.reference import prepare_job, prepare_scenarios
-from pymethis.simulate.rows import Job, Simulator, Words
+from pymethis.simulate.rows import Job, Simulator
 from pymethis.sources.reservoir import Reservoir
 
 

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from pymethis.data.layout import Layout
 from pymethis.data.snps import CHUNK_WORDS, SnpSample, pack_loci
+from pymethis.kernels.simd import aligned_words
 from pymethis.model.history import History
 from pymethis.parallel import PerThread
-from pymethis.simd import aligned_words
 from pymethis.simulate._meioses import plan_meioses
 from pymethis.simulate.crossovers import Crossovers
 from pymethis.simulate.gametes import pass_down

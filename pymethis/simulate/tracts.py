@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pymethis.data.genome import X
 from pymethis.data.tracts import Tracts
-from pymethis.jit import kernel
+from pymethis.kernels.jit import kernel
 from pymethis.simulate._tracts import trace_pieces
 from pymethis.simulate.crossovers import Crossovers, draw_meioses
 from pymethis.simulate.pedigree import Pedigree

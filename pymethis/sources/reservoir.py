@@ -14,8 +14,9 @@ from pymethis.data.dataset import Dataset, Sample
 from pymethis.data.microsatellites import infer_motifs
 from pymethis.data.snps import CHUNK_WORDS, SnpSample, chunk_count, pack_loci, unpack_loci
 from pymethis.errors import PymethisError
+from pymethis.kernels.simd import aligned_words
 from pymethis.messages import list_some
-from pymethis.simd import aligned_words
+from pymethis.model.history import MAX_SOURCES
 from pymethis.sources.uncertainty import MOST_DRIFTING, VARIANTS, drifted_variants, usual_drift, without_noise
 from pymethis.streams import generator
 
@@ -53,6 +54,27 @@ class Reservoir:
     motifs: NDArray[np.int64] | None = None
     locus_names: pd.Index | None = None
     drifted: NDArray[np.float64] | None = None
+
+    def __post_init__(self) -> None:
+        sources, options = len(self.sources), () if self.lengths is None else self.lengths.shape[2:]
+        by_locus = (sources, self.loci) if self.lengths is None else (self.loci, sources, *options)
+        shapes = {
+            "frequencies": by_locus,
+            "lengths": by_locus,
+            "motifs": (self.loci,),
+            "drifted": ((VARIANTS - 1) * sources, self.loci),
+            "haplotypes": (sources, chunk_count(self.loci), max(self.rows, default=0), CHUNK_WORDS),
+        }
+        fits = all(array is None or array.shape == shapes[name] for name in shapes for array in [getattr(self, name)])
+        if self.frequencies is None:
+            fits &= len(self.rows) == sources and (self.haplotypes is not None or options == (max(self.rows),))
+        else:
+            totals = self.frequencies.sum(axis=-1) if options else 1
+            fits &= not self.rows and bool(np.all((self.frequencies >= 0) & (self.frequencies <= 1)) and np.all(totals))
+        if not (fits and 2 <= sources <= MAX_SOURCES and (self.motifs is None or self.motifs.min(initial=1) > 0)):
+            raise PymethisError(
+                f"{self.origin} needs 2 to {MAX_SOURCES} sources, frequencies from 0 to 1, and matching arrays."
+            )
 
     @property
     def markers(self) -> Markers:

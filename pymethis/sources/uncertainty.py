@@ -7,9 +7,9 @@ Drift since a stand-in parted from the true source does the same, and the true s
 import numpy as np
 from numpy.typing import NDArray
 
+from pymethis.arrays import Values
+from pymethis.kernels.jit import kernel
 from pymethis.streams import generator
-
-Values = NDArray[np.float64]
 
 VARIANTS = 4  # of each source: the stand-in; with its own drift undone; and each of those after fresh drift
 MOST_DRIFTING = 7  # sources, whose variants must fit the kernels' 31 banks
@@ -58,8 +58,21 @@ def choose_variants(parents: NDArray[np.int32], sources: int, seed: int) -> NDAr
     random = np.random.default_rng([seed, VARIANTS])
     of_stand_in, of_source = random.random((2, sources)) ** 2
     chances = np.array([of_stand_in, np.sqrt((of_stand_in + of_source) / 2)], np.float32)
-    links = parents.flatten()
-    migrants = np.flatnonzero(links < 0)
-    is_undone, is_later = random.random((2, len(migrants)), np.float32) < chances[:, -1 - links[migrants]]
-    links[migrants] -= sources * (is_undone + 2 * is_later)
-    return links.reshape(parents.shape)
+    return _shift_migrants(parents, chances, random.random((2, np.count_nonzero(parents < 0)), np.float32))
+
+
+@kernel
+def _shift_migrants(
+    parents: NDArray[np.int32], chances: NDArray[np.float32], drawn: NDArray[np.float32]
+) -> NDArray[np.int32]:
+    links, migrant = np.empty_like(parents), 0
+    for person in range(len(parents)):
+        for side in range(2):
+            links[person, side] = link = parents[person, side]
+            if link < 0:
+                is_undone, is_later = (
+                    drawn[0, migrant] < chances[0, -1 - link],
+                    drawn[1, migrant] < chances[1, -1 - link],
+                )
+                links[person, side], migrant = link - chances.shape[1] * (is_undone + 2 * is_later), migrant + 1
+    return links

@@ -3,10 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.jit import kernel
+from pymethis.arrays import Values
+from pymethis.kernels.jit import kernel
 from pymethis.statistics.formulas import ordered_pairs
-
-Values = NDArray[np.float64]
 
 
 @kernel

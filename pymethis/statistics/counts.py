@@ -6,15 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.data.snps import CHUNK_BYTES, CHUNK_LOCI, CHUNK_WORDS
-from pymethis.jit import inline, kernel, vector_kernel
-from pymethis.simd import address_of, load, popcount, store, sum_marked, total, zeros
+from pymethis.kernels.jit import inline, kernel, vector_kernel
+from pymethis.kernels.simd import address_of, load, popcount, store, sum_marked, total, zeros
+from pymethis.statistics.tiles import ACROSS, ACROSS_WITH_GAPS, DOWN, MOST_CHUNKS, add_tile
 
 _WORDS = 8
 _BYTES = 8 * _WORDS
 _GENOTYPE_BYTES = 2 * CHUNK_BYTES
-_TILE = 4  # people a side: 16 sums and their operands fill the vector registers; with gaps, half as many do
-_PANEL = 64  # people whose block stays in cache while everyone else passes by
-_BLOCK_CHUNKS = 16  # sized for the cache; counts in a block must also fit 16 bits
+_PANEL = 120  # people whose block stays in cache while everyone else passes by
 
 
 @inline
@@ -28,79 +27,14 @@ def _gaps(planes: Any) -> Any:
 
 
 @inline
-def _compare(one: Any, other: Any, has_gaps: bool) -> Any:
-    """With gaps, sum the differences where both are called. Without, count loci whose four alleles are mixed."""
-    if has_gaps:
-        called = (_gaps(one) | _gaps(other)) ^ -1
-        return popcount((one[0] ^ other[0]) & called) + popcount((one[1] ^ other[1]) & called)
-    return popcount((one[0] | other[0]) ^ (one[1] & other[1]))
-
-
-@inline
-def _add_row(sums: Any, row: Any, columns: Any, has_gaps: bool) -> Any:
-    return (
-        sums[0] + _compare(row, columns[0], has_gaps),
-        sums[1] + _compare(row, columns[1], has_gaps),
-        sums[2] if has_gaps else sums[2] + _compare(row, columns[2], has_gaps),
-        sums[3] if has_gaps else sums[3] + _compare(row, columns[3], has_gaps),
-    )
-
-
-@inline
-def _write_row(out: NDArray[np.int32], row: int, column: int, sums: Any) -> None:
-    packed = total(sums[0] + (sums[1] << 16) + (sums[2] << 32) + (sums[3] << 48))
-    for offset in range(_TILE):
-        out[row, column + offset] += packed >> 16 * offset & 0xFFFF
-
-
-@inline
-def _four_people(start: int, stride: int, first: int, people: int) -> tuple[int, int, int, int]:
-    last = people - 1
-    return (
-        start + stride * first,
-        start + stride * min(first + 1, last),
-        start + stride * min(first + 2, last),
-        start + stride * min(first + 3, last),
-    )
-
-
-@inline
-def _count_tile(out: NDArray[np.int32], i: int, j: int, rows: Any, columns: Any, chunks: int, has_gaps: bool) -> None:
-    zero = zeros(_WORDS)
-    sums0 = sums1 = sums2 = sums3 = (zero, zero, zero, zero)
-    per_chunk = CHUNK_BYTES // _BYTES
-    for step in range(np.uint32(chunks * per_chunk)):
-        at = step * _BYTES + step // per_chunk * CHUNK_BYTES
-        planes = (
-            _planes_at(columns[0] + at),
-            _planes_at(columns[1] + at),
-            _planes_at(columns[2] + at),
-            _planes_at(columns[3] + at),
-        )
-        sums0 = _add_row(sums0, _planes_at(rows[0] + at), planes, has_gaps)
-        sums1 = _add_row(sums1, _planes_at(rows[1] + at), planes, has_gaps)
-        sums2 = _add_row(sums2, _planes_at(rows[2] + at), planes, has_gaps)
-        sums3 = _add_row(sums3, _planes_at(rows[3] + at), planes, has_gaps)
-    _write_row(out, i, j, sums0)
-    _write_row(out, i + 1, j, sums1)
-    _write_row(out, i + 2, j, sums2)
-    _write_row(out, i + 3, j, sums3)
-
-
-@inline
 def _count_tiles(planes: NDArray[np.uint64], has_gaps: bool) -> NDArray[np.int32]:
-    people, chunks, stride = len(planes), planes.shape[1], planes.strides[0]
-    padded = -(-people // _TILE) * _TILE
-    counts = np.zeros((padded, padded + _TILE), np.int32)
-    block = -(-chunks // -(-chunks // _BLOCK_CHUNKS))
-    for first_chunk in range(0, chunks, block):
-        start = address_of(planes) + first_chunk * _GENOTYPE_BYTES
+    people, chunks = len(planes), planes.shape[1]
+    counts, block = np.zeros((people + DOWN, people + DOWN + ACROSS), np.int32), -(-chunks // -(-chunks // MOST_CHUNKS))
+    for first in range(0, chunks, block):
         for panel in range(0, people, _PANEL):
-            for i in range(panel, people, _TILE):
-                rows = _four_people(start, stride, i, people)
-                for j in range(panel, min(i + _TILE, panel + _PANEL), _TILE // 2 if has_gaps else _TILE):
-                    columns = _four_people(start, stride, j, people)
-                    _count_tile(counts, i, j, rows, columns, min(block, chunks - first_chunk), has_gaps)
+            for i in range(panel, people, DOWN):
+                for j in range(panel, min(i + DOWN, panel + _PANEL), ACROSS_WITH_GAPS if has_gaps else ACROSS):
+                    add_tile(counts, planes, i, j, first, min(block, chunks - first), has_gaps)
     return counts
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.density import density_mode, sorted_quantile
-from pymethis.jit import inline, kernel, vector_kernel
-from pymethis.simd import dot
+from pymethis.arrays import Values
+from pymethis.kernels.density import density_mode, sorted_quantile
+from pymethis.kernels.jit import inline, kernel, vector_kernel
+from pymethis.kernels.moments import covariance, dot, mean
 from pymethis.statistics.frequencies import FrequencySums
 
-Values = NDArray[np.float64]
 Sizes = NDArray[np.int64]
 
 _SHAPE, _DECILES = 5, 11
@@ -31,17 +31,18 @@ def _pair_moments(block: Values, within: bool, out: Values) -> None:
 
 
 @kernel
-def _describe(values: Values, before_r_4_4: bool, shape: Values, deciles: Values) -> None:
-    ordered = np.sort(values)
-    count, mean = len(values), values.mean()
+def _describe(values: Values, ordered: Values, before_r_4_4: bool, shape: Values, deciles: Values) -> None:
+    count, centre = len(values), mean(values)
     second = third = fourth = 0.0
     for value in values:
-        deviation = value - mean
+        deviation = value - centre
         second, third, fourth = second + deviation**2, third + deviation**3, fourth + deviation**4
     variance = second / (count - 1)
-    shape[0], shape[1] = mean, variance
+    shape[0], shape[1] = centre, variance
     shape[2], shape[3] = third / count / variance**1.5, fourth / count / variance**2 - 3
-    shape[4] = density_mode(ordered, np.ones(count), before_r_4_4)
+    weights = np.empty(count)
+    weights[:] = 1
+    shape[4] = density_mode(ordered, weights, before_r_4_4)
     for decile in range(_DECILES):
         deciles[decile] = sorted_quantile(ordered, decile / 10)
 
@@ -56,11 +57,13 @@ def ordered_pairs(groups: int) -> list[tuple[int, int]]:
 @kernel
 def _from_centroids(coordinates: Values, sizes: Sizes) -> Values:
     """(sources, admixed people, axes): each admixed person's offset from each source's centroid."""
-    ends = np.cumsum(sizes)
-    offsets = np.empty((len(sizes) - 1, sizes[-1], len(coordinates)))
+    offsets, start = np.empty((len(sizes) - 1, sizes[-1], len(coordinates))), 0
     for source in range(len(offsets)):
-        for axis, along in enumerate(coordinates):
-            offsets[source, :, axis] = along[ends[-2] :] - along[ends[source] - sizes[source] : ends[source]].mean()
+        for axis in range(len(coordinates)):
+            centre = mean(coordinates[axis, start : start + sizes[source]])
+            for person in range(sizes[-1]):
+                offsets[source, person, axis] = coordinates[axis, person - sizes[-1]] - centre
+        start += sizes[source]
     return offsets
 
 
@@ -70,14 +73,17 @@ def _proportions(offsets: Values) -> Values:
 
     It is least squares by Gram and Schmidt's method, which gives NaN where two centroids coincide.
     """
-    last, people = len(offsets) - 1, offsets.shape[1]
-    edges, triangle = offsets[last, 0] - offsets[:last, 0], np.eye(last)
-    proportions = np.ones((last + 1, people))
+    last, people, axes = len(offsets) - 1, offsets.shape[1], offsets.shape[2]
+    edges, triangle, proportions = np.empty((last, axes)), np.empty((last, last)), np.empty((last + 1, people))
     for source in range(last):
+        for axis in range(axes):
+            edges[source, axis] = offsets[last, 0, axis] - offsets[source, 0, axis]
         for earlier in range(source):
             triangle[earlier, source] = dot(edges[source], edges[earlier]) / dot(edges[earlier], edges[earlier])
-            edges[source] -= triangle[earlier, source] * edges[earlier]
+            for axis in range(axes):
+                edges[source, axis] -= triangle[earlier, source] * edges[earlier, axis]
     for person in range(people):
+        proportions[last, person] = 1
         for source in range(last - 1, -1, -1):
             share = dot(offsets[last, person], edges[source]) / dot(edges[source], edges[source])
             for later in range(source + 1, last):
@@ -88,29 +94,36 @@ def _proportions(offsets: Values) -> Values:
 
 
 @kernel
-def _angles(offsets: Values) -> Values:
-    """The angle at each person between two sources' centroids, on two axes."""
-    x1, y1, x2, y2 = offsets[0, :, 0], offsets[0, :, 1], offsets[1, :, 0], offsets[1, :, 1]
-    return np.arctan2(np.abs(x1 * y2 - y1 * x2), x1 * x2 + y1 * y2)
+def _positions(coordinates: Values, sizes: Sizes, fold: bool) -> Values:
+    """(sources, admixed people) proportions. With two sources, the second row is instead the angle between them."""
+    offsets = _from_centroids(coordinates, sizes)
+    described = _proportions(offsets)
+    for person in range(sizes[-1]):
+        for source in range(len(described) * fold):
+            described[source, person] = 1 - abs(1 - described[source, person])
+        if len(described) == 2:
+            one, other = offsets[0, person], offsets[1, person]
+            across, along = one[0] * other[1] - one[1] * other[0], one[0] * other[0] + one[1] * other[1]
+            described[1, person] = np.arctan2(abs(across), along)
+    return described
 
 
 @kernel
+def _describe_all(described: Values, ordered: Values, before_r_4_4: bool) -> Values:
+    sources, at = len(described), len(described) * (_SHAPE + _DECILES)
+    out = np.empty(at + (sources > 2) * sources * (sources - 1) // 2)
+    for a in range(sources):
+        _describe(described[a], ordered[a], before_r_4_4, out[a * _SHAPE :], out[sources * _SHAPE + a * _DECILES :])
+        for b in range(a + 1, sources * (sources > 2)):
+            one, other = described[a], described[b]
+            out[at], at = covariance(one, other) / np.sqrt(covariance(one, one) * covariance(other, other)), at + 1
+    return out
+
+
 def ancestry_statistics(coordinates: Values, sizes: Sizes, fold: bool, before_r_4_4: bool) -> Values:
     """The statistics of where the admixed people lie among the sources, in the order of `statistic_names`."""
-    offsets = _from_centroids(coordinates, sizes)
-    described, sources = _proportions(offsets), len(offsets)
-    if fold:
-        described = 1 - np.abs(1 - described)
-    if sources == 2:
-        described[1] = _angles(offsets)
-    pairs = ordered_pairs(len(sizes))[sources:] if sources > 2 else [(0, 0)][:0]
-    out = np.empty(sources * (_SHAPE + _DECILES) + len(pairs))
-    for row, values in enumerate(described):
-        _describe(values, before_r_4_4, out[row * _SHAPE :], out[sources * _SHAPE + row * _DECILES :])
-    for number, (a, b) in enumerate(pairs):
-        one, other = described[a] - described[a].mean(), described[b] - described[b].mean()
-        out[sources * (_SHAPE + _DECILES) + number] = dot(one, other) / np.sqrt(dot(one, one) * dot(other, other))
-    return out
+    described = _positions(coordinates, sizes, fold)
+    return _describe_all(described, np.sort(described), before_r_4_4)
 
 
 @kernel
@@ -122,9 +135,13 @@ def population_statistics(
     `heterozygosity` is each population's mean and variance over loci. Each person has `heterozygous` loci, and
     would be `expected` to have so many.
     """
-    inbreeding = 1 - heterozygous / expected
-    groups, ends, pairs = len(sizes), np.cumsum(sizes), ordered_pairs(len(sizes))
-    starts, admixed, gaps = ends - sizes, groups - 1, sums.squared_gaps
+    inbreeding, groups, pairs = np.empty(len(expected)), len(sizes), ordered_pairs(len(sizes))
+    for person in range(len(expected)):
+        inbreeding[person] = 1 - heterozygous[person] / expected[person]
+    starts, admixed, gaps = np.zeros(groups + 1, np.int64), groups - 1, sums.squared_gaps
+    for group in range(groups):
+        starts[group + 1] = starts[group] + sizes[group]
+    ends = starts[1:]
     out = np.empty(4 * len(pairs) - admixed + 6 * groups)
     moments, f3, within = out[len(pairs) :], out[3 * len(pairs) :], out[4 * len(pairs) - admixed :]
     for number, (a, b) in enumerate(pairs):
@@ -135,7 +152,8 @@ def population_statistics(
     for group in range(groups):
         start, end, at = starts[group], ends[group], 2 * group
         _pair_moments(distances[start:end, start:end], True, within[at:])
-        within[at + 2 * groups], within[at + 2 * groups + 1] = heterozygosity[group]
-        within[at + 4 * groups] = inbreeding[start:end].mean()
-        within[at + 4 * groups + 1] = inbreeding[start:end].var() * sizes[group] / (sizes[group] - 1)
+        within[at + 2 * groups], within[at + 2 * groups + 1] = heterozygosity[group, 0], heterozygosity[group, 1]
+        own = inbreeding[start:end]
+        within[at + 4 * groups] = mean(own)
+        within[at + 4 * groups + 1] = covariance(own, own) * sizes[group] / (sizes[group] - 1)
     return out

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.jit import inline, vector_kernel
+from pymethis.arrays import Values
+from pymethis.kernels.jit import inline, vector_kernel
+from pymethis.kernels.moments import total
 
-Values = NDArray[np.float64]
 Counts = NDArray[np.uint16]
 
 
@@ -48,7 +49,7 @@ def complete_sums(
 
     Alleles are summed in whole numbers, so that a locus without variation adds exactly nothing.
     """
-    groups, ends = len(sizes), np.cumsum(sizes)
+    groups, end = len(sizes), 0
     sums = FrequencySums(np.zeros((groups, groups)), np.zeros((groups, groups)), np.empty(groups))
     moments, expected, observed = np.empty((groups, 2)), np.empty(len(heterozygous)), np.empty(groups)
     for b in range(groups):
@@ -60,16 +61,16 @@ def complete_sums(
         unbiased = 2 / (alleles * (alleles - 1))
         sums.diversity[b] = first / alleles**2
         moments[b, 0], moments[b, 1] = unbiased * first / loci, unbiased**2 * (second - first**2 / loci) / (loci - 1)
-        expected[ends[b] - sizes[b] : ends[b]] = unbiased * first
-        observed[b] = heterozygous[ends[b] - sizes[b] : ends[b]].sum()
+        start, end = end, end + sizes[b]
+        expected[start:end], observed[b] = unbiased * first, total(heterozygous[start:end])
         for a in range(b):
             other, others, squares = copies[a], 2.0 * sizes[a], 0.0
             for locus in range(len(own)):
                 squares += (own[locus] * others - other[locus] * alleles) ** 2
             sums.squared_gaps[a, b] = gap = squares / (alleles * others) ** 2
             within = sizes[a] * sums.diversity[a] + sizes[b] * sums.diversity[b]
-            between, total = _fst_terms(others / 2, alleles / 2, within, gap, observed[a] + observed[b])
-            sums.fst[a, b] = between / total
+            between, whole = _fst_terms(others / 2, alleles / 2, within, gap, observed[a] + observed[b])
+            sums.fst[a, b] = between / whole
     return sums, moments, expected
 
 
@@ -107,15 +108,17 @@ def column_sums(copies: Counts, heterozygotes: Counts, called: Counts) -> tuple[
                     heterozygotes[b, start:],
                     heterozygotes[a, start:],
                 )
-                gaps = between = total = 0.0
+                gaps = between = whole = 0.0
                 for i in range(length):
                     gap = (p[i] - q[i]) ** 2
                     terms = _fst_terms(m[i], n[i], v[i] + w[i], gap, float(own[i]) + float(other[i]))
-                    gaps, between, total = gaps + gap, between + terms[0], total + terms[1]
+                    gaps, between, whole = gaps + gap, between + terms[0], whole + terms[1]
                 sums.squared_gaps[a, b] += gaps
                 sums.fst[a, b] += between
-                totals[a, b] += total
-    sums.fst[:] /= totals
+                totals[a, b] += whole
+    for b in range(groups):
+        for a in range(b):
+            sums.fst[a, b] /= totals[a, b]
     return sums, unbiased
 
 

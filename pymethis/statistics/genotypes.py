@@ -3,19 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from pymethis.arrays import Singles, Values
 from pymethis.data.dataset import Sample
 from pymethis.data.genome import X
 from pymethis.data.layout import Layout
 from pymethis.data.snps import CHUNK_LOCI, SnpSample
-from pymethis.jit import kernel
+from pymethis.kernels.jit import kernel
 from pymethis.statistics.counts import count_alleles, unshuffle
 from pymethis.statistics.local import DISTANCES, WINDOW_CM, admixture_ld, call_tracts
-from pymethis.statistics.scores import Singles, window_scores
-from pymethis.statistics.spread import SUMMARIES, X_AGAINST_AUTOSOMES, compare_x, describe_columns
+from pymethis.statistics.scores import window_scores
+from pymethis.statistics.spread import SUMMARIES, X_AGAINST_AUTOSOMES, compare_x, describe_traits
 from pymethis.statistics.summarizer import Summarizer
 from pymethis.statistics.tracts import describe_tracts, tract_names
-
-Values = NDArray[np.float64]
 
 _PRIOR_COPIES = np.float32(0.5)  # of each allele, so that no genotype is impossible
 
@@ -47,11 +46,12 @@ class GenotypeSummarizer:
             self.names += tuple(name.replace("tracts", "local") for name in tract_names(sources, False))
 
     def __call__(self, sample: Sample) -> Values:
-        parts = [self._methis(self._autosomes(sample))]
         if (layout := self._layout) is None or not isinstance(sample, SnpSample):
-            return parts[0]
+            return self._methis(self._autosomes(sample))
+        copies = count_alleles(sample.planes, self._sizes, False)
+        parts = [self._methis(self._autosomes(sample), None if layout.on_x else copies)]
         people, sources, bounds = sample.sizes[-1], len(sample.sizes) - 1, self._bounds
-        shares = (unshuffle(count_alleles(sample.planes, self._sizes, False)) + _PRIOR_COPIES) * self._per_copy
+        shares = _shares(unshuffle(copies), self._per_copy)
         scores, information = window_scores(
             sample.planes[-people:], shares, self._ends, self._described, self._channels, self._has_gaps
         )
@@ -78,38 +78,56 @@ def _windows(layout: Layout, autosomal: int) -> tuple[NDArray[np.int64], NDArray
 
 
 @kernel
-def _estimates(scores: Singles, information: Singles, sources: int, people: int) -> tuple[Values, Values]:
-    """(sources, people) ancestry by least squares, and heterozygosity between the described sources and the rest."""
-    last, totals, weights = sources - 1, np.zeros(scores.shape[1:]), np.zeros(information.shape[1])
-    described = len(weights) - last * last
-    for window in range(len(scores)):
-        weights += information[window]
-        for channel in range(last + described):
-            for person in range(people):
-                totals[channel, person] += scores[window, channel, person]
-    normal, ancestry = (
-        weights[: last * last].reshape(last, last) + 1e-6 * np.eye(last),
-        totals[:sources, :people].copy(),
-    )
-    for pivot in range(last):  # Gauss and Jordan's elimination, which the positive matrix makes safe
-        ancestry[pivot] /= normal[pivot, pivot]
-        normal[pivot] /= normal[pivot, pivot]
-        for row in range(last):
-            factor = normal[row, pivot] * (row != pivot)
-            normal[row], ancestry[row] = normal[row] - factor * normal[pivot], ancestry[row] - factor * ancestry[pivot]
-    ancestry[last] = 1 - ancestry[:last].sum(axis=0)
-    return ancestry, 0.5 - 2 * totals[last : last + described, :people] / (weights[last * last :, None] + 1e-6)
+def _shares(copies: NDArray[np.uint16], per_copy: Singles) -> Singles:
+    shares = np.empty_like(per_copy)
+    for group in range(len(shares)):
+        for locus in range(shares.shape[1]):
+            shares[group, locus] = (np.float32(copies[group, locus]) + _PRIOR_COPIES) * per_copy[group, locus]
+    return shares
 
 
 @kernel
+def _estimates(scores: Singles, information: Singles, sources: int, people: int) -> Values:
+    """By person: each source's ancestry by least squares, then heterozygosity between each described and the rest."""
+    last, weights = sources - 1, np.zeros(information.shape[1])
+    described = len(weights) - last * last
+    found = np.zeros((sources + described, people))
+    for window in range(len(scores)):
+        for weight in range(len(weights)):
+            weights[weight] += information[window, weight]
+        for channel in range(last + described):
+            sums, own = found[channel + (channel >= last)], scores[window, channel]
+            for person in range(people):
+                sums[person] += own[person]
+    for pivot in range(last):
+        weights[pivot * sources] += 1e-6
+    for pivot in range(last):  # Gauss and Jordan's elimination, which the positive matrix makes safe
+        for row in range(last):
+            factor = weights[row * last + pivot] / weights[pivot * sources] * (row != pivot)
+            for column in range(last):
+                weights[row * last + column] -= factor * weights[pivot * last + column]
+            for person in range(people):
+                found[row, person] -= factor * found[pivot, person]
+    for person in range(people):
+        found[last, person] = 1
+        for source in range(last):
+            found[source, person] /= weights[source * sources]
+            found[last, person] -= found[source, person]
+        for source in range(described):
+            row, weight = sources + source, weights[last * last + source] + 1e-6
+            found[row, person] = 0.5 - 2 * found[row, person] / weight
+    return found
+
+
 def _by_person(
     scores: Singles, information: Singles, autosomal: int, sources: int, males: NDArray[np.bool_], has_x: bool
 ) -> Values:
-    ancestry, between = _estimates(scores[:autosomal], information[:autosomal], sources, len(males))
-    traits = np.empty((len(males), 2 * len(between)))
-    for source, own in enumerate(between):
-        traits[:, 2 * source], traits[:, 2 * source + 1] = own, own - 2 * ancestry[source] * (1 - ancestry[source])
-    on_x, compared = _estimates(scores[autosomal:], information[autosomal:], sources, len(males))[0], [0.0][:0]
-    for source in range(len(between) * has_x):
-        compared += compare_x(on_x[source], ancestry[source], males)
-    return np.concatenate((describe_columns(traits), np.array(compared)))
+    found = _estimates(scores[:autosomal], information[:autosomal], sources, len(males))
+    between, shares = found[sources:], found[: len(found) - sources]
+    traits = np.hstack([between, between - 2 * shares * (1 - shares)]).reshape(-1, len(males))
+    compared = np.empty((len(shares) * has_x, len(X_AGAINST_AUTOSOMES)))
+    if has_x:
+        on_x = _estimates(scores[autosomal:], information[autosomal:], sources, len(males))
+        for source, out in enumerate(compared):
+            compare_x(on_x[source], shares[source], males, out)
+    return np.append(describe_traits(traits), compared)

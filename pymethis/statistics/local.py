@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from pymethis.arrays import Singles, Values
 from pymethis.data.tracts import Columns
-from pymethis.jit import kernel, vector_kernel
-from pymethis.statistics.scores import LANES, Singles
+from pymethis.kernels.jit import kernel, vector_kernel
+from pymethis.statistics.scores import LANES
 
-Values = NDArray[np.float64]
 Bounds = NDArray[np.int64]
 
 WINDOW_CM = 1.0
@@ -54,10 +54,10 @@ def _likeliest_pairs(scores: Singles, skipped: int, costs: Singles, bounds: Boun
     """
     states, blocks = len(costs), scores.shape[2] // LANES
     path, best = np.empty((blocks * LANES, bounds[-1]), np.uint8), np.empty(LANES, np.int32)
-    running, steps = (
-        np.empty((np.diff(bounds).max() + 1, states, LANES), np.int32),
-        np.empty((states, states), np.int32),
-    )
+    longest = 0
+    for chromosome in range(len(bounds) - 1):
+        longest = max(longest, bounds[chromosome + 1] - bounds[chromosome])
+    running, steps = np.empty((longest + 1, states, LANES), np.int32), np.empty((states, states), np.int32)
     for other, state in np.ndindex(states, states):
         steps[other, state] = other - (int(costs[other, state] * _STEPS_A_UNIT) << 8)
     for chromosome, block in np.ndindex(len(bounds) - 1, blocks):
@@ -78,7 +78,9 @@ def _likeliest_pairs(scores: Singles, skipped: int, costs: Singles, bounds: Boun
                     gain = min(max(scale * scores[first + window, channel, offset + lane], -_MOST_STEPS), _MOST_STEPS)
                     running[window + 1, state, lane] = best[lane] + (np.int32(gain) << 8)
         for lane in range(LANES):
-            best[lane] = running[count, :, lane].argmax()
+            best[lane] = 0
+            for state in range(1, states):
+                best[lane] = state if running[count, state, lane] > running[count, best[lane], lane] else best[lane]
         for window in range(count, 0, -1):
             for lane in range(np.uint64(LANES)):
                 path[offset + lane, np.uint64(first + window - 1)] = best[lane]

@@ -5,16 +5,14 @@ iterative solvers hold the GIL. So this is Lanczos iteration, stopped once the e
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pymethis.jit import inline, vector_kernel
-from pymethis.simd import dot
-
-Values = NDArray[np.float64]
+from pymethis.arrays import Values
+from pymethis.kernels.jit import inline, vector_kernel
+from pymethis.kernels.moments import dot
 
 _TOLERANCE = 1e-9
 _FIRST_CHECK = 24
-_CHECK_EVERY = 6
+_STEPS_A_DIGIT = 2  # fewer than convergence usually takes, so that a check seldom comes late
 _MOST_STEPS = 600
 _SHIFTS = 16  # eigenvalue guesses tested side by side
 
@@ -95,7 +93,9 @@ def _tridiagonal_eigenvector(diagonal: Values, beside: Values, value: float, oth
             out[i] -= beside[i - 1] / pivots[i - 1] * out[i - 1]
         for i in range(steps - 1, -1, -1):
             out[i] = (out[i] - (beside[i] * out[i + 1] if i < steps - 1 else 0.0)) / pivots[i]
-        out /= _orthogonalise(out, others)
+        length = _orthogonalise(out, others)
+        for i in range(len(out)):
+            out[i] /= length
 
 
 @vector_kernel
@@ -103,11 +103,12 @@ def principal_coordinates(distances: Values, axes: int) -> Values:
     """(axes, people) coordinates for distances given as a lower triangle."""
     people = len(distances)
     padded = (people + 15) & -16
-    squares = np.zeros(((people + 3) & -4, padded))
+    squares, trace = np.zeros(((people + 3) & -4, padded)), 0.0
     for i in range(people):
         for j in range(i):
-            squares[i, j] = distances[i, j] ** 2
-    trace = squares.sum() / people
+            squares[i, j] = square = distances[i, j] ** 2
+            trace += square
+    trace /= people
     if trace == 0:
         return np.zeros((axes, people))
 
@@ -117,7 +118,7 @@ def principal_coordinates(distances: Values, axes: int) -> Values:
     basis[0, :people], basis[0, people:] = people**-0.5, 0.0
     diagonal, beside = np.empty(most), np.empty(most)
     values, ritz = np.zeros(axes), np.zeros((axes, most))
-    length = 0.0
+    length, bound, next_check = 0.0, 0.0, _FIRST_CHECK + axes - 2
     for steps in range(1, most + 1):
         if length < 1e-13:  # at the start, or when the basis has closed on itself
             _fill_irregularly(vector[:people], steps)
@@ -125,17 +126,21 @@ def principal_coordinates(distances: Values, axes: int) -> Values:
         for i in range(padded):
             basis[steps, i] = vector[i] / length
         _multiply(squares, basis[steps], vector)
-        vector *= -0.5 / trace
+        for i in range(padded):
+            vector[i] *= -0.5 / trace
         diagonal[steps - 1] = dot(vector, basis[steps])
         beside[steps - 1] = length = _orthogonalise(vector, basis[: steps + 1])
-        if steps == most or (steps >= _FIRST_CHECK + axes - 2 and steps % _CHECK_EVERY == 0):
-            bound = np.abs(diagonal[:steps]).max() + 2 * beside[:steps].max()
+        bound = max(bound, abs(diagonal[steps - 1]) + length + (beside[steps - 2] if steps > 1 else 0.0))
+        if steps == min(most, next_check):
+            residual = np.float64(0)
             for axis in range(axes):
                 values[axis] = _tridiagonal_eigenvalue(diagonal[:steps], beside, axis, bound)
                 _tridiagonal_eigenvector(diagonal[:steps], beside, values[axis], ritz[:axis], ritz[axis])
-            residual = length * np.abs(ritz[:, steps - 1]).max()
-            if residual <= _TOLERANCE * max(values[-1], 1e-6):
+                residual = max(residual, length * abs(ritz[axis, steps - 1]))
+            excess = residual / (_TOLERANCE * max(values[axes - 1], 1e-6))
+            if excess <= 1:
                 break
+            next_check += 3 + int(_STEPS_A_DIGIT * np.log10(min(1e9, excess)))
 
     coordinates = np.zeros((axes, people))
     for axis in range(axes):

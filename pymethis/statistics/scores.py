@@ -8,11 +8,10 @@ the log-likelihood of each pair of sources, less that of the first pair.
 import numpy as np
 from numpy.typing import NDArray
 
+from pymethis.arrays import Singles
 from pymethis.data.snps import CHUNK_LOCI, CHUNK_WORDS
-from pymethis.jit import inline, vector_kernel
-from pymethis.simd import add_marked
-
-Singles = NDArray[np.float32]
+from pymethis.kernels.jit import inline, vector_kernel
+from pymethis.kernels.simd import add_marked
 
 LANES = 64  # people who are scored together
 _HALF, _ONE, _TWO = np.float32(0.5), np.float32(1), np.float32(2)
@@ -35,7 +34,8 @@ def _fill_values(shares: Singles, described: int, values: Singles, weights: Sing
     sources, last, loci = len(shares), len(shares) - 1, range(shares.shape[1])
     totals = shares[0].copy()
     for source in range(1, sources):
-        totals += shares[source]
+        for locus in loci:
+            totals[locus] += shares[source, locus]
     count, base = np.float32(sources), shares[last]
     for source in range(last):
         own, out = shares[source], values[source]
@@ -125,7 +125,9 @@ def window_scores(
     for chunk in range(planes.shape[1]):
         offset = chunk * CHUNK_LOCI
         _fill_values(shares[:sources, offset : offset + CHUNK_LOCI].copy(), described, values, weights)
-        last_window = min(int(np.searchsorted(ends, offset + CHUNK_LOCI)), count - 1)
+        last_window = first_window
+        while last_window < count - 1 and ends[last_window] < offset + CHUNK_LOCI:
+            last_window += 1
         for window in range(first_window, last_window + 1):
             start, stop = _within(ends, window, offset)
             for weight in range(len(weights)):

@@ -3,17 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from pymethis.arrays import Values
 from pymethis.data.dataset import Sample
 from pymethis.data.snps import CHUNK_LOCI, SnpSample, pack_loci
-from pymethis.simd import aligned_words
+from pymethis.kernels.simd import aligned_words
 from pymethis.statistics.allele_sizes import size_statistics
 from pymethis.statistics.counts import count_alleles, count_called_pairs, count_pairs, sum_where_called, unshuffle
 from pymethis.statistics.formulas import ancestry_statistics, population_statistics
 from pymethis.statistics.frequencies import FrequencySums, column_sums, complete_sums, locus_moments
 from pymethis.statistics.mds import principal_coordinates
 from pymethis.statistics.names import statistic_names
-
-Values = NDArray[np.float64]
 
 
 class Summarizer:
@@ -36,13 +35,14 @@ class Summarizer:
         if self._pair_units is not None or not isinstance(like, SnpSample):
             self._called = like.called().astype(np.uint16)
 
-    def __call__(self, sample: Sample) -> Values:
+    def __call__(self, sample: Sample, copies: NDArray[np.uint16] | None = None) -> Values:
+        """`copies` are the SNPs' from `count_alleles`, if they are at hand."""
         if not isinstance(sample, SnpSample):
             alleles = sample.alleles()
             copies = unshuffle(count_alleles(alleles.dosages.planes, self._sizes, False))
             of_sizes = size_statistics(copies, alleles.loci, alleles.lengths, sample.motifs)
             return np.append(self._by_column(alleles.dosages.planes, copies, alleles.loci), of_sizes)
-        copies = count_alleles(sample.planes, self._sizes, False)
+        copies = count_alleles(sample.planes, self._sizes, False) if copies is None else copies
         if self._pair_units is not None:
             return self._by_column(sample.planes, unshuffle(copies), None)
         distances, heterozygous = count_pairs(sample.planes, self._unit)

@@ -6,12 +6,12 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from pymethis.arrays import Values
 from pymethis.data.tract_data import TractDesign
 from pymethis.data.tracts import Columns, Tracts
-from pymethis.jit import inline, kernel
-from pymethis.statistics.spread import ROOM, SUMMARIES, X_AGAINST_AUTOSOMES, compare_x, correlation, describe_columns
-
-Values = NDArray[np.float64]
+from pymethis.kernels.jit import inline, kernel
+from pymethis.kernels.moments import covariance, mean, total
+from pymethis.statistics.spread import ROOM, SUMMARIES, X_AGAINST_AUTOSOMES, compare_x, describe_traits, mean_by_copies
 
 BINS = 22
 BIN_EDGES = np.append(0, 0.1 * 2 ** ((np.arange(1, BINS) + 1) / 2))
@@ -55,7 +55,19 @@ def tract_statistics(design: TractDesign, tracts: Tracts) -> Values:
 def describe_tracts(
     columns: Columns, sources: int, males: NDArray[np.bool_], *, has_x: bool, is_phased: bool
 ) -> Values:
-    return _summarize(*_tally(*columns, sources, len(males)), males, has_x, is_phased)
+    profile, totals = _tally(*columns, sources, len(males))
+    autosomes = len(profile) - has_x
+    traits = _by_person(totals[:autosomes], is_phased)
+    described = np.vstack([*traits[:sources], traits[sources, _HIGH : _LOW + 1]])
+    return np.concatenate(
+        [
+            profile[:autosomes].sum(axis=0).ravel() / (2 * len(males)),
+            profile[autosomes:].ravel() / (2 * len(males) - np.count_nonzero(males)),
+            describe_traits(described),
+            _of_ancestry(traits),
+            _of_x(_by_person(totals[-1:], True), traits, males) if has_x else [],
+        ]
+    )
 
 
 @inline
@@ -104,14 +116,16 @@ def _tally(
 
 @kernel
 def _by_person(totals: Values, is_phased: bool) -> Values:
-    """(people, sources + 1, traits) as shares of the length; counts are for each 100 units of it.
+    """(sources + 1, traits, people) as shares of the length; counts are for each 100 units of it.
 
     Unless the genome is phased, each chromosome's higher haplotype counts as high.
     """
-    traits = np.zeros(totals.shape[1:])
-    for person, own in enumerate(traits):
-        for source in range(len(own)):
-            for chromosome in range(len(totals)):
+    chromosomes, people, kinds, _ = totals.shape
+    traits = np.zeros((kinds, len(_TRAITS), people))
+    for person in range(people):
+        own, length = traits[:, :, person], 0.0
+        for source in range(kinds):
+            for chromosome in range(chromosomes):
                 part = totals[chromosome, person, source]
                 first, second = part[_HIGH], part[_LOW]
                 own[source, _HIGH] += 2 * (first if is_phased else max(first, second))
@@ -122,37 +136,43 @@ def _by_person(totals: Values, is_phased: bool) -> Values:
                 own[source, _IN_LONG] += part[_IN_LONG]
             first, second = own[source, _HIGH], own[source, _LOW]
             own[source, _HIGH], own[source, _LOW] = max(first, second), min(first, second)
-        own[-1] *= 100
-        own /= own[:-1, _SHARE].sum()
+            length += own[source, _SHARE] * (source < kinds - 1)
+        for source in range(kinds):
+            for trait in range(len(_TRAITS)):
+                own[source, trait] = own[source, trait] * (100 if source == kinds - 1 else 1) / length
     return traits
 
 
 @kernel
-def _summarize(profile: Values, totals: Values, males: NDArray[np.bool_], has_x: bool, is_phased: bool) -> Values:
-    people, sources, autosomes = len(males), profile.shape[1], len(profile) - has_x
-    traits, copies = _by_person(totals[:autosomes], is_phased), 2.0 - males
-    derived = [0.0][:0]
+def _of_ancestry(traits: Values) -> Values:
+    """_OF_ANCESTRY for each source, and then each pair's correlation, which is 0 if either does not vary."""
+    sources, people = len(traits) - 1, traits.shape[2]
+    at = sources * len(_OF_ANCESTRY)
+    out = np.empty(at + sources * (sources - 1) // 2)
     for source in range(sources):
-        own = traits[:, source]
-        mean, gaps = own[:, _SHARE].mean(), own[:, _HIGH] - own[:, _LOW]
-        diversity, het = 2 * mean * (1 - mean) + ROOM, own[:, _HET].mean()
-        between, gap = own[:, _SHARE].var(), (gaps**2).mean() / 4
-        derived += [1 - (het + ROOM) / diversity, np.sqrt(gap / diversity), (between - gap) / (between + gap + 1e-9)]
-        derived.append(own[:, _COUNT].mean() / (het + ROOM))
-    for source in range(sources):
+        own, first, gap = traits[source], source * len(_OF_ANCESTRY), 0.0
+        for person in range(people):
+            gap += (own[_HIGH, person] - own[_LOW, person]) ** 2 / (4 * people)
+        share, het, between = mean(own[_SHARE]), mean(own[_HET]), covariance(own[_SHARE], own[_SHARE])
+        diversity = 2 * share * (1 - share) + ROOM
+        out[first], out[first + 1] = 1 - (het + ROOM) / diversity, np.sqrt(gap / diversity)
+        out[first + 2], out[first + 3] = (between - gap) / (between + gap + 1e-9), mean(own[_COUNT]) / (het + ROOM)
         for other in range(source + 1, sources):
-            derived.append(correlation(traits[:, source, _SHARE], traits[:, other, _SHARE]))
-    on_x = _by_person(totals[-1:], True)
-    for source in range(sources * has_x):
-        derived += compare_x(on_x[:, source, _SHARE], traits[:, source, _SHARE], males)
-        derived.append(on_x[:, source, _HET].sum() / max(people - int(males.sum()), 1))
-        derived.append((copies * on_x[:, source, _COUNT]).sum() / copies.sum())
-    columns = np.hstack((traits[:, :sources].copy().reshape(people, -1), traits[:, sources, _HIGH : _LOW + 1].copy()))
-    return np.concatenate(
-        (
-            profile[:autosomes].sum(axis=0).ravel() / (2 * people),
-            profile[autosomes:].ravel() / copies.sum(),
-            describe_columns(columns),
-            np.array(derived),
-        )
-    )
+            theirs = traits[other, _SHARE]
+            out[at], at = (
+                covariance(own[_SHARE], theirs) / (np.sqrt(between * covariance(theirs, theirs)) + 1e-12),
+                at + 1,
+            )
+    return out
+
+
+@kernel
+def _of_x(on_x: Values, traits: Values, males: NDArray[np.bool_]) -> Values:
+    out, females = np.empty((len(traits) - 1) * len(_OF_X)), 0
+    for is_male in males:
+        females += not is_male
+    for source in range(len(traits) - 1):
+        own = out[source * len(_OF_X) : (source + 1) * len(_OF_X)]
+        compare_x(on_x[source, _SHARE], traits[source, _SHARE], males, own)
+        own[-2], own[-1] = total(on_x[source, _HET]) / max(females, 1), mean_by_copies(on_x[source, _COUNT], males)
+    return out

@@ -75,11 +75,11 @@ class PgenFile(GenotypeFile):
 
 
 def read_ped(prefix: Path) -> CallTable:
-    ped, places = (require_file(f"{prefix}{end}", "PLINK file") for end in (".ped", ".map"))
+    ped, listed = (require_file(f"{prefix}{end}", "PLINK file") for end in (".ped", ".map"))
     parts = (
-        as_sites(rows.texts(0), _positions(rows, 3), rows.texts(1)) for rows in _table(places, _BIM[:4])[1].blocks()
+        as_sites(rows.texts(0), _positions(rows, 3), rows.texts(1)) for rows in _table(listed, _BIM[:4])[1].blocks()
     )
-    sites, codes, people, blocks = pd.concat(parts, ignore_index=True), {"0": MISSING}, [], []
+    sites, codes, people, blocks = pd.concat(parts, ignore_index=True), {"0": MISSING}, list[tuple[str, str]](), []
     for rows in _table(ped, _FAM + ("",) * 2 * len(sites))[1].blocks():
         people += zip(rows.texts(0).to_pylist(), rows.texts(1).to_pylist(), strict=True)
         places = np.add.outer(np.arange(0, len(rows.cells), rows.stride), np.arange(len(_FAM), rows.stride))

@@ -42,7 +42,7 @@ class VcfFile(GenotypeFile):
         self, people: Sequence[int], *, with_depths: bool
     ) -> Iterator[tuple[Sites, Counts, Counts | None]]:
         for sites, values in read_ahead(self._parse(people, counting=True, with_depths=with_depths)):
-            planes = values.view(np.uint16)
+            planes = list(values.view(np.uint16))
             yield sites, np.stack(planes[:2], axis=2), np.stack(planes[2:], axis=2) if with_depths else None
 
     def _parse(self, people: Sequence[int], *, counting: bool, with_depths: bool) -> Iterator[tuple[Sites, Calls]]:

@@ -2,18 +2,18 @@
 
 import gzip
 import re
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
-from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pymethis.data.calls import block_length
 from pymethis.data.dataset import Sample
 from pymethis.data.snps import SnpSample
-from pymethis.data.calls import block_length
 from pymethis.files import replacing
 from pymethis.parallel import map_in_threads
 

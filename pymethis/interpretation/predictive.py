@@ -11,7 +11,7 @@ from pymethis.data.evidence import Data
 from pymethis.errors import PymethisError
 from pymethis.inference.checks import StatisticsCheck
 from pymethis.inference.posterior import Posterior
-from pymethis.report.draws import joint_draws
+from pymethis.interpretation.draws import joint_draws
 from pymethis.simulate.given import simulate_at
 from pymethis.sources.reservoir import Reservoir
 from pymethis.statistics.profiles import profile_variant

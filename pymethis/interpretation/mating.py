@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from pymethis import plots
 from pymethis.errors import PymethisError
 from pymethis.inference.posterior import Posterior
-from pymethis.report.draws import joint_draws
+from pymethis.interpretation.draws import joint_draws
 from pymethis.tables.table import ReferenceTable
 
 if TYPE_CHECKING:

@@ -1,17 +1,16 @@
 """The mode of a Gaussian kernel density, binned as R's `density` bins it."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pymethis.jit import inline, vector_kernel
-
-Values = NDArray[np.float64]
+from pymethis.arrays import Values
+from pymethis.kernels.jit import kernel, vector_kernel
+from pymethis.kernels.moments import covariance
 
 _NODES = 512
 _REACH = 9  # bandwidths, past which the kernel is below rounding
 
 
-@inline
+@kernel
 def sorted_quantile(ordered: Values, probability: float) -> float:
     """NumPy's default quantile, of values that are already sorted."""
     position = (len(ordered) - 1) * probability
@@ -28,7 +27,7 @@ def density_mode(ordered: Values, weights: Values, before_r_4_4: bool) -> float:
     if not ordered[-1] > ordered[0]:
         return ordered[-1]
     count = len(ordered)
-    spread = ordered.std() * np.sqrt(count / (count - 1))
+    spread = np.sqrt(covariance(ordered, ordered) * count / (count - 1))
     quartile_spread = (sorted_quantile(ordered, 0.75) - sorted_quantile(ordered, 0.25)) / 1.34
     bandwidth = 0.9 * (min(spread, quartile_spread) if quartile_spread > 0 else spread) * count**-0.2
     start, width = ordered[0] - 7 * bandwidth, ordered[-1] - ordered[0] + 14 * bandwidth

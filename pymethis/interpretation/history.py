@@ -13,9 +13,9 @@ from pymethis.errors import import_extra
 from pymethis.files import PathLike, write_text
 from pymethis.inference.posterior import Posterior
 from pymethis.inference.summaries import QUANTILE_NAMES, quantile_levels, quantiles
+from pymethis.interpretation.draws import joint_draws
 from pymethis.model.demography import as_demes
 from pymethis.model.history import History
-from pymethis.report.draws import joint_draws
 from pymethis.simulate.crossovers import Crossovers
 from pymethis.simulate.forward import mean_ancestry
 from pymethis.tables.table import ReferenceTable

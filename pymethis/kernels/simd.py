@@ -11,15 +11,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
-from pymethis.jit import vector_kernel
-
-_WORD = ir.IntType(64)
+WORD = ir.IntType(64)
 _CACHE_LINE = 64
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+HAS_WIDE_POPCOUNT = "+avx512vpopcntdq" in _FEATURES
 
 
 def aligned_words(*shape: int, zeroed: bool = True) -> NDArray[np.uint64]:
@@ -30,33 +31,24 @@ def aligned_words(*shape: int, zeroed: bool = True) -> NDArray[np.uint64]:
     return buffer[start : start + size].reshape(shape)
 
 
-@vector_kernel
-def dot(one: NDArray[np.float64], other: NDArray[np.float64]) -> float:
-    """For short vectors, on which a call to BLAS costs more than the sum."""
-    result = 0.0
-    for i in range(len(one)):
-        result += one[i] * other[i]
-    return result
-
-
 class Vector(types.Type):
-    def __init__(self, words: int) -> None:
-        self.words = words
-        super().__init__(f"Vector{words}")
+    def __init__(self, width: int, element: Any = types.uint64) -> None:
+        self.width, self.element = width, element
+        super().__init__(f"Vector({width} x {element})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(_WORD, vector.words))
+        super().__init__(manager, vector, ir.VectorType(manager[vector.element].get_value_type(), vector.width))
 
 
-def _call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
+def call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
     signature = ir.FunctionType(returns, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
-def broadcast(builder: Any, word: Any, vector_type: Any) -> Any:
+def _broadcast(builder: Any, word: Any, vector_type: Any) -> Any:
     first = builder.insert_element(vector_type(None), word, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), vector_type.count)(None))
 
@@ -64,7 +56,7 @@ def broadcast(builder: Any, word: Any, vector_type: Any) -> Any:
 @intrinsic(prefer_literal=True)
 def zeros(typing: Any, words: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return ir.VectorType(_WORD, words.literal_value)(None)
+        return ir.VectorType(WORD, words.literal_value)(None)
 
     return Vector(words.literal_value)(words), emit
 
@@ -72,7 +64,7 @@ def zeros(typing: Any, words: Any) -> Any:
 @intrinsic(prefer_literal=True)
 def load(typing: Any, address: Any, words: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = builder.inttoptr(arguments[0], ir.VectorType(_WORD, words.literal_value).as_pointer())
+        pointer = builder.inttoptr(arguments[0], ir.VectorType(WORD, words.literal_value).as_pointer())
         return builder.load(pointer, align=8)
 
     return Vector(words.literal_value)(types.intp, words), emit
@@ -83,7 +75,7 @@ def load_word(typing: Any, address: Any) -> Any:
     """One word, from any byte."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(builder.inttoptr(arguments[0], _WORD.as_pointer()), align=1)
+        return builder.load(builder.inttoptr(arguments[0], WORD.as_pointer()), align=1)
 
     return types.uint64(types.intp), emit
 
@@ -103,7 +95,7 @@ def prefetch(typing: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointer = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer())
         read, keep_close, data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, read, keep_close, data)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, read, keep_close, data)
 
     return types.void(types.intp), emit
 
@@ -113,7 +105,7 @@ def address_of(typing: Any, array: Any) -> Any:
     """Where an array starts. Use it on a kernel's arguments: Numba may free a local array early."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ptrtoint(context.make_array(array)(context, builder, arguments[0]).data, _WORD)
+        return builder.ptrtoint(context.make_array(array)(context, builder, arguments[0]).data, WORD)
 
     return types.intp(array), emit
 
@@ -123,7 +115,7 @@ def popcount(typing: Any, vector: Any) -> Any:
     """The number of set bits in each word."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _call(builder, f"llvm.ctpop.v{vector.words}i64", arguments[0].type, arguments[0])
+        return call(builder, f"llvm.ctpop.v{vector.width}i64", arguments[0].type, arguments[0])
 
     return vector(vector), emit
 
@@ -133,7 +125,7 @@ def total(typing: Any, vector: Any) -> Any:
     """The sum of the words."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _call(builder, f"llvm.vector.reduce.add.v{vector.words}i64", _WORD, arguments[0])
+        return call(builder, f"llvm.vector.reduce.add.v{vector.width}i64", WORD, arguments[0])
 
     return types.int64(vector), emit
 
@@ -148,14 +140,14 @@ def sum_marked(typing: Any, values: Any, marks: Any, count: Any) -> Any:
         sums = [floats(None)] * 8  # apart, so that no addition waits for another
         for step in range(count.literal_value // lanes):
             value, mark = (
-                builder.load(builder.gep(builder.inttoptr(address, kind.as_pointer()), [_WORD(step)]), align=2)
+                builder.load(builder.gep(builder.inttoptr(address, kind.as_pointer()), [WORD(step)]), align=2)
                 for address, kind in zip(arguments, (floats, half_word), strict=False)
             )
             chosen, before = builder.bitcast(mark, ir.VectorType(ir.IntType(1), lanes)), sums[step % len(sums)]
             sums[step % len(sums)] = builder.select(chosen, builder.fadd(before, value), before)
         while len(sums) > 1:
             sums = [builder.fadd(one, other) for one, other in zip(sums[::2], sums[1::2], strict=True)]
-        result = _call(builder, f"llvm.vector.reduce.fadd.v{lanes}f32", ir.FloatType(), ir.FloatType()(0), sums[0])
+        result = call(builder, f"llvm.vector.reduce.fadd.v{lanes}f32", ir.FloatType(), ir.FloatType()(0), sums[0])
         result.fastmath.add("reassoc")
         return result
 
@@ -183,35 +175,38 @@ def add_marked(typing: Any, sums: Any, target: Any, values: Any, first: Any, mar
             step, word = (builder.load(builder.gep(array, [loop.index])) for array in (steps, words))
             chosen, before = builder.bitcast(word, ir.VectorType(ir.IntType(1), 64)), builder.load(running)
             builder.store(
-                builder.select(chosen, builder.fadd(before, broadcast(builder, step, floats)), before), running
+                builder.select(chosen, builder.fadd(before, _broadcast(builder, step, floats)), before), running
             )
         builder.store(builder.load(running), out, align=4)
 
     return types.void(sums, types.intp, values, types.intp, marks, types.intp, types.intp), emit
 
 
-def _define_operator(python_operator: Any, instruction: str) -> None:
+def _define_operator(python_operator: Any, instructions: dict[Any, str]) -> None:
     @intrinsic
     def apply(typing: Any, left: Any, right: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             first, second = arguments
             if not isinstance(right, Vector):
-                second = broadcast(builder, second, first.type)
-            return getattr(builder, instruction)(first, second)
+                second = _broadcast(builder, second, first.type)
+            flags = ["contract"] * (left.element == types.float64)
+            return getattr(builder, instructions[left.element])(first, second, flags=flags)
 
-        return left(left, right if isinstance(right, Vector) else types.uint64), emit
+        return left(left, right if isinstance(right, Vector) else left.element), emit
 
     @overload(python_operator, jit_options={"forceinline": True})
     def _(left: Any, right: Any) -> Any:
         def implementation(left: Any, right: Any) -> Any:
             return apply(left, right)
 
-        return implementation if isinstance(left, Vector) else None
+        return implementation if isinstance(left, Vector) and left.element in instructions else None
 
 
-_define_operator(operator.and_, "and_")
-_define_operator(operator.or_, "or_")
-_define_operator(operator.xor, "xor")
-_define_operator(operator.add, "add")
-_define_operator(operator.lshift, "shl")
-_define_operator(operator.rshift, "lshr")
+_define_operator(operator.and_, {types.uint64: "and_"})
+_define_operator(operator.or_, {types.uint64: "or_"})
+_define_operator(operator.xor, {types.uint64: "xor"})
+_define_operator(operator.lshift, {types.uint64: "shl"})
+_define_operator(operator.rshift, {types.uint64: "lshr"})
+_define_operator(operator.add, {types.uint64: "add", types.float64: "fadd"})
+_define_operator(operator.mul, {types.float64: "fmul"})
+_define_operator(operator.truediv, {types.float64: "fdiv"})

@@ -1,0 +1,55 @@
+"""Files that list people and say something of each.
+
+Their layout is found from what they must contain, so separators, headers, titles and further columns need no settings.
+"""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable
+from functools import lru_cache
+from itertools import zip_longest
+from pathlib import Path
+
+from pymethis.delimited import SEPARATORS, split_line
+from pymethis.files import read_lines
+
+Listing = dict[int, list[str]]  # cells, by line number
+
+
+@lru_cache(100_000)
+def key(name: str) -> str:
+    """What is left of a name whatever its case, the way its accents are coded, and a spreadsheet's loss of zeros."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return folded.lstrip("0") or "0" if folded.isdecimal() else folded
+
+
+def keys(names: Iterable[str]) -> set[str]:
+    return set(map(key, names))
+
+
+class Speller:
+    """Gives a known name's own spelling for another with its `key`, unless two known names share that."""
+
+    def __init__(self, names: Collection[str]) -> None:
+        repeats = Counter(map(key, set(names)))
+        self._by_key = {key(name): name for name in names if repeats[key(name)] == 1}
+
+    def __call__(self, written: str) -> str:
+        return self._by_key.get(key(written), written)
+
+
+def read_listing(path: Path, samples: set[str], values: Collection[str]) -> Listing:
+    """By the separator that gives most lines with both one of these keys of `samples` and one of `values`."""
+    lines = dict(enumerate(read_lines(path), 1))
+
+    def fit(rows: Listing) -> tuple[int, int]:
+        people = [own for cells in rows.values() if len(cells) > 1 and not samples.isdisjoint(own := keys(cells))]
+        return sum(not own.isdisjoint(values) for own in people), len(people)
+
+    listings = ({n: split_line(line, mark) for n, line in lines.items()} for mark in (*SEPARATORS, None))
+    return max(listings, key=fit)
+
+
+def columns_of(rows: Listing) -> list[tuple[str, ...]]:
+    """The cells' keys."""
+    return list(zip_longest(*(map(key, cells) for cells in rows.values()), fillvalue=""))

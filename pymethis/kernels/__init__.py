@@ -1,0 +1,1 @@
+"""What the Numba kernels share: their options, vector types and sums."""
