@@ -68,7 +68,7 @@ def parse_rows(bytes text, int reals, int counts):
             continue
         if at - start != name_length or memcmp(start, name, name_length):
             name, name_length = start, at - start
-            names.append((name[:name_length].decode("utf-8", "replace").strip('"'), row))
+            names.append((name[:name_length].decode("utf-8", "replace"), row))
         out = &tallies[row, 0]
         column = 0
         while True:

@@ -1,6 +1,7 @@
 """Chromosomes' names, as files spell them."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -24,7 +25,7 @@ def numbered_sex_chromosomes(seen: Sequence[str], autosomes: int | None) -> tupl
 
 @cache
 def bare_chromosome(chromosome: str) -> str:
-    return chromosome.upper().removeprefix("CHR").strip("_").removesuffix(".0")
+    return unicodedata.normalize("NFKC", chromosome).upper().removeprefix("CHR").strip("_").removesuffix(".0")
 
 
 def chromosome_in_name(path: Path) -> str | None:

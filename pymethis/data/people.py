@@ -8,6 +8,7 @@ import pandas as pd
 
 from pymethis.data.calls import GenotypeFile
 from pymethis.data.dataset import FEWEST_PEOPLE, MAX_PEOPLE
+from pymethis.data.listings import key
 from pymethis.data.losses import Losses
 from pymethis.data.populations import read_populations
 from pymethis.errors import PymethisError
@@ -107,15 +108,15 @@ def _own_populations(file: GenotypeFile, path: Path, wanted: Collection[str]) ->
     if not any(file.populations):
         raise PymethisError(f"{path} does not say who is in which population. Give a `populations` file.")
     populations = [labels[0] for labels in file.populations]
-    columns = [[label.casefold() for label in column] for column in zip(*file.populations, strict=True)]
+    columns = [list(map(key, column)) for column in zip(*file.populations, strict=True)]
     for name in wanted:
-        column = next((column for column in columns if name.casefold() in column), None)
+        column = next((column for column in columns if key(name) in column), None)
         if column is None:
             known = dict.fromkeys(label for column in zip(*file.populations, strict=True) for label in column if label)
             raise PymethisError(
                 f"{path} has no population {name!r}. {suggest(name, known)} Or give a `populations` file."
             )
-        rows = [row for row, label in enumerate(column) if label == name.casefold()]
+        rows = [row for row, label in enumerate(column) if label == key(name)]
         if len(owners := sorted({file.populations[row][0] for row in rows})) > 1:
             raise PymethisError(f"In {path}, {name!r} could mean the populations {list_some(owners)}. Use those names.")
         for row in rows:

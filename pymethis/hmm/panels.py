@@ -156,7 +156,7 @@ class _Rows:
                     line, fault = error.args
                     layout = f"{sources} sources{', two error rates' * has_errors} and {samples} samples"
                     remedy = (
-                        f", where {layout} need {1 + reals + 2 * samples}. Check the sample file"
+                        f", where {layout} need {1 + reals + 2 * samples}. Check the sample file, and that no number has a comma"
                         if "columns" in fault
                         else ". Mend it"
                     )
@@ -188,6 +188,7 @@ def _blocks(path: Path) -> Iterator[tuple[int, bytes]]:
     """Whole lines from the first with numbers, and the number of each block's first line."""
     has_begun = False
     for line, text in read_blocks(path):
+        text = text.replace(b'"', b"")
         if not has_begun and (first := _DATA_LINE.search(text)):
             line, text, has_begun = line + text.count(b"\n", 0, first.start()), text[first.start() :], True
         if has_begun:

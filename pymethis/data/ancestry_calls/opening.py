@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from pymethis.data.ancestry_calls import bed, rfmix
+from pymethis.data.ancestry_calls import bed, flare, rfmix
 from pymethis.data.ancestry_calls.segments import Segments
 from pymethis.delimited import Delimited
 from pymethis.errors import PymethisError
@@ -61,9 +61,7 @@ def _in_folder(folder: Path) -> list[Path]:
 
 def _read(path: Path, locations: list[Path], samples: list[str]) -> list[Segments]:
     if {".vcf", ".bcf"} & set(map(str.lower, path.suffixes)):
-        from pymethis.data.ancestry_calls.flare import read_flare  # htslib is slow to load
-
-        return [read_flare(path)]
+        return [flare.read_flare(path)]
     table, kind = Delimited(path), _kind(path)
     top = " ".join(table.preamble).lower()
     if kind in ("Viterbi", "ForwardBackward"):

@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cyvcf2 import VCF
-from cyvcf2.cyvcf2 import set_htslib_log_level
 from numpy.typing import NDArray
 
 from pymethis.data.calls import (
@@ -22,7 +20,7 @@ from pymethis.data.calls import (
     block_length,
 )
 from pymethis.data.formats.vcf import refuse_cut_bgzf
-from pymethis.errors import PymethisError
+from pymethis.errors import PymethisError, import_extra
 
 _Extract = Callable[[Any, int], Any]  # from a record and its number of samples
 
@@ -30,7 +28,8 @@ _Extract = Callable[[Any, int], Any]  # from a record and its number of samples
 class HtslibFile(GenotypeFile):
     def __init__(self, path: Path) -> None:
         self._path = path
-        set_htslib_log_level(0)  # it would warn of every contig that the header leaves out
+        self._library = import_extra("cyvcf2", "htslib", f"Reading {path} as BCF or as FLARE's calls")
+        self._library.cyvcf2.set_htslib_log_level(0)  # it would warn of every contig that the header leaves out
         refuse_cut_bgzf(path)
         self._vcf = self._open()
         self.header: str = self._vcf.raw_header
@@ -44,7 +43,7 @@ class HtslibFile(GenotypeFile):
 
     def _open(self) -> Any:
         try:
-            return VCF(str(self._path.absolute()))
+            return self._library.VCF(str(self._path.absolute()))
         except Exception:  # cyvcf2 raises the base class
             raise PymethisError(
                 f"Cannot read {self._path} as VCF or BCF. A VCF starts with '##fileformat=VCF' and has a #CHROM "

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pymethis.data.calls import GenotypeFile
-from pymethis.data.formats import genepop, plink, structure, vcf
+from pymethis.data.formats import genepop, htslib, plink, structure, vcf
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike, read_blocks, read_text, require_file
 
@@ -34,9 +34,7 @@ def open_genotypes(genotypes: PathLike, label_columns: int | None = None) -> tup
     if (start := _start(path)).startswith(_VCF_STARTS):
         return path, vcf.VcfFile(path)
     if suffix in (".vcf", ".bcf") or start.startswith(b"BCF"):
-        from pymethis.data.formats.htslib import HtslibFile
-
-        return path, HtslibFile(path)
+        return path, htslib.HtslibFile(path)
     text = read_text(path)
     lines = {number: line for number, line in enumerate(text.splitlines(), 1) if line.strip(" \t,;")}
     if text[-1:].isdecimal():
