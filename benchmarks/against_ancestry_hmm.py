@@ -10,7 +10,6 @@ import argparse
 import contextlib
 import gzip
 import io
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from processes import measure
 
 import pymethis as pm
 from pymethis.hmm.original import ancestry_hmm
@@ -68,16 +68,10 @@ def write_inputs(
     (folder / "samples").write_text("".join(f"s{number}\t{ploidy}\n" for number in range(samples)))
 
 
-def measure(program: list, folder: Path, flags: str) -> tuple[float, float, str]:
-    """CPU seconds, peak MB and the fitted times. A small parent starts it, since a child's peak counts its parent's."""
-    launcher = "import os, sys\nusage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2]\n"
-    launcher += "print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)"
-    command = [sys.executable, "-S", "-c", launcher, *program, "-i", "panel", "-s", "samples", *flags.split()]
-    *printed, usage = subprocess.run(
-        command, cwd=folder, capture_output=True, text=True, check=True
-    ).stdout.splitlines()
-    seconds, kilobytes = map(float, usage.split())
-    return seconds, kilobytes / 1e3, ", ".join(line.split()[1] for line in printed[3:])
+def run(program: list, folder: Path, flags: str) -> tuple[float, float, str]:
+    """CPU seconds, peak MB and the fitted times."""
+    usage = measure(*program, "-i", "panel", "-s", "samples", *flags.split(), folder=folder)
+    return usage.cpu, usage.megabytes, ", ".join(line.split()[1] for line in usage.printed[3:])
 
 
 def in_process(folder: Path, flags: str) -> float:
@@ -89,12 +83,12 @@ def in_process(folder: Path, flags: str) -> float:
 
 
 def compare(name: str, original: Path | None, folder: Path, flags: str) -> None:
-    measure(OURS, folder, flags)
-    ours, memory, times = measure(OURS, folder, flags)
+    run(OURS, folder, flags)
+    ours, memory, times = run(OURS, folder, flags)
     alone = in_process(folder, flags)
     print(f"{name}: pymethis {ours:.2f} s ({alone:.3f} in process), {memory:.0f} MB, times {times}", flush=True)
     if original:
-        theirs, their_memory, times = measure([original.resolve()], folder, flags)
+        theirs, their_memory, times = run([original.resolve()], folder, flags)
         print(
             f"  Ancestry_HMM {theirs:.1f} s, {their_memory:.0f} MB, times {times}; ratio {theirs / ours:.0f} "
             f"({theirs / alone:.0f} in process), memory {memory / their_memory:.2f}",

@@ -10,6 +10,7 @@ and writing the table.
 import argparse
 import json
 import os
+import platform
 import subprocess
 import sys
 import tempfile
@@ -49,10 +50,10 @@ def measure_ours(simulations: int, workers: int, like_methis: int) -> None:
     print(json.dumps({"wall": wall / rows, "cpu": cpu / rows, "peak": peak_bytes()}))
 
 
-def time_ours(simulations: int, workers: int, like_methis: int = 1) -> dict[str, float]:
+def time_ours(simulations: int, workers: int, like_methis: int = 1, **environment: str) -> dict[str, float]:
     call = "import sys, against_methis as b; b.measure_ours(*map(int, sys.argv[1:]))"
     command = [sys.executable, "-c", call, str(simulations), str(workers), str(like_methis)]
-    return json.loads(subprocess.check_output(command, cwd=Path(__file__).parent))
+    return json.loads(subprocess.check_output(command, cwd=Path(__file__).parent, env=os.environ | environment))
 
 
 def write_reservoir(path: Path, frequencies: np.ndarray) -> None:
@@ -96,7 +97,12 @@ def main() -> None:
     arguments = parser.parse_args()
     one, two = (time_ours(arguments.simulations, workers) for workers in (1, 2))
     everything = time_ours(arguments.simulations, 1, like_methis=0)
-    for label, ours in (("one core", one), ("two cores", two), ("every kind of evidence, one core", everything)):
+    others = {"every kind of evidence, one core": everything}
+    if platform.machine() == "x86_64":
+        others["only AVX2, one core"] = time_ours(
+            arguments.simulations, 1, NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES=""
+        )
+    for label, ours in ({"one core": one, "two cores": two} | others).items():
         print(
             f"pymethis, {label}: {ours['cpu'] * 1e3:.2f} CPU ms a simulation, {1 / ours['wall']:.0f} a second, "
             f"peak {ours['peak'] / 1e6:.0f} MB"
@@ -106,7 +112,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             theirs = time_methis(arguments.methis.resolve(), Path(folder))
         print(f"MetHis: {theirs:.1f} CPU s a simulation\nratio per CPU second: {theirs / one['cpu']:,.0f}")
-        print(f"with every kind of evidence: {theirs / everything['cpu']:,.0f}")
+        for label, ours in others.items():
+            print(f"{label}: {theirs / ours['cpu']:,.0f}")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import argparse
 import shlex
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 from feature_inputs import GROUPS, PARAMS, SIZES, write_all
@@ -46,7 +47,7 @@ FEATURES = {
         "",
     ),
     "sample": (
-        "pm.sample_study('snps.toml', scenario='AfrDE-EurDE').write('out', overwrite=True)",
+        "pm.sample_study('snps.toml', scenario='AfrDE-EurDE').write('out')",
         "sample snps.toml --scenario AfrDE-EurDE --out out",
         "",
     ),
@@ -91,8 +92,13 @@ FEATURES = {
         "ancestry-hmm -i panel -s samples --out out",
         "",
     ),
+    "run": (
+        f"pm.run('snps.toml', out='out', simulations=20, {BUILTIN})",
+        "run snps.toml --simulations 20 --engine builtin --out out",
+        "",
+    ),
     "methis-params": (
-        f"pm.methis_params('out', simulations=FOLDERS, overwrite=True, **{PARAMS})",
+        f"pm.methis_params('out', simulations=FOLDERS, **{PARAMS})",
         f"methis-params -S FOLDERS -N 20 -P out --Ne 1000/Con/1000-1000 --contrib_s1 {SHAPE} --contrib_s2 {SHAPE}",
         "",
     ),
@@ -105,10 +111,11 @@ FEATURES = {
 }
 INTERFACES = ("python", "command", "r")
 TIMER = """
-import io, os, sys, time
+import io, os, shutil, sys, time
 import pymethis as pm
 for folder, code in zip(sys.argv[1::2], sys.argv[2::2]):
     os.chdir(folder)
+    shutil.rmtree("out", ignore_errors=True)
     start = time.perf_counter()
     exec(code)
 print(time.perf_counter() - start)
@@ -130,6 +137,16 @@ def time_feature(interface: str, code: str, folder: Path, size: str) -> str:
     return f"{usage.wall:.2f} s, {usage.megabytes:,.0f} MB"
 
 
+def time_start(folder: Path) -> None:
+    """The help, and a first and a second trial run in an empty cache of kernels."""
+    print(f"--help: {min(measure(sys.executable, '-m', 'pymethis', '--help').wall for _ in range(5)):.2f} s")
+    with tempfile.TemporaryDirectory() as scratch:
+        program = ["env", f"NUMBA_CACHE_DIR={scratch}", sys.executable, "-m", "pymethis"]
+        for turn in ("first", "second"):
+            usage = measure(*program, "simulate", folder / "study.toml", "--simulations=1", f"--out={scratch}/{turn}")
+            print(f"{turn} simulation of the example: {usage.wall:.1f} s", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=lambda name: Path(name).resolve())
@@ -141,6 +158,8 @@ def main() -> None:
     for size in dict.fromkeys(["small", *arguments.sizes]):
         if not (arguments.folder / size).exists():
             write_all(arguments.folder / size, size)
+    if arguments.only == list(FEATURES):
+        time_start(arguments.folder / "small")
     for name in arguments.only:
         for interface, code in zip(INTERFACES, FEATURES[name], strict=True):
             if code and interface in arguments.interfaces:

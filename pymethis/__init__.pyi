@@ -19,13 +19,18 @@ from .hmm.counts import AlleleCounts as AlleleCounts
 from .hmm.dating import Dating as Dating
 from .hmm.dating import date_pulses as date_pulses
 from .hmm.panels import read_panel as read_panel
+from .hmm.selection import Selection as Selection
 from .hmm.selection import select_sites as select_sites
 from .hmm.variants import read_allele_counts as read_allele_counts
+from .inference.checks import GoodnessOfFit as GoodnessOfFit
+from .inference.checks import PrincipalComponents as PrincipalComponents
+from .inference.checks import StatisticsCheck as StatisticsCheck
 from .inference.checks import check_statistics as check_statistics
 from .inference.checks import goodness_of_fit as goodness_of_fit
 from .inference.checks import pca as pca
 from .inference.choice import Choice as Choice
 from .inference.choice import choose as choose
+from .inference.cross_validation import Comparison as Comparison
 from .inference.cross_validation import CrossValidation as CrossValidation
 from .inference.cross_validation import compare as compare
 from .inference.cross_validation import cross_validate as cross_validate
@@ -33,6 +38,8 @@ from .inference.networks import Networks as Networks
 from .inference.networks import train_networks as train_networks
 from .inference.posterior import Posterior as Posterior
 from .inference.posterior import estimate as estimate
+from .inference.probabilities import Probabilities as Probabilities
+from .inference.probabilities import ProbabilityValidation as ProbabilityValidation
 from .inference.probabilities import cross_validate_postpr as cross_validate_postpr
 from .inference.probabilities import postpr as postpr
 from .interpretation.history import InferredHistory as InferredHistory
@@ -45,6 +52,7 @@ from .interpretation.preview import plot_scenarios as plot_scenarios
 from .methis.params import methis_params as methis_params
 from .methis.results import read_methis as read_methis
 from .methis.simulator import methis_simulate as methis_simulate
+from .model.catalog import Catalog as Catalog
 from .model.catalog import catalog as catalog
 from .model.contributions import Constant as Constant
 from .model.contributions import Decreasing as Decreasing

@@ -30,6 +30,12 @@ def test_the_scenario_in_toml_is_the_one_in_python():
     assert pm.Scenario(name=name, **fields).describe() == names["scenario"].describe()
 
 
+def test_every_type_of_ours_that_a_function_returns_is_public():
+    returned = {getattr(getattr(pm, name), "__annotations__", {}).get("return") for name in pm.__all__}
+    ours = {kind.__name__ for kind in returned if getattr(kind, "__module__", "").startswith("pymethis")}
+    assert len(ours) > 20 and ours <= set(pm.__all__)
+
+
 def test_every_public_name_is_on_the_api_page_and_has_help():
     listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/api.md").read_text(encoding="utf-8")))
     assert set(pm.__all__) - listed == {"__version__"}

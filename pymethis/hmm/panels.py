@@ -156,7 +156,7 @@ class _Rows:
                     line, fault = error.args
                     layout = f"{sources} sources{', two error rates' * has_errors} and {samples} samples"
                     remedy = (
-                        f", where {layout} need {1 + reals + 2 * samples}. Check the sample file, and that no number has a comma"
+                        f", where {layout} need {1 + reals + 2 * samples}. Check the sample file, and for commas"
                         if "columns" in fault
                         else ". Mend it"
                     )

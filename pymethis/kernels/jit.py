@@ -23,7 +23,8 @@ def kernel(function: Function) -> Function:
 
 def vector_kernel(function: Function) -> Function:
     """Compile with sums free to be reordered, which lets them use vector instructions."""
-    return _cached(function, fastmath={"reassoc", "contract", "nsz"})
+    # Each caller holds its own copy, with its own order. Unless that is inlined, the first to be loaded serves all.
+    return _cached(function, fastmath={"reassoc", "contract", "nsz"}, forceinline=True)
 
 
 def inline(function: Function) -> Function:

@@ -43,7 +43,9 @@ def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
     def with_style(*arguments: Arguments.args, **options: Arguments.kwargs) -> Figure:
         with mpl.rc_context(_STYLE):  # type: ignore[arg-type]
             figure = draw(*arguments, **options)
-            figure.draw_without_rendering()  # ticks are made late, and must get the style too
+            for axes in figure.axes:  # ticks are made late, and must get the style too
+                axes.xaxis.get_major_ticks()
+                axes.yaxis.get_major_ticks()
         return figure
 
     return with_style

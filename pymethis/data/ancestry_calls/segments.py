@@ -21,7 +21,7 @@ def as_segments(columns: Mapping[str, Any]) -> Segments:
     found = {name: columns.get(name, np.full(rows, np.nan)) for name in _PLACES}
     for name in filter(columns.__contains__, _TEXTS):
         value = columns[name]
-        found[name] = pa.array([value] * rows if isinstance(value, str) else value, pa.large_string())
+        found[name] = pa.array([value] * rows if isinstance(value, str) else value).cast(pa.large_string())
     return pa.table(found | {"line": lines})
 
 
