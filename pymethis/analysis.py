@@ -149,7 +149,7 @@ def _analyse(
     found: dict[str, Any] = {}
     best = table.scenario(study.scenarios[0].name)
     if len(study.scenarios) > 1:
-        rows = resampled_statistics(data, _RESAMPLES, like_methis=table.like_methis, seed=seed)
+        rows = resampled_statistics(data, _RESAMPLES, like_methis=table.like_methis, seed=seed, workers=workers)
         common = {"statistics": settings.statistics, "seed": seed, "workers": workers}
         choices = choose(table, rows, engine=engine, **common, **settings.of_choice())
         found |= {"choice": choices[0], "resampled_votes": choices.all_votes[1:]}

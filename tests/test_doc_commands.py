@@ -97,6 +97,7 @@ def scheduler(page):
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_the_commands_run(page, command, scheduler, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("pymethis.inference.engines.r_versions", dict)  # R would take minutes over the validations
     STAND_INS.get(page.name, write_genotypes)()
     for line in commands(page):
         line, _, saved = line.replace("tcp://HOST:8786", scheduler).partition(" > ")

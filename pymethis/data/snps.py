@@ -98,7 +98,8 @@ class SnpSample:
     def take(self, people: NDArray[np.intp], sizes: tuple[int, ...], loci: NDArray[np.intp]) -> "SnpSample":
         taken = self.empty(sizes, len(loci))
         if np.array_equal(loci, np.arange(self.loci)):
-            self.planes.take(people, axis=0, out=taken.planes)
+            for row, person in zip(taken.planes, people, strict=True):  # NumPy's `take` would copy twice
+                row[:] = self.planes[person]
             return taken
         for some in self._batches(0, len(people)):
             for plane in range(2):

@@ -53,7 +53,7 @@ class Estimator:
         rows = table.rows(scenario)
         if not (known := np.isfinite(rows[list(parameters)]).all(axis=1)).all():
             warn(f"{(~known).sum():,} of {len(rows):,} simulations are left out: a parameter is missing.")
-        rows, names = usable(table, rows[known], target, statistics)
+        rows, names = usable(table, rows if known.all() else rows[known], target, statistics)
         draws, neighbours = rows[list(parameters)], Neighbours(rows[names].to_numpy())
         if method.method in ("rejection", "forest", "deep"):
             values, fewest = draws.to_numpy(float), fewest_for_regression(0)

@@ -69,7 +69,7 @@ def usable(
                 "`statistics` and which are `parameters`."
             )
         names = _without(names, ~(targets[names].abs() < _LARGEST).all(), "are undefined in the data")
-    finite = rows[names].abs() < _LARGEST
+    finite = pd.DataFrame({name: np.abs(rows[name].to_numpy(float)) < _LARGEST for name in names}, rows.index)
     names = _without(names, ~finite.any(), "are undefined in every simulation")
     complete = finite[names].all(axis=1)
     if not complete.all():
@@ -80,7 +80,7 @@ def usable(
         raise PymethisError(
             f"{len(rows)} simulations are usable, and at least {FEWEST_ROWS} are needed. Simulate more."
         )
-    is_constant = rows[names].max() == rows[names].min()
+    is_constant = pd.Series({name: np.ptp(rows[name].to_numpy()) == 0 for name in names}, dtype=bool)
     names = [name for name in names if not (is_constant[name] and is_beyond_methis(name))]  # such as an empty bin
     names = _without(names, is_constant[names], "do not vary")
     if not names:
@@ -95,7 +95,8 @@ def rows_of(table: ReferenceTable, scenarios: str | Sequence[str] | None) -> pd.
     names = [scenarios] if isinstance(scenarios, str) else list(scenarios)
     for name in names:
         table.parameters(name)
-    return table.frame[table.frame["scenario"].isin(names)]
+    is_wanted = table.frame["scenario"].isin(names)
+    return table.frame if is_wanted.all() else table.frame[is_wanted]
 
 
 class Classes(NamedTuple):

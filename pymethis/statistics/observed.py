@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pymethis.data.evidence import Data, as_evidence
+from pymethis.data.evidence import Data, Evidence, as_evidence
 from pymethis.data.layout import Layout
 from pymethis.errors import PymethisError
 from pymethis.statistics.genotypes import GenotypeSummarizer
@@ -15,16 +15,21 @@ def summarize(data: Data, *, like_methis: bool = False) -> pd.Series:
 
     With `like_methis`, genotypes have only MetHis's statistics, and admixture proportions above 1 fold back.
     """
-    data, parts = as_evidence(data), []
+    statistics = bare_statistics(data := as_evidence(data), like_methis=like_methis)
+    statistics.attrs["design"] = design_of(data, like_methis=like_methis)
+    return statistics
+
+
+def bare_statistics(data: Evidence, *, like_methis: bool) -> pd.Series:
+    """Without the design, whose fingerprint takes longer than they do."""
+    parts = []
     if genotypes := data.genotypes:
         summarizer = GenotypeSummarizer(genotypes.sample, Layout.of(genotypes), like_methis=like_methis)
         parts.append(pd.Series(np.nan if genotypes.is_planned else summarizer(genotypes.sample), summarizer.names))
     if tracts := data.tracts:
         names = tract_names(len(data.sources), tracts.tracts.has_x)
         parts.append(pd.Series(tract_statistics(tracts.design, tracts.tracts), names))
-    statistics = pd.concat(parts).rename(data.admixed)
-    statistics.attrs["design"] = design_of(data, like_methis=like_methis)
-    return statistics
+    return pd.concat(parts).rename(data.admixed)
 
 
 def design_of(data: Data, *, like_methis: bool) -> dict[str, object]:

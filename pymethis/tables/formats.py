@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
+from pyarrow import parquet
 
 from pymethis.delimited import NUMBER, Delimited, NotANumber, parse_numbers
 from pymethis.errors import PymethisError
@@ -23,12 +24,10 @@ def load_columns(path: Path) -> tuple[pd.DataFrame, dict[bytes, bytes]]:
     if magic not in (b"ARRO", b"PAR1"):
         return _load_text(path), {}
     try:
-        if magic == b"PAR1":
-            from pyarrow import parquet
         with pa.OSFile(str(path)) as file:
             table = parquet.read_table(file) if magic == b"PAR1" else pa.ipc.open_file(file).read_all()
-            table.validate()
-            return table.to_pandas(), table.schema.metadata or {}
+        table.validate(full=True)
+        return table.to_pandas(), table.schema.metadata or {}
     except (pa.ArrowException, OSError) as error:
         raise PymethisError(f"{path} is damaged or cut short ({error}). Copy or make it again.") from None
 

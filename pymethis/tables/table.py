@@ -73,7 +73,8 @@ class ReferenceTable:
     def rows(self, scenario: str) -> pd.DataFrame:
         """One scenario's parameters and statistics."""
         columns = [*self.parameters(scenario), *self.statistics]
-        return self.frame.loc[self.frame["scenario"] == scenario, columns].reset_index(drop=True)
+        frame, is_own = self.frame[columns], self.frame["scenario"] == scenario
+        return (frame if is_own.all() else frame[is_own]).reset_index(drop=True)
 
     def scenario(self, name: str) -> Scenario:
         """The scenario that made the rows of this name."""

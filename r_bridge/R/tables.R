@@ -38,17 +38,23 @@ check_names <- function(wanted, known, kind) {
   }
 }
 
+keep_rows <- function(rows, wanted) if (all(wanted)) rows else rows[wanted, ]
+
 # The rows of these scenarios that have every statistic, and the statistics that vary and were observed.
 usable <- function(table, scenarios, statistics) {
   check_names(scenarios, names(table$priors), "scenario")
   check_names(statistics, names(table$observed), "statistic")
-  rows <- table$rows[table$rows$scenario %in% scenarios, ]
-  varies <- vapply(rows[statistics], function(values) length(unique(values[is.finite(values)])) > 1, TRUE)
+  rows <- keep_rows(table$rows, table$rows$scenario %in% scenarios)
+  varies <- vapply(rows[statistics], function(values) {
+    values <- values[is.finite(values)]
+    any(values != values[1])
+  }, TRUE)
   kept <- varies & is.finite(table$observed[statistics])
   if (!all(kept)) warning("Left out, as constant or not observed: ", toString(statistics[!kept]), call. = FALSE)
-  complete <- rowSums(!is.finite(as.matrix(rows[statistics[kept]]))) == 0
+  complete <- rep(TRUE, nrow(rows))
+  for (name in statistics[kept]) complete <- complete & is.finite(rows[[name]])
   if (!all(complete)) warning(sum(!complete), " simulations with undefined statistics are left out.", call. = FALSE)
-  list(rows = rows[complete, ], statistics = statistics[kept])
+  list(rows = keep_rows(rows, complete), statistics = statistics[kept])
 }
 
 abcrf_data <- function(table, scenarios = names(table$priors), statistics = table$statistics) {

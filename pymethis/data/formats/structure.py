@@ -5,6 +5,7 @@ one a locus if each person has two rows, or else two.
 """
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -26,7 +27,8 @@ _TEXT = -32768  # stands among the numbers for a cell that is not one
 
 def read_structure(path: Path, lines: Mapping[int, str], label_columns: int | None) -> CallTable:
     """`label_columns` is the number of columns between the name and the first allele, if the user gave it."""
-    rows = {number: re.sub(r'[,;"]', " ", line).split() for number, line in lines.items()}
+    spaced = str.maketrans(',;"', "   ")  # the cells are few and much repeated, so each is held once
+    rows = {number: list(map(sys.intern, line.translate(spaced).split())) for number, line in lines.items()}
     header, body = _split_header(path, rows)
     names = [cells[0] for cells in body.values()]
     labels, numbers = _numbers(path, body)
