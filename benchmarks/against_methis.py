@@ -96,11 +96,11 @@ def main() -> None:
     parser.add_argument("--simulations", type=int, default=2000, help="ours, for each scenario")
     arguments = parser.parse_args()
     one, two = (time_ours(arguments.simulations, workers) for workers in (1, 2))
-    everything = time_ours(arguments.simulations, 1, like_methis=0)
+    everything = time_ours(arguments.simulations // 4, 1, like_methis=0)
     others = {"every kind of evidence, one core": everything}
     if platform.machine() == "x86_64":
         others["only AVX2, one core"] = time_ours(
-            arguments.simulations, 1, NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES=""
+            arguments.simulations // 4, 1, NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES=""
         )
     for label, ours in ({"one core": one, "two cores": two} | others).items():
         print(

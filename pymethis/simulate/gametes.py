@@ -7,16 +7,24 @@ from numpy.typing import NDArray
 
 from pymethis.data.snps import CHUNK_BYTES, CHUNK_WORDS
 from pymethis.kernels.jit import inline, kernel
-from pymethis.kernels.simd import address_of, load, prefetch, store, total, zeros
+from pymethis.kernels.simd import HAS_WIDE_POPCOUNT, address_of, load, prefetch, store, total, zeros
 from pymethis.simulate._meioses import BANKS
 
 GENERATOR_WORDS = 2 * CHUNK_WORDS
 _PLACE_BYTES = CHUNK_BYTES // BANKS
+# Without AVX-512 a whole chunk's generator overflows the registers, so the meioses take half a chunk at a time.
+_PART_WORDS = CHUNK_WORDS if HAS_WIDE_POPCOUNT else CHUNK_WORDS // 2
 
 
 @inline
 def _load_generator(state: NDArray[np.uint64]) -> Any:
     return load(address_of(state), CHUNK_WORDS), load(address_of(state) + CHUNK_BYTES, CHUNK_WORDS)
+
+
+@inline
+def _store_generator(address: int, generator: Any) -> None:
+    store(address, generator[0])
+    store(address + CHUNK_BYTES, generator[1])
 
 
 @inline
@@ -74,7 +82,7 @@ def pass_down(
     """Carry out the meioses, chunk by chunk, and write the sampled people's genotypes to `planes`.
 
     Each chunk reads its rows from a random stretch of each reservoir, so simulations share few alleles.
-    If the sources are finite, `scattered` lists the places that are read instead.
+    If the sources are finite, `scattered` lists the places that are read instead. `state` is used up.
     """
     sources, chunks, rows, _ = reservoir.shape
     generator = _load_generator(state)
@@ -86,6 +94,7 @@ def pass_down(
             shift = (total(flips) >> 16 & 0xFFFFFFFF) * (rows - rows_used[bank] + 1) >> 32
             first_row = ((bank - 1) * chunks + chunk) * rows + shift
             bases[chunk, bank] = address_of(reservoir) + first_row * CHUNK_BYTES - bank * _PLACE_BYTES
+    _store_generator(address_of(state), generator)
     # Memory is slower than meiosis, so the next chunk's rows are fetched evenly during this chunk's work:
     # each source has a stretch of the meioses in proportion to its rows.
     rows_before = np.cumsum(rows_used) - rows_used[0]
@@ -93,20 +102,29 @@ def pass_down(
     step = min(CHUNK_BYTES * rows_before[-1] // max(len(meioses), 1) + 1, CHUNK_BYTES)
     for chunk in range(chunks):
         base, following = bases[chunk], bases[chunk + 1]
-        fetched, fetch_step = 0, (len(scattered) << 16) // max(len(meioses), 1)
-        for bank in range(1, 1 + sources):
-            ahead = bases[chunk + 1, bank]
-            for i in range(np.uint64(ends[bank - 1]), np.uint64(ends[bank])):
-                if len(scattered):
-                    ahead, fetched = _address(following, scattered[fetched >> 16]), fetched + fetch_step
-                prefetch(ahead)
-                prefetch(ahead + 64)
-                ahead += step
-                flips, generator = _coin_flips(generator)
-                gamete = _select(flips, _haplotype(base, meioses[i, 0]), _haplotype(base, meioses[i, 1]))
-                store(address_of(workspace) + meioses[i, 2] * _PLACE_BYTES, gamete)
+        for number in range(CHUNK_WORDS // _PART_WORDS):
+            part = 0 if HAS_WIDE_POPCOUNT else 8 * _PART_WORDS * number
+            held, out = address_of(state) + part, address_of(workspace) + part
+            own = load(held, _PART_WORDS), load(held + CHUNK_BYTES, _PART_WORDS)
+            fetched, fetch_step = 0, (len(scattered) << 16) // max(len(meioses), 1)
+            for bank in range(1, 1 + sources):
+                ahead = following[bank]
+                for i in range(np.uint64(ends[bank - 1]), np.uint64(ends[bank])):
+                    if len(scattered):
+                        ahead, fetched = _address(following, scattered[fetched >> 16]), fetched + fetch_step
+                    if HAS_WIDE_POPCOUNT:
+                        prefetch(ahead)
+                        prefetch(ahead + 64)
+                    else:
+                        prefetch(ahead + part)
+                    ahead += step
+                    flips, own = _coin_flips(own)
+                    one = load(_address(base, meioses[i, 0]) + part, _PART_WORDS)
+                    other = load(_address(base, meioses[i, 1]) + part, _PART_WORDS)
+                    store(out + meioses[i, 2] * _PLACE_BYTES, _select(flips, one, other))
+            _store_generator(held, own)
         for person in range(len(sampled)):
-            one, other = _haplotype(base, sampled[person, 0]), _haplotype(base, sampled[person, 1])
+            first, second = _haplotype(base, sampled[person, 0]), _haplotype(base, sampled[person, 1])
             genotypes = address_of(planes) + (person * chunks + chunk) * 2 * CHUNK_BYTES
-            store(genotypes, one | other)
-            store(genotypes + CHUNK_BYTES, one & other)
+            store(genotypes, first | second)
+            store(genotypes + CHUNK_BYTES, first & second)

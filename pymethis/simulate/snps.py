@@ -92,7 +92,7 @@ class SnpInheritance:
             np.sort(migrants, axis=None),
             self._haplotypes,
             memory.workspace,
-            state,
+            state.copy(),
             pool.planes,
         )
         if pool is not sample:
