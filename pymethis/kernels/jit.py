@@ -57,7 +57,7 @@ class _Announcer(event.Listener):
     def on_start(self, compilation: event.Event) -> None:
         if not self.announced and compilation.data["dispatcher"].py_func.__module__.startswith("pymethis"):
             self.announced = True
-            say(f"Compiling kernels for this processor, in about 10 seconds. {self.outlook}")
+            say(f"Compiling kernels for this processor, in 10 to 20 seconds. {self.outlook}")
 
     def on_end(self, compilation: event.Event) -> None:
         pass
