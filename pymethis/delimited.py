@@ -116,7 +116,7 @@ class Delimited:
         last = [re.sub(r'"[^"]*"', "", line[:1000]).strip() for line in list(top.values())[-_ROWS_TO_JUDGE:]]
         mark = next((mark for mark in SEPARATORS if 2 * sum(mark in line for line in last) > len(last) - 1), None)
         self._separator = None if is_bare or (is_spaced and mark == "\t") else mark
-        self._first = self._first_data_line(top, is_bare)
+        self._first = self._first_data_line(top, is_spaced, is_bare)
         self.preamble = [line.strip() for number, line in top.items() if number < self._first]
         rows = [self._split(line) for line in list(top.values())[len(self.preamble) :][:_ROWS_TO_JUDGE]]
         self._stride = Counter(map(len, rows)).most_common(1)[0][0]
@@ -148,7 +148,7 @@ class Delimited:
     def _split(self, line: str) -> list[str]:
         return split_line(line, self._separator)
 
-    def _first_data_line(self, top: dict[int, str], is_bare: bool) -> int:
+    def _first_data_line(self, top: dict[int, str], is_spaced: bool, is_bare: bool) -> int:
         def filled(line: str) -> list[str]:
             return list(filter(None, self._split(line[:1000])[:_CELLS_TO_JUDGE]))
 
@@ -156,9 +156,11 @@ class Delimited:
         for number, line in top.items():
             cells = filled(line)
             numbers = sum(bool(re.fullmatch(NUMBER, cell)) for cell in cells)
-            is_plain = numbers >= 3 or numbers == len(cells) or 4 >= len(cells) >= numbers == 2
-            is_headed = words_above >= max(len(cells) - 1, full - 1, 2)
-            if (is_bare or (numbers and (is_plain or is_headed))) and not line.lstrip('"').startswith("#"):
+            is_plain = numbers >= 3 or numbers == len(cells) > 0
+            is_plain |= numbers == 2 and (len(cells) <= 4 or (is_spaced and len(cells) == full))
+            has_values = numbers > 0 or not {"NA", "NaN", "nan"}.isdisjoint(cells)
+            is_headed = has_values and words_above >= max(len(cells) - 1, full - 1, 2)
+            if (is_bare or is_plain or is_headed) and not line.lstrip('"').startswith("#"):
                 return number
             words_above = 0 if numbers else len(cells)
         raise PymethisError(f"{self.path} has no line of numbers. Check that it is the right file, and whole.")

@@ -150,6 +150,7 @@ def test_the_originals_command_bootstraps_and_sums_by_source(command, tmp_path):
 MAP = [(1_000_000, 0.5), (21_000_000, 30.25), (41_000_000, 40.0)]
 LAYOUTS = {
     "plink.map": ("", "7 rs{0} {1} {0}"),
+    "plink.bim": ("", "chr7\trs{0}\t{1}\t{0}\tA\tG"),
     "hapmap.txt": ("Chromosome\tPosition(bp)\tRate(cM/Mb)\tMap(cM)\n", "chr7\t{0}\t1.3\t{1}"),
     "shapeit.gmap": ("pos chr cM\n", "{0} 7 {1}"),
     "genetic_map_chr7_b37.txt": ("position COMBINED_rate(cM/Mb) Genetic_Map(cM)\n", "{0} 0.2 {1}"),

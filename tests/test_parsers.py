@@ -187,6 +187,12 @@ def test_a_map_cut_short_does_not_pile_the_other_snps_on_its_end(folder, tmp_pat
     assert data.sample.loci == 6 and "beyond its ends" in repr(data)
 
 
+def test_a_first_row_without_numbers_is_not_taken_for_the_header(tmp_path):
+    (tmp_path / "t.csv").write_text("scenario,x,y\na,NA,NA\na,1,2\nb,3,4\n")
+    table = pm.read_table(tmp_path / "t.csv")
+    assert (len(table), table.statistics) == (3, ("x", "y"))
+
+
 def test_a_table_cut_within_its_last_number_is_refused(tmp_path):
     frame = pd.DataFrame(np.random.default_rng(1).random((1, 9)), columns=list("abcdefghi"))
     (tmp_path / "whole.csv").write_text(frame.to_csv(index=False).strip())
