@@ -69,12 +69,13 @@ class Rows(NamedTuple):
     cells: pa.Array
     stride: int
 
-    def column(self, number: int) -> pa.Array:
-        return self.cells.take(np.arange(number, len(self.cells), self.stride))
+    def take(self, columns: Sequence[int]) -> pa.Array:
+        """The cells of these columns, row by row."""
+        return self.cells.take(np.add.outer(np.arange(0, len(self.cells), self.stride), columns).ravel())
 
     def texts(self, column: int) -> pa.Array:
         """A column with no empty cell."""
-        cells = self.column(column)
+        cells = self.take([column])
         if not (lengths := pc.binary_length(cells).to_numpy()).all():
             raise PymethisError(
                 f"{self.path}, line {self.lines[lengths.argmin()]}: column {column + 1} is empty. Fill it."
@@ -83,16 +84,16 @@ class Rows(NamedTuple):
 
     def numbers(self, columns: Sequence[int]) -> NDArray[np.float64]:
         """(rows, columns), all finite."""
-        places = np.add.outer(np.arange(0, len(self.cells), self.stride), columns).ravel()
+        cells = self.take(columns)
         try:
-            values = parse_numbers(self.cells.take(places))
+            values = parse_numbers(cells)
             if not (is_finite := np.isfinite(values)).all():
                 raise NotANumber(is_finite.argmin())
         except NotANumber as error:
-            row, column = divmod(place := places[error.args[0]], self.stride)
+            row, column = divmod(place := int(error.args[0]), len(columns))
             raise PymethisError(
-                f"{self.path}, line {self.lines[row]}: column {column + 1} is {self.cells[place].as_py()!r}, not a "
-                "number. Mend the line; if it is the last, the file may be cut short."
+                f"{self.path}, line {self.lines[row]}: column {columns[column] + 1} is {cells[place].as_py()!r}, not "
+                "a number. Mend the line; if it is the last, the file may be cut short."
             ) from None
         return values.reshape(len(self.lines), len(columns))
 
@@ -208,7 +209,7 @@ def _trimmed(cells: list[str]) -> list[str]:
 
 def _refuse_cut_number(rows: Rows) -> None:
     """A file that stops in mid-line, at a number much shorter than all those above or beside it, has lost digits."""
-    alike = rows.column(rows.stride - 1) if len(rows.lines) > _FEWEST_TO_COMPARE else rows.cells[-rows.stride :]
+    alike = rows.take([rows.stride - 1]) if len(rows.lines) > _FEWEST_TO_COMPARE else rows.cells[-rows.stride :]
     lengths = pc.binary_length(alike).to_numpy()
     if len(lengths) > _FEWEST_TO_COMPARE and lengths[-1] + 1 < np.quantile(lengths[:-1], 0.1):
         raise PymethisError(

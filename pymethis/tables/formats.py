@@ -41,7 +41,7 @@ def _load_text(path: Path) -> pd.DataFrame:
     lines, parts = [], []
     for rows in read_ahead(table.blocks()):
         lines.append(rows.lines)
-        parts.append(pa.table({name: rows.column(number) for number, name in enumerate(table.header) if name}))
+        parts.append(pa.table({name: rows.take([number]) for number, name in enumerate(table.header) if name}))
     frame = pa.concat_tables(parts).to_pandas(types_mapper=lambda _: _TEXT)
     return frame.set_axis(pd.Index(np.concatenate(lines), name="line"))
 

@@ -82,8 +82,7 @@ def read_ped(prefix: Path) -> CallTable:
     sites, codes, people, blocks = pd.concat(parts, ignore_index=True), {"0": MISSING}, list[tuple[str, str]](), []
     for rows in _table(ped, _FAM + ("",) * 2 * len(sites))[1].blocks():
         people += zip(rows.texts(0).to_pylist(), rows.texts(1).to_pylist(), strict=True)
-        places = np.add.outer(np.arange(0, len(rows.cells), rows.stride), np.arange(len(_FAM), rows.stride))
-        cells = rows.cells.take(places.ravel()).dictionary_encode()
+        cells = rows.take(range(len(_FAM), rows.stride)).dictionary_encode()
         numbers = np.array([codes.setdefault(allele, len(codes) - 1) for allele in cells.dictionary.to_pylist()])
         blocks.append(numbers.astype(np.int16)[cells.indices.to_numpy()])
     calls, alleles = np.concatenate(blocks).reshape(len(people), -1, 2).T, tuple(codes)[1:]
