@@ -18,7 +18,7 @@ test: setup
 setup: $(ENV)/.installed
 	@if test -x $(ENV)/bin/Rscript; then $(ENV)/bin/Rscript scripts/install_abc.R; fi
 
-$(ENV)/.created: environment.yml
+$(ENV)/.created: environment.yml .python-version
 	sh scripts/create_environment.sh $(ENV)
 	@touch $@
 

@@ -1,15 +1,16 @@
-# What `make` installs from conda-forge. Python libraries come by pip, and abc from CRAN.
+# What `make` installs from conda-forge, with the Python of .python-version. Python libraries come by pip, and abc
+# from CRAN.
 channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.12
   - pip
   - c-compiler
   - rpy2
-  - r-base=4.5
+  - r-base=4.5  # the latest that rpy2 and abcrf are built for
   - r-abcrf
   - r-arrow
+  - r-digest
   - r-jsonlite
   - r-knitr
   - r-testthat
