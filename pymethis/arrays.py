@@ -3,6 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Values = NDArray[np.float64]
-Singles = NDArray[np.float32]
-Words = NDArray[np.uint64]  # of bits
+type Values = NDArray[np.float64]
+type Singles = NDArray[np.float32]
+type Words = NDArray[np.uint64]  # of bits

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 # Libraries are imported where they are used, since some commands take less time than those imports.
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
-Files = PathLike | Sequence[PathLike]
+type Files = PathLike | Sequence[PathLike]
 _CODECS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _BLOCK_BYTES = 1 << 22
 
@@ -136,7 +136,7 @@ def write_text(path: PathLike, text: str) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
-def write_tsv(path: PathLike, frame: "pd.DataFrame") -> None:
+def write_tsv(path: PathLike, frame: pd.DataFrame) -> None:
     """Named levels of the index become columns. A leading quote keeps a spreadsheet from running text as a formula."""
     formula, quoted = r"^([=+\-@])", r"'\1"
     table = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True).replace(

@@ -2,6 +2,9 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Any, get_args
+
+from pymethis.errors import PymethisError
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
@@ -10,6 +13,12 @@ def suggest(word: str, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
     guess = f"Did you mean {by_lower_case[close[0]]!r}? " if close else ""
     return f"{guess}Choose from: {list_some(by_lower_case.values(), 30)}."
+
+
+def require_choice(value: object, alias: Any, noun: str) -> None:
+    """Refuse a value that is not among those of `type Alias = Literal[...]`."""
+    if value not in (known := get_args(alias.__value__)):
+        raise PymethisError(f"Unknown {noun} {value!r}. {suggest(str(value), known)}")
 
 
 def list_some(names: Iterable[object], most: int = 5, *, total: int = 0) -> str:

@@ -4,26 +4,22 @@ import os
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
 
 from pymethis.errors import PymethisError
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 
 def worker_count(workers: int | None) -> int:
     """By default, every core that this process may use."""
     if workers is None:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return os.process_cpu_count() or 1
     if workers < 1:
         raise PymethisError(f"workers must be at least 1, not {workers}.")
     return workers
 
 
-def map_in_threads(
+def map_in_threads[Task, Result](
     work: Callable[[Task], Result], tasks: Iterable[Task], workers: int | None
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Results in the order of the tasks. An error or Ctrl-C drops the tasks that have not begun."""
     pool = ThreadPoolExecutor(worker_count(workers))
     try:
@@ -32,7 +28,7 @@ def map_in_threads(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def read_ahead(results: Iterator[Result]) -> Iterator[Result]:
+def read_ahead[Result](results: Iterator[Result]) -> Iterator[Result]:
     """The same results, each made in another thread while the one before is in use. None must not be among them."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, results, None)
@@ -41,7 +37,7 @@ def read_ahead(results: Iterator[Result]) -> Iterator[Result]:
             yield result
 
 
-class PerThread(Generic[Result]):
+class PerThread[Result]:
     """One object for each thread that asks, such as a kernel's working memory."""
 
     def __init__(self, make: Callable[[], Result]) -> None:

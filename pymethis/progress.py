@@ -4,14 +4,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TypeVar
 
 from rich import progress
 from rich.console import Console
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
-Result = TypeVar("Result")
 
 _SECONDS_BETWEEN_LOG_LINES = 15
 
@@ -69,7 +67,7 @@ def count_slowly(description: str, things: str) -> Callable[[int], None]:
     return advance
 
 
-def tracked(description: str, results: Iterable[Result], total: int) -> list[Result]:
+def tracked[Result](description: str, results: Iterable[Result], total: int) -> list[Result]:
     """Collect results under a bar."""
     collected = []
     with track(description, total) as advance:

@@ -19,7 +19,7 @@ def _as_names(names: Any) -> list[str]:
     return [str(name) for name in (names if isinstance(names, list) else [names])]
 
 
-Names = Annotated[list[str], BeforeValidator(_as_names)]
+type Names = Annotated[list[str], BeforeValidator(_as_names)]
 
 
 class TractSettings(Record):

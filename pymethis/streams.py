@@ -40,13 +40,13 @@ class Streams:
     selected: NDArray[np.intp]
 
     @classmethod
-    def from_seeds(cls, seeds: NDArray[np.uint64]) -> "Streams":
+    def from_seeds(cls, seeds: NDArray[np.uint64]) -> Streams:
         return cls(seeds.copy(), np.arange(len(seeds)))
 
     def __len__(self) -> int:
         return len(self.selected)
 
-    def __getitem__(self, rows: NDArray[np.intp]) -> "Streams":
+    def __getitem__(self, rows: NDArray[np.intp]) -> Streams:
         return Streams(self.states, self.selected[rows])
 
     def words(self, count: int) -> NDArray[np.uint64]:

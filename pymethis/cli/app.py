@@ -14,4 +14,4 @@ app = App(
     help_format="plaintext",
 )
 
-Names = Annotated[list[str], Parameter(consume_multiple=True)]
+type Names = Annotated[list[str], Parameter(consume_multiple=True)]

@@ -12,8 +12,8 @@ from pymethis.errors import PymethisError
 
 _GROUP = "On a reference table"
 _MANY = Parameter(consume_multiple=True)
-_MethodName = Literal["rejection", "loclinear", "ridge", "neuralnet", "forest", "deep"]
-_KernelName = Literal["epanechnikov", "triangular", "biweight", "cosine", "gaussian"]
+type _MethodName = Literal["rejection", "loclinear", "ridge", "neuralnet", "forest", "deep"]
+type _KernelName = Literal["epanechnikov", "triangular", "biweight", "cosine", "gaussian"]
 
 
 @Parameter(name="*", group="Common options")

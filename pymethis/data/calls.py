@@ -1,7 +1,7 @@
 """What every genotype format is read into, before any site is judged."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from pymethis.errors import PymethisError
 
-Markers = Literal["snps", "microsatellites"]
-Sites: TypeAlias = pd.DataFrame
-Calls = NDArray[np.int16]
-Counts = NDArray[np.uint16]
+type Markers = Literal["snps", "microsatellites"]
+type Sites = pd.DataFrame
+type Calls = NDArray[np.int16]
+type Counts = NDArray[np.uint16]
 
 # Codes among the alleles. They are cyvcf2's too.
 MISSING = -1

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from pymethis.errors import PymethisError
 from pymethis.messages import join_and, suggest
 from pymethis.streams import generator
 
-Sample: TypeAlias = SnpSample | MicrosatelliteSample
+type Sample = SnpSample | MicrosatelliteSample
 
 FEWEST_PEOPLE = 2
 FEWEST_LOCI = 2
@@ -119,7 +118,7 @@ class Dataset:
         """How much was left out for each reason: `kind`, `reason`, `count`, `examples`."""
         return self.losses.summary()
 
-    def without(self, reason: str, *, people: ArrayLike = (), sites: ArrayLike = ()) -> "Dataset":
+    def without(self, reason: str, *, people: ArrayLike = (), sites: ArrayLike = ()) -> Dataset:
         """Drop people and sites by their row numbers, and then the sites that too few people are left with."""
         people, sites = np.asarray(people, np.intp), np.asarray(sites, np.intp)
         if not len(people) and not len(sites):
@@ -137,19 +136,19 @@ class Dataset:
         data = replace(self, sample=self.sample.take(rows, sizes, loci), people=left, sites=kept, losses=losses)
         return data.without_seldom_called() if len(people) else data
 
-    def of_admixed(self, people: NDArray[np.intp]) -> "Dataset":
+    def of_admixed(self, people: NDArray[np.intp]) -> Dataset:
         """With the sources, and these of the admixed people."""
         sources = sum(self.sample.sizes[:-1])
         rows = np.append(np.arange(sources), sources + people)
         sample = self.sample.take(rows, (*self.sample.sizes[:-1], len(people)), np.arange(self.sample.loci))
         return replace(self, sample=sample, people=self.people.iloc[rows].reset_index(drop=True))
 
-    def without_seldom_called(self) -> "Dataset":
+    def without_seldom_called(self) -> Dataset:
         if not self.sample.missing_by_person().any():
             return self
         return self.without(_SELDOM_CALLED, sites=np.flatnonzero(self.sample.called().min(axis=0) < FEWEST_PEOPLE))
 
-    def subsample(self, *, people: Mapping[str, int] | None = None, loci: int | None = None, seed: int) -> "Dataset":
+    def subsample(self, *, people: Mapping[str, int] | None = None, loci: int | None = None, seed: int) -> Dataset:
         """Keep at most this many loci, and people of each named group or population, chosen at random."""
         data = self
         for name, count in (people or {}).items():
@@ -167,7 +166,7 @@ class Dataset:
 
     def bootstrap(
         self, loci: int, *, seed: int, among: NDArray[np.bool_] | None = None, chromosomes: Chromosomes | None = None
-    ) -> "Dataset":
+    ) -> Dataset:
         """Draw this many loci with replacement: a design of any size with these allele frequencies.
 
         `among` marks the loci to draw from, in the order of `sites`; by default, all. They are unlinked, unless

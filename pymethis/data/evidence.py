@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeAlias, TypeGuard
+from typing import TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -51,7 +51,7 @@ class Evidence:
         males = self.tracts.design.males if self.tracts else np.zeros(self.people, bool)
         return males | Layout.of(self.genotypes).males[-self.people :] if self.genotypes else males
 
-    def of_people(self, people: NDArray[np.intp]) -> "Evidence":
+    def of_people(self, people: NDArray[np.intp]) -> Evidence:
         """With these admixed people, by number."""
         return Evidence(
             self.genotypes and self.genotypes.of_admixed(people), self.tracts and self.tracts.of_people(people)
@@ -85,7 +85,7 @@ class Evidence:
         return "\n".join(map(repr, self.parts))
 
 
-Data: TypeAlias = Dataset | TractData | tuple[Dataset, TractData] | Evidence
+type Data = Dataset | TractData | tuple[Dataset, TractData] | Evidence
 
 
 def is_data(value: object) -> TypeGuard[Data]:

@@ -17,7 +17,7 @@ from pymethis.errors import PymethisError
 from pymethis.files import Files, PathLike, require_files
 from pymethis.messages import list_some
 
-Unit = Literal["cM", "M"]
+type Unit = Literal["cM", "M"]
 
 # Known species lie within these mean rates, in cM/Mb, and have a chromosome longer than this.
 _SLOWEST, _FASTEST = 0.03, 1000

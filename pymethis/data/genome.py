@@ -8,7 +8,7 @@ from pymethis.data.genetic_map import GeneticMap
 from pymethis.errors import PymethisError
 
 X = "X"
-Chromosomes = Mapping[str, float] | GeneticMap | Literal["human"]
+type Chromosomes = Mapping[str, float] | GeneticMap | Literal["human"]
 
 # In cM, from the sex-averaged GRCh38 map that comes with SHAPEIT4 and GLIMPSE. X is its female length, without the
 # pseudoautosomal regions.

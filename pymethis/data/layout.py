@@ -35,7 +35,7 @@ class Layout:
     males: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, data: Dataset) -> "Layout":
+    def of(cls, data: Dataset) -> Layout:
         chromosomes = {}
         if "cM" in data.sites:
             names = bare_chromosomes(data.sites["chromosome"])

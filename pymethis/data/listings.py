@@ -13,7 +13,7 @@ from pathlib import Path
 from pymethis.delimited import SEPARATORS, split_line
 from pymethis.files import read_lines
 
-Listing = dict[int, list[str]]  # cells, by line number
+type Listing = dict[int, list[str]]  # cells, by line number
 
 
 @lru_cache(100_000)

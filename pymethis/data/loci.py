@@ -29,7 +29,7 @@ class _Held(NamedTuple):
     genotypes: NDArray[Any]
     keys: NDArray[np.float64]
 
-    def split(self, highest_key: float, losses: Losses) -> "_Held":
+    def split(self, highest_key: float, losses: Losses) -> _Held:
         is_kept = self.keys <= highest_key
         if is_kept.all():
             return self

@@ -21,7 +21,7 @@ class Losses:
     lists: dict[tuple[str, str], tuple[pd.DataFrame, ...]] = field(default_factory=dict)
 
     @classmethod
-    def joined(cls, accounts: Iterable["Losses"]) -> "Losses":
+    def joined(cls, accounts: Iterable[Losses]) -> Losses:
         losses = cls()
         for account in accounts:
             losses.counts += account.counts
@@ -29,7 +29,7 @@ class Losses:
                 losses.lists[key] = losses.lists.get(key, ()) + parts
         return losses
 
-    def copy(self) -> "Losses":
+    def copy(self) -> Losses:
         return Losses(self.counts.copy(), self.lists.copy())
 
     def add_people(self, people: pd.DataFrame, reason: str) -> None:

@@ -57,7 +57,7 @@ class MicrosatelliteSample:
     def varies(self) -> NDArray[np.bool_]:
         return np.bincount(self.alleles().loci, minlength=self.loci) > 1
 
-    def take(self, people: NDArray[np.intp], sizes: tuple[int, ...], loci: NDArray[np.intp]) -> "MicrosatelliteSample":
+    def take(self, people: NDArray[np.intp], sizes: tuple[int, ...], loci: NDArray[np.intp]) -> MicrosatelliteSample:
         return MicrosatelliteSample(self.lengths[people].take(loci, axis=1), sizes, self.motifs[loci])
 
     def alleles(self) -> Alleles:

@@ -15,8 +15,8 @@ from pymethis.errors import PymethisError
 from pymethis.messages import list_some, suggest
 from pymethis.model.history import MAX_SOURCES
 
-Populations = str | int | Sequence[str | int]
-Groups = dict[str, tuple[str, ...]]
+type Populations = str | int | Sequence[str | int]
+type Groups = dict[str, tuple[str, ...]]
 
 
 def as_names(names: str | int | Collection[str | int]) -> tuple[str, ...]:

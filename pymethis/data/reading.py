@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from pymethis.data.sexes import Sexes, who_is_male
 from pymethis.data.sites import HETEROZYGOUS_MALES
 from pymethis.errors import PymethisError
 from pymethis.files import Files, PathLike, require_file
-from pymethis.messages import suggest
+from pymethis.messages import require_choice, suggest
 from pymethis.model.mutation import LONGEST_MOTIF
 
 _LOCI_TO_TELL = {"snps": 100, "microsatellites": 10}  # with fewer, two people may match by chance
@@ -72,8 +71,8 @@ def read_genotypes(
         seed: Picks that subset.
     """
     groups = name_groups(admixed, sources)
-    if markers not in (None, *get_args(Markers)):
-        raise PymethisError(f"Unknown markers {markers!r}. {suggest(str(markers), get_args(Markers))}")
+    if markers is not None:
+        require_choice(markers, Markers, "markers")
     if max_loci is not None and max_loci < FEWEST_LOCI:
         raise PymethisError(f"max_loci must be at least {FEWEST_LOCI}, not {max_loci}.")
     if (genetic_map is not None) + (rate is not None) + (not linked) > 1:

@@ -10,7 +10,7 @@ from pymethis.errors import PymethisError
 from pymethis.files import PathLike, require_file
 from pymethis.messages import list_some
 
-Sexes = PathLike | Mapping[str, str]
+type Sexes = PathLike | Mapping[str, str]
 
 _WORDS = {"male": True, "m": True, "man": True, "xy": True, "female": False, "f": False, "woman": False, "xx": False}
 _CODES = {"1": True, "2": False}  # PLINK's

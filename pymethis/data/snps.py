@@ -55,11 +55,11 @@ class SnpSample:
     noun: ClassVar[str] = "SNPs"
 
     @classmethod
-    def empty(cls, sizes: tuple[int, ...], loci: int) -> "SnpSample":
+    def empty(cls, sizes: tuple[int, ...], loci: int) -> SnpSample:
         return cls(aligned_words(sum(sizes), chunk_count(loci), 2, CHUNK_WORDS), sizes, loci)
 
     @classmethod
-    def from_dosages(cls, dosages: NDArray[np.int8], sizes: tuple[int, ...]) -> "SnpSample":
+    def from_dosages(cls, dosages: NDArray[np.int8], sizes: tuple[int, ...]) -> SnpSample:
         """Pack a (people, loci) array of 0, 1, 2 and MISSING."""
         sample = cls.empty(sizes, dosages.shape[1])
         for plane, bits in enumerate(plane_bits(dosages)):
@@ -95,7 +95,7 @@ class SnpSample:
         copies, called = (counts.sum(axis=0) for counts in self._counts())
         return (copies > 0) & (copies < 2 * called)
 
-    def take(self, people: NDArray[np.intp], sizes: tuple[int, ...], loci: NDArray[np.intp]) -> "SnpSample":
+    def take(self, people: NDArray[np.intp], sizes: tuple[int, ...], loci: NDArray[np.intp]) -> SnpSample:
         taken = self.empty(sizes, len(loci))
         if np.array_equal(loci, np.arange(self.loci)):
             for row, person in zip(taken.planes, people, strict=True):  # NumPy's `take` would copy twice
@@ -107,7 +107,7 @@ class SnpSample:
                 taken.planes[some, :, plane] = pack_loci(bits.take(loci, axis=1))
         return taken
 
-    def head(self, loci: int) -> "SnpSample":
+    def head(self, loci: int) -> SnpSample:
         """The first so many loci."""
         if loci == self.loci:
             return self

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -16,11 +16,11 @@ from pymethis.data.losses import Losses
 from pymethis.data.tracts import Tracts
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike, write_text
-from pymethis.messages import join_and, suggest
+from pymethis.messages import join_and, require_choice
 from pymethis.model.history import MAX_SOURCES
 from pymethis.streams import generator
 
-Phase = Literal["genome", "chromosome", "none"]
+type Phase = Literal["genome", "chromosome", "none"]
 
 _BASES_A_CENTIMORGAN = 1_000_000  # for the positions of tracts that have only cM
 
@@ -46,8 +46,7 @@ class TractDesign:
     megabases: Mapping[str, tuple[Values, Values]] | None = None
 
     def __post_init__(self) -> None:
-        if self.phase not in get_args(Phase):
-            raise PymethisError(f"Unknown phase {self.phase!r}. {suggest(str(self.phase), get_args(Phase))}")
+        require_choice(self.phase, Phase, "phase")
         lengths = [knots[1][-1] for knots in self.megabases.values()] if self.megabases else self.centimorgans.values()
         if not 0 <= self.resolution < max(lengths):
             raise PymethisError(f"resolution must be from 0 to under a chromosome's length, not {self.resolution}.")
@@ -108,7 +107,7 @@ class TractData:
         phase: Phase = "genome",
         admixed: str = "Simulated",
         names: Sequence[str] = (),
-    ) -> "TractData":
+    ) -> TractData:
         """From `simulate_tracts`. By default they are seen as they are."""
         design = TractDesign(tracts.sources, tracts.lengths, tracts.males, resolution, phase)
         names = tuple(names) or tuple(f"{admixed}_{number}" for number in range(tracts.people))
@@ -118,7 +117,7 @@ class TractData:
     def sources(self) -> tuple[str, ...]:
         return self.design.sources
 
-    def without(self, reason: str, *, people: ArrayLike) -> "TractData":
+    def without(self, reason: str, *, people: ArrayLike) -> TractData:
         """Drop people by their numbers."""
         losses, names = self.losses.copy(), np.array(self.names)
         losses.add_people(
@@ -126,7 +125,7 @@ class TractData:
         )
         return replace(self.of_people(np.delete(np.arange(len(names)), np.asarray(people, np.intp))), losses=losses)
 
-    def subsample(self, *, people: Mapping[str, int], seed: int) -> "TractData":
+    def subsample(self, *, people: Mapping[str, int], seed: int) -> TractData:
         """Keep at most so many people, at random, as `Dataset.subsample` does."""
         if others := [name for name in people if name != self.admixed]:
             raise PymethisError(f"Cannot subsample {others[0]!r}: the tracts are of {self.admixed} alone.")
@@ -135,7 +134,7 @@ class TractData:
             SUBSAMPLED, people=surplus(everyone, people.get(self.admixed, MAX_PEOPLE), FEWEST_PEOPLE, random)
         )
 
-    def of_people(self, people: ArrayLike) -> "TractData":
+    def of_people(self, people: ArrayLike) -> TractData:
         """Those with these numbers, in this order."""
         tracts, names = self.tracts.of_people(people), np.array(self.names)[np.asarray(people, np.intp)]
         return replace(

@@ -12,7 +12,7 @@ from pymethis.data.genome import X
 from pymethis.errors import PymethisError
 from pymethis.kernels.jit import kernel
 
-Columns = tuple[NDArray[np.int64], Values, Values, NDArray[np.int8]]
+type Columns = tuple[NDArray[np.int64], Values, Values, NDArray[np.int8]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,18 +56,18 @@ class Tracts:
         """Each tract's chromosome and haplotype."""
         return np.divmod(np.repeat(np.arange(len(self.firsts) - 1), np.diff(self.firsts)), 2 * self.people)
 
-    def with_columns(self, columns: Columns) -> "Tracts":
+    def with_columns(self, columns: Columns) -> Tracts:
         return Tracts(self.sources, self.lengths, self.males, *columns)
 
-    def resolved(self, shortest: float) -> "Tracts":
+    def resolved(self, shortest: float) -> Tracts:
         """As a caller sees them that misses shorter tracts: neighbours meet midway across those, or fill the ends."""
         return self.with_columns(close_gaps(*self.columns, np.array(list(self.lengths.values())), shortest))
 
-    def unphased(self) -> "Tracts":
+    def unphased(self) -> Tracts:
         """With the lower-numbered of a person's two sources on the first haplotype, everywhere."""
         return self.with_columns(_sort_pairs(*self.resolved(1e-12).columns))
 
-    def of_people(self, people: ArrayLike) -> "Tracts":
+    def of_people(self, people: ArrayLike) -> Tracts:
         """Those with these numbers, in this order."""
         chosen = np.asarray(people, np.intp)
         groups = np.arange(len(self.firsts) - 1).reshape(len(self.lengths), -1, 2)[:, chosen].ravel()
@@ -76,7 +76,7 @@ class Tracts:
         rows = np.arange(firsts[-1]) + np.repeat(self.firsts[groups] - firsts[:-1], counts)
         return Tracts(self.sources, self.lengths, self.males[chosen], firsts, *(own[rows] for own in self.columns[1:]))
 
-    def of_chromosomes(self, names: Collection[str]) -> "Tracts":
+    def of_chromosomes(self, names: Collection[str]) -> Tracts:
         """Those on these chromosomes, which keep their order."""
         if len(names) == len(self.lengths):
             return self

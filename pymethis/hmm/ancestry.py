@@ -105,7 +105,7 @@ class LocalAncestry:
                 ]
                 writer.write_batch(pa.record_batch(columns, schema=schema))
 
-    def plot(self, samples: list[str] | None = None) -> "Figure":
+    def plot(self, samples: list[str] | None = None) -> Figure:
         """Painted chromosomes, of these samples or of the first 100, along the genetic map."""
         data = self._data
         names = list(data.samples[:_MOST_PAINTED] if samples is None else samples)

@@ -14,7 +14,7 @@ from pymethis.hmm.emissions import fill_emissions
 from pymethis.hmm.model import PulseModel, find_states, source_states, state_count, states
 from pymethis.kernels.simd import aligned_words
 
-Numbers = NDArray[np.int64]
+type Numbers = NDArray[np.int64]
 
 MAX_STATES = 500
 MAX_EMISSIONS = 4_000_000_000  # sites times samples times states over sources

@@ -75,7 +75,7 @@ class AlleleCounts:
             raise PymethisError(f"A ploidy must be from 1 to {MAX_PLOIDY}. Give a larger pool the ploidy of its depth.")
         ranges = list(self.chromosomes.values())
         edges = [0, *(own.stop for own in ranges)]
-        if ranges != list(map(range, edges, edges[1:])) or edges[-1] != sites or not all(ranges):
+        if ranges != list(map(range, edges[:-1], edges[1:], strict=True)) or edges[-1] != sites or not all(ranges):
             raise PymethisError("The chromosomes must cover the sites in order, each with at least one.")
         if len(self.sources) < 2 or not all(
             0 <= n < samples and path.shape == (sites,) for n, path in self.paths.items()
@@ -103,7 +103,7 @@ class AlleleCounts:
         genotypes: bool = False,
         error: float = 0.01,
         divergences: NDArray[np.float64] | None = None,
-    ) -> "AlleleCounts":
+    ) -> AlleleCounts:
         """From arrays, as of a simulation: each source's (sites, 2) counts, and the samples' (sites, samples, 2)."""
         seen, places = np.asarray(counts), np.asarray(centimorgans, float)
         if seen.ndim != 3 or not seen.size or not 0 <= seen.min() <= seen.max() < 2**16:

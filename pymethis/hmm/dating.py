@@ -99,7 +99,7 @@ class Dating:
     replicates: Sequence[PulseModel]
 
     @classmethod
-    def of(cls, chain: Chain, fit: Fit, bootstrap: int, seed: int, workers: int | None) -> "Dating":
+    def of(cls, chain: Chain, fit: Fit, bootstrap: int, seed: int, workers: int | None) -> Dating:
         replicates = fitting.bootstrap(chain, fit, _block_ends(chain.data), bootstrap, seed, workers)
         return cls(
             chain, fit, judge_times(chain, fit), tracked("Bootstrapping", replicates, bootstrap) if bootstrap else []
@@ -150,7 +150,7 @@ class Dating:
                 rows.append((numbers[pulse], np.exp(value), self.chain.log_likelihood(model) - self.log_likelihood))
         return pd.DataFrame(rows, columns=["pulse", "time", "log_likelihood"])
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """The likelihood of each time, and the bootstrap's replicates."""
         order = self.fit.model.replacements()[0]
         drawn = np.reshape(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pymethis.arrays import Values
 from pymethis.kernels.jit import vector_kernel
 
-Numbers = NDArray[np.int64]
+type Numbers = NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,7 +68,7 @@ def parse_flags(tokens: Sequence[str]) -> dict[str, Any]:
             values = [kind(rest.pop(0)) for kind in kinds]
             if all(isinstance(value, str) or math.isfinite(value) for value in values):
                 return values
-        except (IndexError, ValueError):
+        except IndexError, ValueError:
             pass
         raise PymethisError(f"Cannot read the values of {flag}. Write: {flag} {_FLAGS[flag][2].split('  ')[0]}")
 

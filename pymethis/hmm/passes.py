@@ -15,10 +15,10 @@ from pymethis.kernels.jit import inline, kernel
 from pymethis.kernels.lanes import binary_scale, load_reals, load_singles, no_reals, real_at
 from pymethis.kernels.simd import address_of, prefetch, store
 
-Emissions = NDArray[np.float32]
-Index = NDArray[np.int32]
-Lanes = tuple[int, ...]
-Classes = NDArray[np.int64] | tuple[int, ...]  # as a tuple, their number is compiled in, and the loops unroll
+type Emissions = NDArray[np.float32]
+type Index = NDArray[np.int32]
+type Lanes = tuple[int, ...]
+type Classes = NDArray[np.int64] | tuple[int, ...]  # as a tuple, their number is compiled in, and the loops unroll
 
 WIDE = (0,) * 16
 _SITES_PER_RESCALING = 4  # each can shrink the chances by the emissions' floor

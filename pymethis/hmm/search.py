@@ -12,7 +12,7 @@ import numpy as np
 
 from pymethis.arrays import Values
 
-Objective = Callable[[Values], float]
+type Objective = Callable[[Values], float]
 
 _PROBE = 2e-3
 _LONGEST_STEP, _SHORTEST_STEP = 2.0, 1e-5

@@ -36,11 +36,11 @@ class _Sites(NamedTuple):
     counts: NDArray[np.uint16]
     called: NDArray[np.uint16]  # each sample's alleles in its genotype
 
-    def take(self, rows: NDArray[Any]) -> "_Sites":
+    def take(self, rows: NDArray[Any]) -> _Sites:
         return _Sites(*(array[rows] for array in self))
 
     @classmethod
-    def join(cls, parts: Sequence["_Sites"]) -> "_Sites":
+    def join(cls, parts: Sequence[_Sites]) -> _Sites:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 

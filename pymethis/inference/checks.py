@@ -23,7 +23,7 @@ from pymethis.tables.targets import Observed, target_for
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Scenarios = str | Sequence[str] | None
+type Scenarios = str | Sequence[str] | None
 
 
 def _select(
@@ -50,7 +50,7 @@ class StatisticsCheck:
         below = ((self.simulated < self.observed).mean() + (self.simulated <= self.observed).mean()) / 2
         return frame.assign(share_below=below).rename_axis("statistic")
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         return plots.checks.statistics(self.simulated, self.observed)
 
     def __repr__(self) -> str:
@@ -78,7 +78,7 @@ class PrincipalComponents:
         below = (self.simulated < self.observed).mean()
         return pd.DataFrame({"variance": self.variance, "observed": self.observed, "share_below": below})
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         return plots.checks.principal_components(self.simulated, self.observed, self.variance)
 
     def __repr__(self) -> str:
@@ -132,7 +132,7 @@ class GoodnessOfFit:
             pd.Index(["gfit"], name="test"),
         )
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         return plots.checks.goodness_of_fit(self.null_distances, self.distance, self.p_value)
 
     def __repr__(self) -> str:

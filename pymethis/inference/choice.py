@@ -77,7 +77,7 @@ class Choice:
         """The share of all simulations for which the wrong scenario is chosen."""
         return misclassified(self.confusion)
 
-    def __getitem__(self, row: int) -> "Choice":
+    def __getitem__(self, row: int) -> Choice:
         return replace(self, verdicts=self.verdicts.iloc[[row]], all_votes=self.all_votes.iloc[[row]])
 
     def to_frame(self) -> pd.DataFrame:
@@ -105,7 +105,7 @@ class Choice:
         frame = pd.concat(shares, names=["parameter", "value"])
         return frame.reindex(columns=self.confusion.columns, fill_value=0.0)
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """The votes."""
         if len(self.verdicts) > 1:
             return plots.scenarios.stacked_votes(self.all_votes)
@@ -113,20 +113,20 @@ class Choice:
             self.votes, self.best, "Share of the forest's votes" if self.trees else "Probability"
         )
 
-    def plot_confusion(self) -> "Figure":
+    def plot_confusion(self) -> Figure:
         return plots.scenarios.confusion(self.confusion)
 
-    def plot_importance(self) -> "Figure":
+    def plot_importance(self) -> Figure:
         if self.importance.empty:
             raise PymethisError('Only a forest ranks the statistics. Call `choose` with method="forest".')
         return plots.scenarios.importance(self.importance)
 
-    def plot_error_by_trees(self) -> "Figure":
+    def plot_error_by_trees(self) -> Figure:
         if self.error_by_trees.empty:
             raise PymethisError("The error was not tracked. Call `choose` with error_curve=True.")
         return plots.scenarios.error_by_trees(self.error_by_trees)
 
-    def plot_errors(self, scenario: str, *, bins: int = 10) -> "Figure":
+    def plot_errors(self, scenario: str, *, bins: int = 10) -> Figure:
         """Where in its parameter space a scenario is mistaken for which."""
         return plots.scenarios.errors_by_parameter(self.errors(scenario, bins=bins), scenario)
 

@@ -53,7 +53,7 @@ class CrossValidation:
             }
         ).rename_axis("parameter")
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Estimates against the truth."""
         return plots.parameters.recovery(self.truth, self.median, self.to_frame()["error"])
 
@@ -119,7 +119,7 @@ class Comparison:
         """The errors and coverage by settings, averaged over the parameters."""
         return self.by_parameter().groupby(level="settings", sort=False).mean()
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         return plots.parameters.comparison(self.by_parameter())
 
     def __repr__(self) -> str:

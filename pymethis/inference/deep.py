@@ -11,7 +11,7 @@ from pymethis.arrays import Singles
 from pymethis.kernels.jit import vector_kernel
 
 # From (rows, heads, outputs) and those rows' numbers, the loss's gradient in the outputs.
-Slope = Callable[[Singles, NDArray[np.intp]], Singles]
+type Slope = Callable[[Singles, NDArray[np.intp]], Singles]
 
 _HEAD_UNITS = 32
 _BATCH = 128

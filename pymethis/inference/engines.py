@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal, get_args
+from typing import Literal
 
 from threadpoolctl import threadpool_limits
 
@@ -11,10 +11,10 @@ from pymethis.inference import adjustment, forest
 from pymethis.inference.methods import Method
 from pymethis.inference.r_engine import REngine
 from pymethis.inference.r_process import RProcesses, r_versions
-from pymethis.messages import suggest
+from pymethis.messages import require_choice
 
-EngineName = Literal["auto", "r", "builtin"]
-Package = Literal["abc", "abcrf"]
+type EngineName = Literal["auto", "r", "builtin"]
+type Package = Literal["abc", "abcrf"]
 
 
 class BuiltinEngine:
@@ -26,13 +26,12 @@ class BuiltinEngine:
     mean_distance = staticmethod(adjustment.mean_distance)
 
 
-Engine = BuiltinEngine | REngine
+type Engine = BuiltinEngine | REngine
 
 
 def resolve_engine(engine: str, package: Package | None) -> str:
     """Which engine runs a method of this R package. It is an error to ask for an R that is not there."""
-    if engine not in get_args(EngineName):
-        raise PymethisError(f"Unknown engine {engine!r}. {suggest(engine, get_args(EngineName))}")
+    require_choice(engine, EngineName, "engine")
     if engine != "builtin" and package and package in r_versions():
         return "r"
     if engine != "r":

@@ -44,7 +44,7 @@ class Estimator:
         target: pd.DataFrame | None,
         statistics: Statistics,
         method: Method,
-    ) -> "Estimator":
+    ) -> Estimator:
         scenario = table.sole_scenario() if scenario is None else scenario
         if not (parameters := table.parameters(scenario)):
             raise PymethisError(

@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 from pymethis.errors import PymethisError
 from pymethis.validation import Record
 
-MethodName = Literal["rejection", "loclinear", "ridge", "neuralnet", "forest", "deep"]
-KernelName = Literal["epanechnikov", "triangular", "biweight", "cosine", "gaussian"]
+type MethodName = Literal["rejection", "loclinear", "ridge", "neuralnet", "forest", "deep"]
+type KernelName = Literal["epanechnikov", "triangular", "biweight", "cosine", "gaussian"]
 
 MOST_HIDDEN_UNITS = 50
 FEWEST_TREES = 50  # so that every row is out of bag for some tree

@@ -60,7 +60,7 @@ class Posterior:
             ]
         return pd.DataFrame(rows, [*QUANTILE_NAMES, "mean", "mode"]).T.rename_axis("parameter")
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """Each parameter's posterior over its prior."""
         return plots.parameters.posteriors(self.samples, self.weights, self.prior, self.to_frame(), self.parameters)
 

@@ -1,7 +1,7 @@
 """Scenario probabilities from the nearest simulations: abc's postpr, and its cross-validation."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from pymethis.inference.methods import Method, accepted_share
 from pymethis.inference.neighbours import Neighbours
 from pymethis.inference.problems import Labels
 from pymethis.inference.selection import Classes, Scenarios, Statistics, classes_of, for_distances, warn
-from pymethis.messages import suggest
+from pymethis.messages import require_choice
 from pymethis.parallel import map_in_threads
 from pymethis.progress import tracked
 from pymethis.streams import generator, row_seeds
@@ -25,7 +25,7 @@ from pymethis.tables.targets import Observed, target_for
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-PostprMethod = Literal["rejection", "mnlogistic", "neuralnet"]
+type PostprMethod = Literal["rejection", "mnlogistic", "neuralnet"]
 
 _HIDDEN_UNITS = 5
 
@@ -52,7 +52,7 @@ class Probabilities:
         frame = pd.DataFrame({"probability": self.probabilities, "accepted": self.accepted})
         return frame.sort_values("probability", ascending=False, kind="stable")
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         return plots.scenarios.shares(self.probabilities, self.best, "Posterior probability")
 
     def __repr__(self) -> str:
@@ -76,7 +76,7 @@ class ProbabilityValidation:
         """By true scenario, the mean probability given to each."""
         return self.probabilities.groupby(level=0, sort=False).mean()
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         return plots.scenarios.confusion(self.confusion)
 
     def __repr__(self) -> str:
@@ -87,8 +87,7 @@ class ProbabilityValidation:
 
 
 def _settings(classes: Classes, method: str, tolerance: float | None, hidden_units: int | None) -> tuple[float, int]:
-    if method not in get_args(PostprMethod):
-        raise PymethisError(f"Unknown method {method!r}. {suggest(method, get_args(PostprMethod))}")
+    require_choice(method, PostprMethod, "method")
     if hidden_units is not None and method != "neuralnet":
         raise PymethisError(f"The method {method} has no use for hidden_units. Leave that out.")
     checked = Method(hidden_units=_HIDDEN_UNITS if hidden_units is None else hidden_units)

@@ -11,7 +11,7 @@ from pymethis.arrays import Values
 from pymethis.inference.neighbours import MedianDeviations, Neighbours
 from pymethis.inference.transforms import to_unbounded
 
-Labels = NDArray[np.intp]
+type Labels = NDArray[np.intp]
 
 
 class Forest(NamedTuple):

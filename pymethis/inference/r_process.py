@@ -37,7 +37,7 @@ class _Process:
             pickle.dump((function, arguments), self._process.stdin)
             self._process.stdin.flush()
             return pickle.load(self._process.stdout)
-        except (EOFError, BrokenPipeError):
+        except EOFError, BrokenPipeError:
             last_words = self._log.read_text(errors="replace").strip().splitlines()[-1:]
             cause = last_words[0] if last_words else "no message; it may have run out of memory"
             raise PymethisError(f"R stopped ({cause}). The built-in engine needs no R: --engine builtin.") from None

@@ -15,8 +15,8 @@ from pymethis.messages import list_some, suggest
 from pymethis.statistics.names import is_beyond_methis, is_of_paper
 from pymethis.tables.table import ReferenceTable
 
-Statistics = str | Sequence[str] | None
-Scenarios = str | Sequence[str] | Mapping[str, Sequence[str]] | None
+type Statistics = str | Sequence[str] | None
+type Scenarios = str | Sequence[str] | Mapping[str, Sequence[str]] | None
 
 FEWEST_ROWS = 10
 MANY_STATISTICS = 100

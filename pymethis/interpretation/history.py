@@ -47,7 +47,7 @@ class InferredHistory:
         """
         return self.bands.copy()
 
-    def to_demes(self, *, source_size: float = 10_000, split: float | None = None) -> "demes.Graph":
+    def to_demes(self, *, source_size: float = 10_000, split: float | None = None) -> demes.Graph:
         """The mean contributions and sizes, as a graph that msprime can run. Sexes and mating have no place in it.
 
         Args:
@@ -65,7 +65,7 @@ class InferredHistory:
             split = max(round(-2 * source_size * math.log1p(-self._divergence)), len(self._mean.sizes) + 1)
         return as_demes(self._mean, self._names, source_size=source_size, split=split)
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         return plots.populations.history(self.bands)
 
     def __repr__(self) -> str:

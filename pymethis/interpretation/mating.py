@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _DRAWS = 1000
 
 
-def plot_mating(table: ReferenceTable, posterior: Posterior) -> "Figure":
+def plot_mating(table: ReferenceTable, posterior: Posterior) -> Figure:
     """For each source, a couple's weight against the difference in their ancestry."""
     scenario = table.scenario(posterior.scenario)
     if scenario.mating is None:

@@ -55,12 +55,12 @@ class PredictiveCheck:
         frame = StatisticsCheck(self.simulated, self.observed).to_frame()
         return frame.loc[self.deviations.index].assign(deviations=self.deviations).rename_axis("statistic")
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """The statistics that lie farthest out."""
         names = self.deviations.index[:_PLOTTED]
         return plots.checks.statistics(self.simulated[names], self.observed[names])
 
-    def plot_profiles(self) -> "Figure":
+    def plot_profiles(self) -> Figure:
         """The tract-length profiles, observed and simulated."""
         frames = self.observed.to_frame().T, self.simulated
         observed, simulated = (profile_variant(frame, first_bin=True, divided=False) for frame in frames)

@@ -16,7 +16,7 @@ _MOST_DRAWS = 1000
 _MOST_SCENARIOS = 30
 
 
-def plot_scenarios(scenarios: Scenario | Iterable[Scenario], *, draws: int = 30, seed: int = 1) -> "Figure":
+def plot_scenarios(scenarios: Scenario | Iterable[Scenario], *, draws: int = 30, seed: int = 1) -> Figure:
     """A row of panels for each scenario: every source's contribution, the ancestry that follows, and the size."""
     listed = [scenarios] if isinstance(scenarios, Scenario) else list(scenarios)
     if not (1 <= draws <= _MOST_DRAWS and 1 <= len(listed) <= _MOST_SCENARIOS):

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from typing import TypeVar
 
 from pymethis.errors import PymethisError
 from pymethis.model.calendar import Calendar
@@ -10,13 +9,13 @@ from pymethis.model.contributions import Constant, Decreasing, Increasing, Pulse
 from pymethis.model.patterns import Pattern
 from pymethis.model.sizes import ChangingSize, Step, StepwiseSize
 
-Parsed = TypeVar("Parsed")
-
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _ANY_SIZE, _ANY_SHARE = (10.0, 5000.0), (0.0, 1.0)
 
 
-def parse_flag(flag: str, text: str, parse: Callable[[list[str], Calendar], Parsed], calendar: Calendar) -> Parsed:
+def parse_flag[Parsed](
+    flag: str, text: str, parse: Callable[[list[str], Calendar], Parsed], calendar: Calendar
+) -> Parsed:
     try:
         return parse([part.strip() for part in text.split("/")], calendar)
     except PymethisError as error:

@@ -89,6 +89,6 @@ def _read_row(path: Path) -> dict[str, float]:
         text = path.read_text("utf-8-sig").replace('"', "")
         names, cells = (line.split() for line in text.splitlines() if line.strip())
         row = dict(zip(names, (np.nan if cell == "NA" else float(cell) for cell in cells), strict=True))
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return {}
     return row if text[-1].isspace() else {}

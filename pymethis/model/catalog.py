@@ -56,7 +56,7 @@ class Catalog:
         scenarios = _ENTRIES[self.name](self.sources, self.shared)
         return {scenario.name: scenario for scenario in scenarios}
 
-    def for_sources(self, sources: Sequence[str]) -> "Catalog":
+    def for_sources(self, sources: Sequence[str]) -> Catalog:
         """The same scenarios, named after other sources."""
         return self if tuple(sources) == self.sources else replace(self, sources=tuple(sources))
 

@@ -207,4 +207,4 @@ def _patterns(written: Any) -> tuple[Flow, ...]:
 
 
 # One pattern or several, which add up.
-Contribution = Annotated[tuple[Flow, ...], PlainValidator(_patterns), AS_TABLES]
+type Contribution = Annotated[tuple[Flow, ...], PlainValidator(_patterns), AS_TABLES]

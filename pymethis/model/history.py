@@ -43,7 +43,7 @@ class History:
     female_excess: NDArray[np.float64] | None = None
     mating: MatingKernel | None = None
 
-    def __getitem__(self, row: int) -> "History":
+    def __getitem__(self, row: int) -> History:
         mutation = {name: values[row] for name, values in self.mutation.items()}
         excess = None if self.female_excess is None else self.female_excess[row]
         mating = self.mating and MatingKernel(self.mating.metric[row], self.mating.shift[row])

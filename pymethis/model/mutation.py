@@ -12,11 +12,11 @@ from pymethis.model.priors import AS_WRITTEN, Fixed, Prior, prior_between
 LONGEST_ALLELE = 30_000
 LONGEST_MOTIF = 100
 
-_Rate = Annotated[Prior, PlainValidator(prior_between(0, 0.1)), AS_WRITTEN]
-_Variation = Annotated[Prior, PlainValidator(prior_between(0, 3)), AS_WRITTEN]
-_Geometric = Annotated[Prior, PlainValidator(prior_between(0, 0.99)), AS_WRITTEN]
-_Motif = Annotated[Prior, PlainValidator(prior_between(1, LONGEST_MOTIF, whole=True)), AS_WRITTEN]
-_Length = Annotated[Prior, PlainValidator(prior_between(1, LONGEST_ALLELE, whole=True)), AS_WRITTEN]
+type _Rate = Annotated[Prior, PlainValidator(prior_between(0, 0.1)), AS_WRITTEN]
+type _Variation = Annotated[Prior, PlainValidator(prior_between(0, 3)), AS_WRITTEN]
+type _Geometric = Annotated[Prior, PlainValidator(prior_between(0, 0.99)), AS_WRITTEN]
+type _Motif = Annotated[Prior, PlainValidator(prior_between(1, LONGEST_MOTIF, whole=True)), AS_WRITTEN]
+type _Length = Annotated[Prior, PlainValidator(prior_between(1, LONGEST_ALLELE, whole=True)), AS_WRITTEN]
 
 
 class Mutation(Priors):

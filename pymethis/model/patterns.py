@@ -1,7 +1,7 @@
 """What all patterns share. A pattern is a prior over how one quantity runs through time."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -147,10 +147,7 @@ def _ordered_times(streams: Streams, calendar: Calendar, generations: Values, na
     return dict(zip(names, subset.T[::-1] if calendar.counts_back else subset.T, strict=True))
 
 
-Kind = TypeVar("Kind", bound=Pattern)
-
-
-def build_pattern(fields: Any, kinds: Mapping[str, type[Kind]]) -> Kind:
+def build_pattern[Kind: Pattern](fields: Any, kinds: Mapping[str, type[Kind]]) -> Kind:
     """A pattern from its table in a study file."""
     if type(fields) in kinds.values():
         return fields

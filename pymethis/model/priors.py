@@ -177,12 +177,12 @@ def _time(value: Any) -> Prior:
 
 
 AS_WRITTEN = PlainSerializer(_as_written)
-Share = Annotated[Prior, PlainValidator(prior_between(0, 1)), AS_WRITTEN]
-Shares = Annotated[Prior | dict[str, Prior], PlainValidator(priors_by_source(0, 1)), AS_WRITTEN]
-Curvature = Annotated[Prior, PlainValidator(prior_between(0, 0.5)), AS_WRITTEN]
-Duration = Annotated[Prior, PlainValidator(prior_between(1, MAX_GENERATIONS, whole=True)), AS_WRITTEN]
-Time = Annotated[Prior, PlainValidator(_time), AS_WRITTEN]
-Size = Annotated[Prior, PlainValidator(prior_between(MIN_SIZE, MAX_SIZE, whole=True)), AS_WRITTEN]
+type Share = Annotated[Prior, PlainValidator(prior_between(0, 1)), AS_WRITTEN]
+type Shares = Annotated[Prior | dict[str, Prior], PlainValidator(priors_by_source(0, 1)), AS_WRITTEN]
+type Curvature = Annotated[Prior, PlainValidator(prior_between(0, 0.5)), AS_WRITTEN]
+type Duration = Annotated[Prior, PlainValidator(prior_between(1, MAX_GENERATIONS, whole=True)), AS_WRITTEN]
+type Time = Annotated[Prior, PlainValidator(_time), AS_WRITTEN]
+type Size = Annotated[Prior, PlainValidator(prior_between(MIN_SIZE, MAX_SIZE, whole=True)), AS_WRITTEN]
 
 ANY_SHARE = Uniform(0, 1)
 ANY_CURVATURE = Uniform(0, 0.5)

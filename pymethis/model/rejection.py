@@ -9,9 +9,9 @@ from pymethis.arrays import Values
 from pymethis.errors import PymethisError
 from pymethis.streams import Streams, row_seeds
 
-Draws = dict[str, Values]
-Draw = Callable[[Streams], Draws]
-Constraint = Callable[[Draws], NDArray[np.bool_]]
+type Draws = dict[str, Values]
+type Draw = Callable[[Streams], Draws]
+type Constraint = Callable[[Draws], NDArray[np.bool_]]
 
 _PROBE_ROWS = 4_000
 _FEWEST_VALID = 2

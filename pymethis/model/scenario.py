@@ -132,14 +132,14 @@ class Scenario(Record):
         flows = (flow for patterns in self.contributions.values() for flow in patterns)
         return bool(self.female_share or self.mating or any(flow.sex for flow in flows))
 
-    def founded_as(self, shares: Sequence[float]) -> "Scenario":
+    def founded_as(self, shares: Sequence[float]) -> Scenario:
         """With the founding fixed at these shares of its sources, to three decimals."""
         founding = dict(
             zip(self.sources[:-1], np.diff(np.cumsum([0, *shares]).round(3)).round(3).tolist(), strict=False)
         )
         return Scenario(**dict(self) | {"founding": founding})
 
-    def for_sources(self, sources: Sequence[str]) -> "Scenario":
+    def for_sources(self, sources: Sequence[str]) -> Scenario:
         """This scenario, with histories whose columns follow `sources`."""
         if tuple(sources) == self.sources:
             return self

@@ -161,4 +161,4 @@ def _size(fields: Any) -> SizePattern:
     return ConstantSize(people=fields)
 
 
-PopulationSize = Annotated[SizePattern, PlainValidator(_size), AS_TABLES]
+type PopulationSize = Annotated[SizePattern, PlainValidator(_size), AS_TABLES]

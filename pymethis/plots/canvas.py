@@ -4,14 +4,11 @@ import functools
 import io
 import math
 from collections.abc import Callable
-from typing import ParamSpec
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
-
-Arguments = ParamSpec("Arguments")
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 _SOURCE_COLOURS = ("#D55E00", "#0072B2", "#CC79A7", "#E69F00", "#56B4E9")
@@ -38,7 +35,7 @@ class _Figure(Figure):
         return buffer.getvalue()
 
 
-def styled(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
+def styled[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
     @functools.wraps(draw)
     def with_style(*arguments: Arguments.args, **options: Arguments.kwargs) -> Figure:
         with mpl.rc_context(_STYLE):  # type: ignore[arg-type]

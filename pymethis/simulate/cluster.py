@@ -38,9 +38,7 @@ class _Bench:
         return list(simulator.simulate(scenario, rows))
 
 
-def simulate_on_cluster(
-    job: Job, wanted: Sequence[tuple[Scenario, Rows]], scheduler: Any
-) -> Generator[Batch, None, None]:
+def simulate_on_cluster(job: Job, wanted: Sequence[tuple[Scenario, Rows]], scheduler: Any) -> Generator[Batch]:
     """`scheduler` is a Dask client, or the address of a scheduler. Dask repeats the tasks of a worker that dies."""
     distributed = import_extra("distributed", "dask", "Running on a cluster")
     with ExitStack() as stack:

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from pymethis.kernels.jit import inline, kernel, vector_kernel
 
-Points = NDArray[np.float64]
-Numbers = NDArray[np.int32]
-Whole = NDArray[np.int64]
+type Points = NDArray[np.float64]
+type Numbers = NDArray[np.int32]
+type Whole = NDArray[np.int64]
 
 _MOST_PARTNERS = 1 << 16
 _ROUNDS = 20  # of rejection, after which a chooser gets a table of their own

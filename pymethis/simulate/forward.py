@@ -17,7 +17,7 @@ from pymethis.simulate.couples import choose_partners
 from pymethis.simulate.crossovers import Crossovers, draw_meioses
 from pymethis.simulate.pedigree import Pedigree
 
-Numbers = NDArray[np.int32]
+type Numbers = NDArray[np.int32]
 
 _BORN_HERE = 0
 

@@ -13,7 +13,7 @@ from pymethis.kernels.jit import inline, kernel
 from pymethis.kernels.simd import address_of, load, prefetch, store
 from pymethis.simulate.crossovers import Crossovers
 
-Numbers = NDArray[np.int32]
+type Numbers = NDArray[np.int32]
 
 _GRAIN_BITS = 5  # crossovers fall between sites to within 0.05 cM
 _AHEAD = 24  # pieces whose alleles are on their way from memory

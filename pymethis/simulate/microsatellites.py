@@ -12,7 +12,7 @@ from pymethis.simulate.pedigree import Pedigree, Placer
 from pymethis.simulate.planes import choose_loci
 from pymethis.sources.reservoir import Reservoir
 
-Numbers = NDArray[np.int64]
+type Numbers = NDArray[np.int64]
 
 
 class MicrosatelliteInheritance:

@@ -11,7 +11,7 @@ from pymethis.simulate._meioses import BANKS
 from pymethis.simulate._migrants import pair_off
 from pymethis.simulate._pedigree import trace_ancestors
 
-Places = NDArray[np.int32]
+type Places = NDArray[np.int32]
 
 MAX_ANCESTORS = 20_000_000  # generations times size
 UNSHARED_GENERATIONS = 2  # parents and grandparents

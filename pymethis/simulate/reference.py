@@ -100,9 +100,7 @@ def simulate(
     return rows.table(below=simulations)
 
 
-def _simulate_here(
-    job: Job, wanted: Sequence[tuple[Scenario, Rows]], workers: int | None
-) -> Generator[Batch, None, None]:
+def _simulate_here(job: Job, wanted: Sequence[tuple[Scenario, Rows]], workers: int | None) -> Generator[Batch]:
     simulator = Simulator(job, workers)
     for scenario, rows in wanted:
         yield from simulator.simulate(scenario, rows)

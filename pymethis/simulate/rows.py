@@ -31,7 +31,7 @@ from pymethis.statistics.tracts import tract_statistics
 from pymethis.streams import Streams, row_seeds
 from pymethis.tables.rows import Batch
 
-Rows = NDArray[np.int64]
+type Rows = NDArray[np.int64]
 
 _VALUES_PER_DRAW = 1_000_000  # rows times generations times sources, which bounds the memory of redrawing
 _SECONDS_PER_TASK = 0.05

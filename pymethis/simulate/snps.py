@@ -20,7 +20,7 @@ from pymethis.simulate.planes import choose_loci, keep_loci, lay_gaps
 from pymethis.sources.reservoir import Reservoir
 from pymethis.sources.uncertainty import choose_variants
 
-Traced = tuple[NDArray[np.int32], NDArray[np.bool_]]
+type Traced = tuple[NDArray[np.int32], NDArray[np.bool_]]
 
 
 class _Memory:

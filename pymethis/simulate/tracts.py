@@ -13,7 +13,7 @@ from pymethis.simulate._tracts import trace_pieces
 from pymethis.simulate.crossovers import Crossovers, draw_meioses
 from pymethis.simulate.pedigree import Pedigree
 
-Numbers = NDArray[np.int32]
+type Numbers = NDArray[np.int32]
 
 
 def carriers(males: NDArray[np.bool_], *, is_x: bool) -> Numbers:

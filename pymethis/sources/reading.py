@@ -20,7 +20,7 @@ from pymethis.sources.reservoir import Reservoir
 from pymethis.sources.trees import from_trees, sampled_populations
 from pymethis.tables.formats import load_columns
 
-Wanted = Mapping[str, str | int] | Sequence[str]
+type Wanted = Mapping[str, str | int] | Sequence[str]
 
 
 def read_reservoir(source: Any, *, sources: Wanted, motif: int | None = None) -> Reservoir:

@@ -81,7 +81,7 @@ class Reservoir:
         return "snps" if self.lengths is None else "microsatellites"
 
     @classmethod
-    def of_data(cls, data: Dataset) -> "Reservoir":
+    def of_data(cls, data: Dataset) -> Reservoir:
         """Endless sources with the allele frequencies of their samples."""
         if data.is_planned:
             raise PymethisError("A planned design has no genotypes of its own. Give its `reservoir` too.")
@@ -93,7 +93,7 @@ class Reservoir:
         return cls.of_alleles(origin, data.sources, alleles.loci, alleles.lengths, shares, sample.motifs)
 
     @classmethod
-    def behind_data(cls, data: Dataset, seed: int) -> "Reservoir":
+    def behind_data(cls, data: Dataset, seed: int) -> Reservoir:
         """Endless sources of which the data's are a sample, and for which those may only stand in."""
         exact = cls.of_data(data)
         if not isinstance(data.sample, SnpSample) or (sampled := exact.frequencies) is None:
@@ -115,7 +115,7 @@ class Reservoir:
         lengths: NDArray[Any],
         shares: NDArray[Any],
         motifs: NDArray[np.int64] | None = None,
-    ) -> "Reservoir":
+    ) -> Reservoir:
         """Endless sources of microsatellites, from each allele's locus, length and (sources, alleles) frequency."""
         options = pd.Series(loci).groupby(loci).cumcount().to_numpy()
         shape = (int(loci.max()) + 1, len(sources), options.max() + 1)
@@ -125,7 +125,7 @@ class Reservoir:
         return cls(origin, tuple(sources), len(table), frequencies, lengths=table, motifs=motifs)
 
     @classmethod
-    def of_snps(cls, origin: str, haplotypes: Mapping[str, Sequence[NDArray[np.uint8]]], loci: int) -> "Reservoir":
+    def of_snps(cls, origin: str, haplotypes: Mapping[str, Sequence[NDArray[np.uint8]]], loci: int) -> Reservoir:
         """Finite sources, from each haplotype's alleles packed in little-endian bits."""
         rows = tuple(map(len, haplotypes.values()))
         words = aligned_words(len(rows), chunk_count(loci), max(rows), CHUNK_WORDS)
@@ -137,7 +137,7 @@ class Reservoir:
         return cls(origin, tuple(haplotypes), loci, haplotypes=words, rows=rows)
 
     @classmethod
-    def of_lengths(cls, origin: str, haplotypes: Mapping[str, NDArray[np.int16]], motif: int | None) -> "Reservoir":
+    def of_lengths(cls, origin: str, haplotypes: Mapping[str, NDArray[np.int16]], motif: int | None) -> Reservoir:
         """Finite sources, from each one's (rows, loci) microsatellite lengths."""
         rows, loci = tuple(map(len, haplotypes.values())), next(iter(haplotypes.values())).shape[1]
         table = np.full((loci, len(rows), max(rows)), MISSING, np.int16)
@@ -152,7 +152,7 @@ class Reservoir:
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
-    def for_data(self, data: Dataset, seed: int, *, is_linked: bool = False) -> "Reservoir":
+    def for_data(self, data: Dataset, seed: int, *, is_linked: bool = False) -> Reservoir:
         """With the data's order of sources, and the data's own loci if it names them."""
         if set(self.sources) != set(data.sources):
             raise PymethisError(
@@ -170,7 +170,7 @@ class Reservoir:
             return reservoir.with_loci(chosen)
         return reservoir
 
-    def for_sample(self, like: Sample, seed: int) -> "Reservoir":
+    def for_sample(self, like: Sample, seed: int) -> Reservoir:
         """Checked to have room for such a sample, and thinned if it has far more loci."""
         if self.markers != like.markers:
             raise PymethisError(f"{self.origin} holds {self.markers}, but {like.markers} are to be simulated.")
@@ -190,7 +190,7 @@ class Reservoir:
             return self
         return self.with_loci(np.sort(generator(seed, "pool").choice(self.loci, pool, replace=False)))
 
-    def painted(self, source: int) -> "Reservoir":
+    def painted(self, source: int) -> Reservoir:
         """The same shape, with allele 1 in one source and allele 0 in the others."""
         is_source = np.arange(len(self.sources)) == source
         if self.lengths is not None:
@@ -215,7 +215,7 @@ class Reservoir:
             )
         return found if found[0] >= 0 else None
 
-    def _reordered(self, sources: Sequence[str]) -> "Reservoir":
+    def _reordered(self, sources: Sequence[str]) -> Reservoir:
         if tuple(sources) == self.sources:
             return self
         order, axis = [self.sources.index(source) for source in sources], 0 if self.lengths is None else 1
@@ -223,7 +223,7 @@ class Reservoir:
         moved = {name: array.take(order, axis) for name, array in arrays.items() if array is not None}
         return replace(self, sources=tuple(sources), rows=self.rows and tuple(self.rows[i] for i in order), **moved)
 
-    def with_loci(self, loci: NDArray[np.intp]) -> "Reservoir":
+    def with_loci(self, loci: NDArray[np.intp]) -> Reservoir:
         axis = 1 if self.lengths is None else 0
         arrays = {name: getattr(self, name) for name in ("frequencies", "lengths", "motifs")}
         taken = {name: array.take(loci, axis) for name, array in arrays.items() if array is not None}

@@ -9,7 +9,7 @@ from pymethis.kernels.jit import inline, kernel, vector_kernel
 from pymethis.kernels.moments import covariance, dot, mean
 from pymethis.statistics.frequencies import FrequencySums
 
-Sizes = NDArray[np.int64]
+type Sizes = NDArray[np.int64]
 
 _SHAPE, _DECILES = 5, 11
 

@@ -12,7 +12,7 @@ from pymethis.arrays import Values
 from pymethis.kernels.jit import inline, vector_kernel
 from pymethis.kernels.moments import total
 
-Counts = NDArray[np.uint16]
+type Counts = NDArray[np.uint16]
 
 
 class FrequencySums(NamedTuple):

@@ -8,7 +8,7 @@ from pymethis.data.tracts import Columns
 from pymethis.kernels.jit import kernel, vector_kernel
 from pymethis.statistics.scores import LANES
 
-Bounds = NDArray[np.int64]
+type Bounds = NDArray[np.int64]
 
 WINDOW_CM = 1.0
 DISTANCES = (2, 4, 8, 16, 32, 64, 128)  # windows

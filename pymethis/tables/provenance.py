@@ -44,7 +44,7 @@ class DataRecord(Record):
     design_fingerprint: str
 
     @classmethod
-    def of(cls, data: Evidence) -> "DataRecord":
+    def of(cls, data: Evidence) -> DataRecord:
         people = dict.fromkeys(data.sources, 0) | {data.admixed: data.people}
         fields: dict[str, Any] = {"people": people, "populations": {name: (name,) for name in people}}
         if genotypes := data.genotypes:
@@ -91,7 +91,7 @@ class Provenance(Record):
         like_methis: bool,
         study: str | None,
         shard: tuple[int, int] | None = None,
-    ) -> "Provenance":
+    ) -> Provenance:
         observed = summarize(data, like_methis=like_methis)
         return cls(
             format_version=FORMAT_VERSION,
@@ -112,7 +112,7 @@ class Provenance(Record):
     def has_observed(self) -> bool:
         return any(value is not None for value in self.observed.values())
 
-    def conflict_with(self, other: "Provenance") -> str | None:
+    def conflict_with(self, other: Provenance) -> str | None:
         """Why rows made under `other` could differ from rows made under this, if they could."""
         for field in ("pymethis_version", "seed", "like_methis"):
             if getattr(other, field) != getattr(self, field):

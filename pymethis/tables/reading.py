@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,8 @@ from pymethis.tables.formats import as_numbers, holds_numbers, load_columns
 from pymethis.tables.provenance import FORMAT_VERSION, Provenance
 from pymethis.tables.table import LIKE_METHIS_KEY, METADATA_KEY, ReferenceTable
 
-Table: TypeAlias = ReferenceTable | pd.DataFrame | pa.Table | PathLike
-Bounds = Prior | tuple[float, float] | None
+type Table = ReferenceTable | pd.DataFrame | pa.Table | PathLike
+type Bounds = Prior | tuple[float, float] | None
 
 _ONLY_SCENARIO = "model"
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pymethis.tables.provenance import Provenance
 from pymethis.tables.table import ReferenceTable
 
-Numbers = NDArray[np.int64]
+type Numbers = NDArray[np.int64]
 
 
 class Batch(NamedTuple):

@@ -15,7 +15,7 @@ from pymethis.tables.rows import Numbers, RowSet
 from pymethis.tables.store import saving
 from pymethis.tables.table import ReferenceTable
 
-Shard = tuple[int, int] | None
+type Shard = tuple[int, int] | None
 
 
 def parse_shard(shard: str | tuple[int, int] | None) -> Shard:

@@ -38,7 +38,7 @@ class ReferenceTable:
     like_methis: bool = False
 
     @classmethod
-    def described_by(cls, provenance: Provenance, frame: pd.DataFrame) -> "ReferenceTable":
+    def described_by(cls, provenance: Provenance, frame: pd.DataFrame) -> ReferenceTable:
         return cls(
             frame,
             tuple(provenance.observed),

@@ -1,7 +1,7 @@
 """Observed statistics, in whatever form they come, checked against a table."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from pymethis.statistics.observed import summarize
 from pymethis.tables.formats import as_numbers, load_columns
 from pymethis.tables.table import ReferenceTable
 
-Observed: TypeAlias = Data | pd.DataFrame | pd.Series | Mapping[str, float] | PathLike | None
+type Observed = Data | pd.DataFrame | pd.Series | Mapping[str, float] | PathLike | None
 
 _STANDARD_DEVIATIONS_TO_REFUSE = 8
 _ROWS_TO_JUDGE_BY = 30

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pymethis.errors import PymethisError
 
-Segments: TypeAlias = pa.Table
+type Segments = pa.Table
 _TEXTS = ("sample", "haplotype", "chromosome", "label", "sex")
 _PLACES = ("start", "end", "start_cm", "end_cm")
 

@@ -22,7 +22,7 @@ from pymethis.data.calls import (
 from pymethis.data.formats.vcf import refuse_cut_bgzf
 from pymethis.errors import PymethisError, import_extra
 
-_Extract = Callable[[Any, int], Any]  # from a record and its number of samples
+type _Extract = Callable[[Any, int], Any]  # from a record and its number of samples
 
 
 class HtslibFile(GenotypeFile):

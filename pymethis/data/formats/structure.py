@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pymethis.data.calls import MISSING, Calls, CallTable, unplaced_sites
 from pymethis.errors import PymethisError
 
-Cells = NDArray[np.str_]
+type Cells = NDArray[np.str_]
 
 _MOST_LABELS = 5
 _WHOLE = r"-?\d{1,4}|NA|na"
@@ -91,7 +91,7 @@ def _numbers(path: Path, body: dict[int, list[str]]) -> tuple[Cells, Calls]:
     for row, (line, cells) in zip(numbers, body.items(), strict=True):
         try:
             row[:] = np.array(cells[1:], np.int16)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             for column, cell in enumerate(cells[1:]):
                 if re.fullmatch(_WHOLE, cell, re.ASCII):
                     row[column] = MISSING if cell.isalpha() else int(cell)
@@ -104,7 +104,7 @@ def _numbers(path: Path, body: dict[int, list[str]]) -> tuple[Cells, Calls]:
 
 def _has_two_rows(path: Path, names: list[str], lines: list[int]) -> bool:
     paired = [one == other for one, other in zip(names[::2], [*names[1::2], None], strict=False)]
-    if not all(paired) and (paired[0] or 2 * sum(map(str.__eq__, names, names[1:])) > len(paired)):
+    if not all(paired) and (paired[0] or 2 * sum(map(str.__eq__, names, names[1:], strict=False)) > len(paired)):
         row = 2 * paired.index(False)
         raise PymethisError(
             f"{path}, line {lines[row]}: {names[row]} has one row, where others have two. Add the other."
