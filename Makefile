@@ -2,6 +2,8 @@ ENV := .venv
 export PATH := $(CURDIR)/$(ENV)/bin:$(PATH)
 # builtin finishes in minutes; ENGINE=r runs the original abcrf and abc.
 ENGINE ?= builtin
+# These try to lead the kernels astray, so they run with Numba's bounds checks.
+GUARDS := tests/test_guards.py tests/test_parsers.py
 
 .PHONY: demo test setup
 
@@ -13,7 +15,8 @@ test: setup
 	$(ENV)/bin/ruff check .
 	$(ENV)/bin/ruff format --check .
 	$(ENV)/bin/mypy
-	$(ENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(ENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(addprefix --ignore=,$(GUARDS))
+	NUMBA_BOUNDSCHECK=1 $(ENV)/bin/pytest --numprocesses auto --maxprocesses 2 --dist loadfile $(GUARDS)
 
 setup: $(ENV)/.installed
 	@if test -x $(ENV)/bin/Rscript; then $(ENV)/bin/Rscript scripts/install_abc.R; fi

@@ -25,6 +25,7 @@ from pymethis.simulate.rows import Job, Simulator
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 ORACLE = ROOT / "tests/oracle"
+RELEASE = ROOT / "tests/release"
 REPLICATES = ORACLE / "methis/replicates"
 SHARED_DATA = ROOT.parent / "shared/data"
 needs_shared_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the real data sets are not in ../shared/data")
@@ -129,7 +130,7 @@ def write_vcf(path, names, dosages):
 
 
 def write_populations(path, names, populations):
-    path.write_text("".join(map("{}\t{}\n".format, names, populations)), encoding="utf-8")
+    path.write_text("".join(map("{}\t{}\n".format, names, populations, strict=True)), encoding="utf-8")
 
 
 def assert_mean_is(values, expected, *, errors=4.5):

@@ -3,23 +3,58 @@
 import ast
 import graphlib
 import re
+from importlib.util import resolve_name
 
+import pytest
 from helpers import ROOT
 
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in ROOT.glob("pymethis/**/*.py")
+}
+TABLE = re.findall(r"(?m)^\| (`.*?) \|", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"))
+ORDER = [name for row in TABLE for name in re.findall(r"`(\w+)", row)]
+API = "pymethis"  # it reaches every part, so only the command line may use it
 
-def imports():
-    modules = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in ROOT.glob("pymethis/**/*.py")}
-    for module, path in modules.items():
-        nodes = [node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.ImportFrom)]
-        names = {name for node in nodes for name in (node.module, *(f"{node.module}.{one.name}" for one in node.names))}
-        yield module, {name for name in names if name in modules or f"{name}.__init__" in modules} - {"pymethis"}
+
+def imported_by(module, source):
+    package = module if MODULES[module].name == "__init__.py" else module.rpartition(".")[0]
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            parent = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (name if (name := f"{parent}.{alias.name}") in MODULES else parent for alias in node.names)
+
+
+def rank(module):
+    return ORDER.index("cli" if module == API else module.split(".")[1])
+
+
+def used_out_of_order(module, source):
+    return [name for name in imported_by(module, source) if name in MODULES and rank(name) > rank(module)]
 
 
 def test_each_part_uses_only_those_above_it():
-    rows = re.findall(r"(?m)^\| (`.*?) \|", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"))
-    order = [name for row in rows for name in re.findall(r"`(\w+)", row)]
-    graph = dict(imports())
-    for module, used in graph.items():
-        if not (part := module.split(".")[1]).startswith("__"):
-            assert not [name for name in used if order.index(name.split(".")[1]) > order.index(part)], module
+    sources = {module: path.read_bytes() for module, path in MODULES.items() if module != "pymethis.__main__"}
+    assert not {module: used for module, source in sources.items() if (used := used_out_of_order(module, source))}
+    graph = {module: set(imported_by(module, source)) for module, source in sources.items()}
     graphlib.TopologicalSorter(graph).prepare()
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "import pymethis.analysis",
+        "import pymethis as pm",
+        "from pymethis.analysis import run",
+        "from pymethis import analysis",
+        "from pymethis import run",
+        "from pymethis import report",
+        "from .. import analysis",
+        "from ..report.page import render_report",
+        "def late():\n    import pymethis.cli.main",
+    ],
+)
+def test_every_way_of_importing_a_later_part_is_seen(fault):
+    assert used_out_of_order("pymethis.model.history", fault)

@@ -1,7 +1,10 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import ast
+import inspect
 import re
 import tomllib
+from annotationlib import Format, get_annotations
 
 import pytest
 from helpers import PAGES, ROOT, blocks
@@ -31,15 +34,21 @@ def test_the_scenario_in_toml_is_the_one_in_python():
 
 
 def test_every_type_of_ours_that_a_function_returns_is_public():
-    returned = {getattr(getattr(pm, name), "__annotations__", {}).get("return") for name in pm.__all__}
+    functions = [getattr(pm, name) for name in pm.__all__ if inspect.isfunction(getattr(pm, name))]
+    returned = {get_annotations(function, format=Format.FORWARDREF).get("return") for function in functions}
     ours = {kind.__name__ for kind in returned if getattr(kind, "__module__", "").startswith("pymethis")}
     assert len(ours) > 20 and ours <= set(pm.__all__)
 
 
-def test_every_public_name_is_on_the_api_page_and_has_help():
-    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/api.md").read_text(encoding="utf-8")))
-    assert set(pm.__all__) - listed == {"__version__"}
-    assert not [name for name in pm.__all__ if not getattr(pm, name).__doc__]
+def test_the_api_page_lists_exactly_the_public_names():
+    table = (ROOT / "docs/api.md").read_text(encoding="utf-8").partition("| Job |")[2]
+    assert set(re.findall(r"`(\w+)`", table)) - {"ValueError"} == set(pm.__all__) - {"__version__"}
+
+
+@pytest.mark.parametrize("name", sorted(set(pm.__all__) - {"__version__"}))
+def test_a_public_name_has_a_docstring_in_its_source(name):
+    """`__doc__` would not tell, since a dataclass makes one up."""
+    assert ast.get_docstring(ast.parse(inspect.getsource(getattr(pm, name))).body[0])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,7 +1,6 @@
 """The kernels do not check their indices, so nothing that the public API accepts may lead them astray."""
 
-import warnings
-from contextlib import suppress
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -12,23 +11,27 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pymethis as pm
+from pymethis.hmm.panels import _thin
+from pymethis.simulate.pedigree import size_needed
 
 FOUNDED = {"name": "x", "generations": 3, "size": 50, "founding": {"A": 0.4, "B": 0.6}}
 SHARES = st.sampled_from([0, 1e-300, 0.5, 1])
 
 
 @st.composite
-def scenarios(draw):
-    sources = "ABC"[: draw(st.integers(2, 3))]
-    fields = {"name": "x", "sources": list(sources), "founding": {"A": draw(SHARES)}}
-    fields |= {"generations": draw(st.sampled_from([1, 2, [1, 4], 40])), "size": draw(st.sampled_from([4, 9, 20, 300]))}
+def scenarios(draw, sources, people, like_methis):
+    """Valid ones only, down to the smallest population that holds the sample."""
+    founding = {"A": draw(SHARES)} | ({"B": 0} if sources == 3 else {})
+    fields = {"name": "x", "sources": list("ABC"[:sources]), "founding": founding}
+    fields["generations"] = draw(st.sampled_from([1, 2, [1, 4], 40]))
+    fields["size"] = max(size_needed(people, like_methis=like_methis), draw(st.sampled_from([4, 21, 300])))
     if draw(st.booleans()):
         fields["contributions"] = {"B": {"pattern": "constant", "share": draw(SHARES)}}
     if draw(st.booleans()):
         fields["female_share"] = {"A": draw(SHARES)}
-    if draw(st.booleans()):
-        fields["mating"] = {"assortment": draw(SHARES), "sex_bias": draw(st.sampled_from([0, -0.4]))}
-    return fields
+    if not like_methis and draw(st.booleans()):
+        fields["mating"] = {"assortment": draw(SHARES), "sex_bias": {"A": draw(st.sampled_from([0, -0.4]))}}
+    return pm.Scenario(**fields)
 
 
 @st.composite
@@ -47,28 +50,37 @@ def evidence(draw, sources):
     return data.bootstrap(loci, seed=1, chromosomes=chromosomes) if kind == "linked" else data
 
 
-@given(fields=scenarios(), like_methis=st.booleans(), drawn=st.data())
-def test_a_design_at_its_extremes_is_simulated_or_refused(fields, like_methis, drawn):
-    with suppress(pm.PymethisError), warnings.catch_warnings(action="ignore"):
-        data = drawn.draw(evidence(len(fields["sources"])))
-        assert len(pm.simulate(pm.Scenario(**fields), like=data, simulations=3, seed=1, like_methis=like_methis)) == 3
+@pytest.mark.skipif("NUMBA_BOUNDSCHECK" not in os.environ, reason="`make test` runs this file with bounds checks")
+def test_an_index_out_of_bounds_is_caught_even_if_kernels_are_cached():
+    with pytest.raises(IndexError):
+        _thin(np.arange(3.0), np.ones(3), np.ones(2, bool), 0.0)
 
 
+@pytest.mark.filterwarnings("ignore")
+@given(sources=st.integers(2, 3), like_methis=st.booleans(), drawn=st.data())
+def test_a_valid_design_at_its_extremes_is_simulated(sources, like_methis, drawn):
+    data = drawn.draw(evidence(sources))
+    scenario = drawn.draw(scenarios(sources, len(data.names), like_methis))
+    table = pm.simulate(scenario, like=data, simulations=3, seed=1, like_methis=like_methis)
+    assert len(table) == 3 and table.frame[list(table.statistics)].notna().any(axis=1).all()
+
+
+@pytest.mark.filterwarnings("ignore")
 @given(
-    rows=st.sampled_from([10, 11, 60]),
+    rows=st.sampled_from([25, 26, 60]),
     values=st.sampled_from([0, 1e-320, 1e300, np.inf, np.nan]),
     share=st.sampled_from([0.1, 0.5, 1]),
     method=st.sampled_from(["rejection", "loclinear", "ridge", "neuralnet", "forest", "deep"]),
 )
-def test_a_table_of_extreme_values_is_analysed_or_refused(rows, values, share, method):
+def test_a_table_with_a_statistic_of_extreme_values_is_analysed(rows, values, share, method):
     random = np.random.default_rng(1)
     frame = pd.DataFrame(random.random((2 * rows, 3)), columns=["p", "x", "y"]).assign(scenario=["a", "b"] * rows)
     frame.loc[random.random(2 * rows) < share, "x"] = values
-    table, observed = pm.read_table(frame, parameters=["p"]), {"x": values, "y": 0.5}
-    settings = {"method": method, "engine": "builtin"} | ({"epochs": 1} if method == "deep" else {})
-    with suppress(pm.PymethisError), warnings.catch_warnings(action="ignore"):
-        assert len(pm.estimate(table, observed, scenario="a", **settings).to_frame()) == 1
-        assert pm.choose(table, observed, trees=50, engine="builtin").best in "ab"
+    table, observed = pm.read_table(frame, parameters={"p": (0, 1)}), {"x": values, "y": 0.5}
+    settings = {"deep": {"epochs": 1, "tolerance": 1}, "forest": {}}.get(method, {"tolerance": 1})
+    posterior = pm.estimate(table, observed, scenario="a", method=method, engine="builtin", **settings)
+    assert 0 <= posterior.to_frame().loc["p", "median"] <= 1
+    assert pm.choose(table, observed, trees=50, engine="builtin").best in "ab"
 
 
 def spoiled(array, value):

@@ -4,35 +4,33 @@ import hashlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.core import event
 
 from pymethis.progress import say
 
-Function = TypeVar("Function", bound=Callable[..., object])
-
 _OPTIONS = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., object]](function: Function) -> Function:
     """Compile for this processor, with IEEE arithmetic."""
     return _cached(function, fastmath=False)  # if unset, it would follow whichever caller was compiled first
 
 
-def vector_kernel(function: Function) -> Function:
+def vector_kernel[Function: Callable[..., object]](function: Function) -> Function:
     """Compile with sums free to be reordered, which lets them use vector instructions."""
     # Each caller holds its own copy, with its own order. Unless that is inlined, the first to be loaded serves all.
     return _cached(function, fastmath={"reassoc", "contract", "nsz"}, forceinline=True)
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., object]](function: Function) -> Function:
     """Compile a step of an inner loop into its callers, which must be kernels of one kind."""
     return numba.njit(**_OPTIONS, forceinline=True, no_cpython_wrapper=True)(function)
 
 
-def _cached(function: Function, **options: Any) -> Function:
+def _cached[Function: Callable[..., object]](function: Function, **options: Any) -> Function:
     # Numba names its cache after the function, and would not notice a new version of a file that this one calls into.
     function.__qualname__ += f"_{_kernels_digest()}"
     try:
@@ -45,9 +43,9 @@ def _cached(function: Function, **options: Any) -> Function:
 @cache
 def _kernels_digest() -> str:
     texts = (path.read_bytes() for path in sorted(Path(__file__).parents[1].glob("*/*.py")))
-    return hashlib.sha256(
-        b"".join(text for text in texts if b"numba" in text or b"pymethis.kernels" in text)
-    ).hexdigest()[:8]
+    digest = hashlib.sha256(b"".join(text for text in texts if b"numba" in text or b"pymethis.kernels" in text))
+    # Nor would it notice that a cached kernel was compiled without the bounds checks that are now asked for.
+    return digest.hexdigest()[:8] + "_checked" * bool(numba.config.BOUNDSCHECK)
 
 
 class _Announcer(event.Listener):
