@@ -13,7 +13,7 @@ class RowError(ValueError):
 
 
 cdef inline bint is_gap(char letter) noexcept nogil:
-    return letter == b' ' or letter == b'\t' or letter == b',' or letter == b';'
+    return letter == b' ' or letter == b'\t'
 
 
 cdef inline const char* skip_gaps(const char* at) noexcept nogil:

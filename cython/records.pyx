@@ -1,7 +1,7 @@
 """Parses the records of a VCF. See pymethis/data/formats/vcf.py."""
 
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t
-from libc.string cimport memchr, memcmp, memcpy
+from libc.string cimport memchr, memcmp, memcpy, memset, strlen
 
 import numpy as np
 
@@ -13,6 +13,8 @@ class RecordError(ValueError):
 cdef enum:
     MISSING = -1
     NOT_DIPLOID = -2
+    NO_READS = -3
+    FILTERED = -4
     UNREADABLE = -128
     LARGEST = 32767
     FIXED_CELLS = 9
@@ -46,24 +48,46 @@ cdef int key_number(const uint8_t* at, const uint8_t* end, const char* key) noex
     cdef const uint8_t* stop
     while at < end:
         stop = find(at, end, b':')
-        if stop - at == 2 and not memcmp(at, key, 2):
+        if <size_t>(stop - at) == strlen(key) and not memcmp(at, key, stop - at):
             return number
         at, number = stop + 1, number + 1
     return -1
 
 
 cdef inline const uint8_t* field(const uint8_t* at, const uint8_t* end, int number) noexcept nogil:
+    # Returns `end` for a field that the sample or the record lacks.
+    if number < 0:
+        return end
     while number and at < end:
         number -= at[0] == b':'
         at += 1
     return at
 
 
+cdef struct Keys:
+    # The numbers of a record's FORMAT keys, or -1. A pair of values is `first` and `second`, or two in `first`.
+    int gt, gq, dp, ad, pl, ft, first, second
+
+
 cdef struct Row:
-    # Each person's two alleles, or copies of the first two if `counting`; then their reads, `plane` apart.
+    # Each person's two alleles, or copies of the first two if `counting`; then their pair of values, `plane` apart.
     int16_t* values
     int64_t plane
     bint counting
+
+
+cdef Keys find_keys(const uint8_t* at, const uint8_t* end, const char* (*pairs)[2], int pair_count) noexcept nogil:
+    cdef Keys keys = Keys(
+        key_number(at, end, "GT"), key_number(at, end, "GQ"), key_number(at, end, "DP"), key_number(at, end, "AD"),
+        key_number(at, end, "PL"), key_number(at, end, "FT"), -1, -1,
+    )
+    cdef int pair, first, second
+    for pair in range(pair_count):
+        first, second = key_number(at, end, pairs[pair][0]), key_number(at, end, pairs[pair][1])
+        if first >= 0 and (second >= 0 or not pairs[pair][1][0]):
+            keys.first, keys.second = first, second
+            break
+    return keys
 
 
 cdef bint read_plain(const uint8_t* at, int samples, const int32_t* columns, int people, Row row) noexcept nogil:
@@ -102,29 +126,69 @@ cdef bint read_call(const uint8_t* at, const uint8_t* end, int person, Row row) 
     return True
 
 
-cdef bint read_depths(const uint8_t* at, const uint8_t* end, int person, Row row) noexcept nogil:
-    cdef int64_t first, second = 0
-    at = read_whole(at, end, &first)
-    if at < end and at[0] == b',':
-        at = read_whole(at + 1, end, &second)
-    row.values[person + 2 * row.plane] = min(max(first, 0), LARGEST)
-    row.values[person + 3 * row.plane] = min(max(second, 0), LARGEST)
-    return at == end or at[0] == b',' or at[0] == b':'
+cdef inline bint is_positive(const uint8_t* at, const uint8_t* end) noexcept nogil:
+    while at < end and at[0] != b':':
+        if 0 < ALLELES[at[0]]:
+            return True
+        at += 1
+    return False
 
 
-def parse_records(bytes text, int samples, const int32_t[::1] columns, bint counting, bint with_depths):
+cdef int16_t reason_to_blank(const uint8_t* at, const uint8_t* end, Keys keys) noexcept nogil:
+    # FILTERED, NO_READS or 0. The rule is stated in calls.py.
+    cdef const uint8_t* cell = field(at, end, keys.ft)
+    cdef int64_t quality
+    if cell < end and cell[0] != b'.' and cell[0] != b':' and (end - cell < 4 or memcmp(cell, b"PASS", 4)):
+        return FILTERED
+    if keys.gq < 0:
+        return 0
+    cell = field(at, end, keys.gt)
+    while cell < end and cell[0] != b':':
+        if cell[0] != b'0' and cell[0] != b'/':
+            return 0
+        cell += 1
+    read_whole(field(at, end, keys.gq), end, &quality)
+    if not 0 <= quality <= 1:
+        return 0
+    cell = field(at, end, keys.pl)
+    if end - cell >= 3 and not memcmp(cell, b"0,0", 3):
+        return NO_READS
+    return 0 if is_positive(field(at, end, keys.dp), end) or is_positive(field(at, end, keys.ad), end) else NO_READS
+
+
+cdef bint read_pair(const uint8_t* at, const uint8_t* end, Keys keys, int person, Row row) noexcept nogil:
+    # Both are MISSING unless the first is there, and the second is at least marked as missing.
+    cdef int64_t first, second = MISSING
+    cdef const uint8_t* stop = read_whole(field(at, end, keys.first), end, &first)
+    cdef bint is_whole = stop == end or stop[0] == b',' or stop[0] == b':'
+    if keys.second >= 0:
+        stop = read_whole(field(at, end, keys.second), end, &second)
+    elif stop < end and stop[0] == b',':
+        stop = read_whole(stop + 1, end, &second)
+    else:
+        first = MISSING
+    row.values[person + 2 * row.plane] = min(first, LARGEST)
+    row.values[person + 3 * row.plane] = MISSING if first < 0 else min(max(second, 0), LARGEST)
+    return is_whole and (stop == end or stop[0] == b',' or stop[0] == b':')
+
+
+def parse_records(bytes text, int samples, const int32_t[::1] columns, bint counting, list pairs):
     """Returns (positions, whether each passed its filters, texts and their offsets, values).
 
-    Each record has three texts: its chromosome, its name, and its alleles between commas. `values` is (2 or 4,
-    records, people), for the samples numbered in `columns`.
+    Each record has three texts: its chromosome, its name, and its alleles between commas. `values` is (2, records,
+    people), for the samples numbered in `columns`. `pairs` has up to four pairs of FORMAT keys, of which the second
+    may be empty; the first pair that a record has adds two more planes of values.
     """
-    cdef int people = columns.shape[0], person, number, calls_key, depths_key
+    cdef int people = columns.shape[0], person, number, pair_count = min(len(pairs), 4)
+    cdef const char* pair_keys[4][2]
+    for number in range(pair_count):
+        pair_keys[number][0], pair_keys[number][1] = pairs[number]
     if not 0 <= np.min(columns) <= np.max(columns) < samples:
         raise IndexError("a column is not a sample's")
     cdef int64_t most = len(text) // (samples + FIXED_CELLS - 1) + 1, line = -1, rows = 0, filled = 0
     arrays = (
         np.empty(most, np.int64), np.empty(most, np.uint8), np.empty(len(text) + 1, np.uint8),
-        np.zeros(3 * most + 1, np.int64), np.empty((2 + 2 * with_depths, most, people), np.int16),
+        np.zeros(3 * most + 1, np.int64), np.empty((4 if pairs else 2, most, people), np.int16),
     )
     cdef int64_t[::1] positions = arrays[0], offsets = arrays[3]
     cdef uint8_t[::1] passed = arrays[1], texts = arrays[2]
@@ -136,6 +200,8 @@ def parse_records(bytes text, int samples, const int32_t[::1] columns, bint coun
     cdef const uint8_t* at
     cdef const uint8_t* end
     cdef bint is_short
+    cdef Keys keys
+    cdef int16_t reason
     cdef Fault fault = NO_FAULT
     cdef Row row = Row(NULL, most * people, counting)
     with nogil:
@@ -150,10 +216,12 @@ def parse_records(bytes text, int samples, const int32_t[::1] columns, bint coun
             for number in range(1, FIXED_CELLS + 1):
                 tabs[number] = find(min(base + tabs[number - 1] + 1, end), end, b'\t') - base
             at = base + tabs[FIXED_CELLS]
-            calls_key = key_number(base + tabs[8] + 1, at, "GT")
-            depths_key = key_number(base + tabs[8] + 1, at, "AD")
-            is_short = not with_depths and not calls_key and end - at == 4 * samples
-            if not (is_short and read_plain(at, samples, &columns[0], people, row)):
+            keys = find_keys(base + tabs[8] + 1, at, pair_keys, pair_count)
+            is_short = not keys.gt and end - at == 4 * samples and tabs[FIXED_CELLS] - tabs[8] == 3
+            if is_short and read_plain(at, samples, &columns[0], people, row):
+                for number in range(2, 4 if pair_count else 2):
+                    memset(row.values + number * row.plane, MISSING, 2 * people)
+            else:
                 for number in range(FIXED_CELLS, FIXED_CELLS + samples):
                     tabs[number + 1] = find(min(base + tabs[number] + 1, end), end, b'\t') - base
                 if base + tabs[FIXED_CELLS + samples - 1] == end or base + tabs[FIXED_CELLS + samples] != end:
@@ -162,10 +230,15 @@ def parse_records(bytes text, int samples, const int32_t[::1] columns, bint coun
                 for person in range(people):
                     number = FIXED_CELLS + columns[person]
                     at, end = base + tabs[number] + 1, base + tabs[number + 1]
-                    if not read_call(field(at, end, calls_key), end, person, row) or (
-                        with_depths and not read_depths(field(at, end, depths_key), end, person, row)
+                    if not read_call(field(at, end, keys.gt), end, person, row) or (
+                        pair_count and not read_pair(at, end, keys, person, row)
                     ):
                         fault = GENOTYPE
+                    reason = reason_to_blank(at, end, keys) if keys.gq >= 0 or keys.ft >= 0 else 0
+                    if reason and counting:
+                        row.values[person] = row.values[person + row.plane] = 0
+                    elif reason and row.values[person] >= 0:
+                        row.values[person], row.values[person + row.plane] = MISSING, reason
             end = base + tabs[2]
             if read_whole(base + tabs[1] + 1, end, &positions[rows]) != end or positions[rows] < 0:
                 fault = POSITION
@@ -181,7 +254,7 @@ def parse_records(bytes text, int samples, const int32_t[::1] columns, bint coun
         raise RecordError(line, [
             f"it lacks the {FIXED_CELLS + samples:,} columns of the #CHROM line, between tabs",
             "the position is not a whole number",
-            "a sample's GT or AD cannot be read",
+            "a sample's genotype or counts cannot be read",
         ][fault - 1])
     return (
         arrays[0][:rows], arrays[1][:rows].view(bool), arrays[2][:filled], arrays[3][: 3 * rows + 1],

@@ -12,9 +12,9 @@ class PymethisWarning(UserWarning):
     """The analysis went on, but there is something to know before trusting it."""
 
 
-def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+def import_extra(module: str, purpose: str) -> ModuleType:
     """Import a library that only some jobs need."""
     try:
         return importlib.import_module(module)
     except ImportError:
-        raise PymethisError(f"{purpose} needs {module}. Install it with: pip install 'pymethis[{extra}]'") from None
+        raise PymethisError(f"{purpose} needs {module}. Install it with: pip install {module}") from None

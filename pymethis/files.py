@@ -1,6 +1,7 @@
 """Reading users' text files, and writing results without ever leaving half a file."""
 
 import codecs
+import glob
 import io
 import os
 import re
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 type PathLike = str | os.PathLike[str]
 
 type Files = PathLike | Sequence[PathLike]
-_CODECS = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+COMPRESSED = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 _BLOCK_BYTES = 1 << 22
 
 
@@ -34,11 +35,16 @@ def require_file(path: PathLike, role: str) -> Path:
 
 
 def require_files(given: Files, role: str) -> list[Path]:
-    """One file, or several. A name with * stands for all that match it."""
+    """One file, or several. A path with * stands for all that match it."""
     if not (paths := as_paths(given)):
         raise PymethisError(f"No {role} is given. Check the path.")
-    found = (sorted(path.parent.glob(path.name)) if "*" in path.name else [] for path in paths)
-    return [require_file(file, role) for path, files in zip(paths, found, strict=True) for file in files or [path]]
+    return [require_file(file, role) for path in paths for file in matching(path)]
+
+
+def matching(path: Path) -> list[Path]:
+    """What a path with * in any of its parts matches, or else the path itself. As in a shell, * skips hidden files."""
+    pattern = "*".join(map(glob.escape, str(path).split("*")))
+    return sorted(map(Path, glob.glob(pattern) if "*" in str(path) else ())) or [path]  # noqa: PTH207
 
 
 def as_paths(given: Files) -> list[Path]:
@@ -64,7 +70,7 @@ def read_blocks(path: Path, size: int | None = None) -> Iterator[tuple[int, byte
 
 
 def _opened(path: Path) -> BinaryIO:
-    if not (codec := _CODECS.get(path.suffix.lower())):
+    if not (codec := COMPRESSED.get(path.suffix.lower())):
         return path.open("rb")
     import pyarrow as pa
 

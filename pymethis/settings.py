@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, StrictInt, field_validator, model_validator
 
 from pymethis.data.calls import Markers
+from pymethis.data.chromosomes import SexSystem
 from pymethis.data.dataset import FEWEST_LOCI
 from pymethis.data.screening import MAX_KINSHIP, MAX_MISSING, MAX_R2
 from pymethis.data.tract_data import Phase
@@ -30,6 +31,7 @@ class TractSettings(Record):
     phase: Phase | None = None
     locations: Names | None = None
     samples: str | None = None
+    classes: str | None = None
 
 
 class DataSettings(Record):
@@ -46,6 +48,8 @@ class DataSettings(Record):
     sources: dict[str, list[str]]
     exclude: Names = Field(default_factory=list)
     autosomes: StrictInt | None = Field(None, ge=1)
+    sex_chromosome: Names | None = None
+    sex_system: SexSystem | None = None
     markers: Markers | None = None
     motif: Any = None
     label_columns: StrictInt | None = Field(None, ge=0)

@@ -21,6 +21,7 @@ from pymethis.sources.reading import read_reservoir
 from pymethis.sources.reservoir import Reservoir
 from pymethis.tables.histories import read_history
 
+_KARYOTYPE = ("autosomes", "sex_chromosome", "sex_system")
 _READ_PER_KEPT = 5  # loci are thinned while they are read, with room left for pruning
 
 
@@ -46,7 +47,7 @@ class Study:
     def read_data(self) -> Data:
         """Read, screen and subsample the genotypes, the tracts, or the pair of them."""
         wanted, seed = self.settings.data, self.settings.seed
-        common = wanted.model_dump(include={"exclude", "autosomes"})
+        common = wanted.model_dump(include={"exclude", *_KARYOTYPE})
         common["populations"] = wanted.populations and self._locate(wanted.populations)
         genetic_map = wanted.map and read_genetic_map(list(map(self._locate, wanted.map)), unit=wanted.map_unit)
         tracts = self._read_tracts(wanted.tracts, genetic_map or None, common) if wanted.tracts else None
@@ -81,9 +82,10 @@ class Study:
             genetic_map=genetic_map,
             locations=own.locations and list(map(self._locate, own.locations)),
             samples=own.samples and self._locate(own.samples),
+            classes=own.classes and self._locate(own.classes),
             # With genotypes, those say who is in the study.
             **own.model_dump(include={"unit", "resolution", "phase"})
-            | (common if wanted.genotypes is None else {"autosomes": wanted.autosomes}),
+            | (common if wanted.genotypes is None else {key: common[key] for key in _KARYOTYPE}),
         )
         return replace(tracts, admixed=name)
 

@@ -76,3 +76,8 @@ def command(monkeypatch, capsys):
         return stop.value.code, capsys.readouterr().out
 
     return call
+
+
+@pytest.fixture
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

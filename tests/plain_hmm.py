@@ -40,7 +40,7 @@ def emission(data, site, sample, origins):
                 else special.beta(a + j + 1, b + k + 1) / special.beta(a + 1, b + 1)
             )
         shown = [1 - to_second if allele else to_first for allele in alleles]
-        if data.are_genotypes and seen <= len(origins):  # the chromosomes are exchangeable only on average
+        if data.are_genotypes[sample] and seen <= len(origins):  # the chromosomes are exchangeable only on average
             subsets = list(itertools.combinations(shown, seen))
             calls = [call for call in itertools.product([1, 0], repeat=seen) if sum(call) == first]
             total += (

@@ -4,10 +4,8 @@ import gzip
 import tracemalloc
 
 import numpy as np
-import pgenlib
 import pytest
 from bed_reader import open_bed, to_bed
-from cyvcf2 import VCF
 from helpers import SHARED_DATA, make_dosages, make_lengths, needs_shared_data, vcf_text, write_populations
 from hypothesis import given
 from hypothesis import strategies as st
@@ -136,7 +134,7 @@ def test_motifs_can_be_given(tmp_path):
 
 
 def test_snps_are_the_same_in_every_format(tmp_path):
-    dosages = make_dosages(SIZES, 5000)
+    pgenlib, dosages = pytest.importorskip("pgenlib"), make_dosages(SIZES, 5000)
     dosages[[1, 7, 12], [3, 3, 4999]] = -1
     pairs, positions = np.dstack([dosages >> 1, dosages + 1 >> 1]), range(1, 5001)
     people = [f"{population} {name}" for population, name in zip(POPULATIONS, NAMES, strict=True)]
@@ -288,7 +286,8 @@ def test_every_public_sample_is_read_or_refused_for_its_true_reason(path, tmp_pa
         write_populations(tmp_path / "populations", file.samples, np.arange(len(file.samples)) % 3 + 1)
         options["populations"] = tmp_path / "populations"
     if path.suffix == ".vcf" and file.samples:
-        expected = [v.genotype.array()[:, 0] if "GT" in v.FORMAT else [-1] * len(file.samples) for v in VCF(str(path))]
+        records = pytest.importorskip("cyvcf2").VCF(str(path))
+        expected = [v.genotype.array()[:, 0] if "GT" in v.FORMAT else [-1] * len(file.samples) for v in records]
         np.testing.assert_array_equal(raw_calls(path)[1][0], expected)
     if refusal := REFUSALS.get(path.name, TOO_FEW if path.suffix == ".vcf" else None):
         with pytest.raises(pm.PymethisError, match=refusal):

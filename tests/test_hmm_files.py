@@ -219,7 +219,7 @@ def test_a_vcf_gives_its_reads_or_its_genotypes_at_the_selected_sites(vcf):
     np.testing.assert_array_equal(reads.counts, depths[rows])
     np.testing.assert_array_equal(calls.counts[:, :, 1], np.add.reduceat(own[rows], [0, 2, 3], axis=1))
     np.testing.assert_allclose(reads.morgans, 4.4e-4 * (rows - rows[0]))
-    assert calls.are_genotypes and not reads.are_genotypes and calls.ploidies.tolist() == [2, 1, 4]
+    assert calls.are_genotypes.all() and not reads.are_genotypes.any() and calls.ploidies.tolist() == [2, 1, 4]
     assert sum(reads.dropped.values()) == 900 - len(rows)
     with pytest.raises(pm.PymethisError, match="genetic map or a uniform rate"):
         pm.read_allele_counts(folder / "x.vcf", **groups | {"rate": None})

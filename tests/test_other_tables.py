@@ -65,11 +65,11 @@ def test_a_text_table_is_read_however_it_was_saved(
         ("p;x\n1;1,234\n0;2,500\n", "line 2: x is '1,234', not a plain number"),
         ("p,x\n0.1,2\n1.5,3\n", "line 3: p is 1.5, outside its bounds"),
         ("p,x,x\n0.1,2,3\n", "two columns called x"),
-        ("0.1,2\n0.2,3\n", "needs a line of column names"),
+        ("0.1,2\n0.2,3\n", "\n  a line of column names"),
         ("pp,x\n0.1,2\n", "no column 'p'"),
         ("scenario,p,x\na,0.1,2\n,0.2,3\n", "line 3: scenario is empty"),
         ("scenario,p,x\nold,0.1,2\nOld,0.2,3\n", "the scenarios Old and old"),
-        ("", "has no line of numbers"),
+        ("", "is empty"),
     ],
 )
 def test_an_unclear_table_says_where(tmp_path, text, message):

@@ -12,9 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pymethis as pm
+from pymethis.data.calls import READ_COUNTS
 from pymethis.data.formats.htslib import HtslibFile
 from pymethis.data.formats.vcf import VcfFile
 from pymethis.delimited import Delimited
+from pymethis.file_layouts import ANY_TABLE
 
 WORDS = st.sampled_from(["001", "NA", "Zoë", "a b", "x,y", "p;q", 'say "hi" now', "<b>", "system('x')"])
 NUMBERS = st.floats(-1e12, 1e12)
@@ -26,21 +28,18 @@ NUMBERS = st.floats(-1e12, 1e12)
     newline=st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
     quoting=st.sampled_from([csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC]),
     top=st.sampled_from(["", "\ufeff", "Results of May 2024\n\n"]),
-    header=st.booleans(),
     block=st.integers(1, 500),
 )
-def test_a_table_gives_what_the_csv_module_wrote(
-    tmp_path_factory, rows, separator, newline, quoting, top, header, block
-):
-    names, text = [["who", "x", "y", "z", "remark"]] * header, io.StringIO()
+def test_a_table_gives_what_the_csv_module_wrote(tmp_path_factory, rows, separator, newline, quoting, top, block):
+    names, text = [["who", "x", "y", "z", "remark"]], io.StringIO()
     csv.writer(text, delimiter=separator, lineterminator=newline, quoting=quoting).writerows([*names, *rows])
     (path := tmp_path_factory.getbasetemp() / "table.txt").write_bytes((top + text.getvalue()).encode())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("pymethis.files._BLOCK_BYTES", block)
-        table = Delimited(path)
+        table = Delimited(path, [ANY_TABLE])
         parts = [(b.texts(0).to_pylist(), *b.numbers([1, 2, 3]).T, b.texts(4).to_pylist()) for b in table.blocks()]
     assert [row for part in parts for row in zip(*part, strict=True)] == rows
-    assert not header or table.header == names[0]
+    assert table.header == names[0]
 
 
 ALLELES = st.sampled_from("0001112.")
@@ -48,7 +47,18 @@ CALLS = st.builds(
     str.join, st.sampled_from("/|"), st.lists(ALLELES, min_size=1, max_size=4) | st.tuples(ALLELES, ALLELES)
 )
 PLAIN_CALLS = st.builds("{}|{}".format, ALLELES, ALLELES)
-DEPTHS = st.sampled_from(["", ":.", ":3,4", ":0,12,5", ":7,.:9"])
+DEPTHS = st.sampled_from(["", ":.", ":3,4", ":0,12,5", ":7,.:9", ":0,0:0", ":5:5"])
+QUALITIES = st.sampled_from(
+    [":0,0:0:0:0,0,0", ":0,0:0:1:0,3,29", ":.:.:0", ":9,0:9:0:0,0,83", ":9,0:9:0:0,1,83", ":0,0:0:40", ":.:0:.", ""]
+)
+FILTERS = st.sampled_from([":PASS:4:5", ":.:0:.", ":lowGQ:1:1", ":PASS:.:."])
+
+
+def samples(keys, calls, more):
+    cells = st.lists(st.builds(str.__add__, calls, more), min_size=4, max_size=4)
+    return cells.map(lambda cells: "\t".join([keys, *cells]))
+
+
 RECORDS = st.tuples(
     st.sampled_from(["1", "chrX"]),
     st.integers(1, 2**31 - 1),
@@ -58,27 +68,29 @@ RECORDS = st.tuples(
     st.just("."),
     st.sampled_from([".", "PASS", "q10"]),
     st.just("."),
-    st.lists(PLAIN_CALLS, min_size=4, max_size=4).map(lambda calls: "\t".join(["GT", *calls]))
-    | st.lists(CALLS, min_size=4, max_size=4).map(lambda calls: "\t".join(["GT", *calls]))
-    | st.lists(st.builds(str.__add__, CALLS, DEPTHS), min_size=4, max_size=4).map(
-        lambda calls: "\t".join(["GT:AD:DP", *calls])
-    ),
+    samples("GT", PLAIN_CALLS, st.just(""))
+    | samples("GT", CALLS, st.just(""))
+    | samples("GT:AD:DP", CALLS, DEPTHS)
+    | samples("GT:AD:DP:GQ:PL", CALLS | st.sampled_from(["0/0", "0", "0|0"]), QUALITIES)
+    | samples("GT:FT:RD:AD", CALLS, FILTERS)
+    | samples("GT:FT:RO:AO", CALLS, FILTERS),
 )
 
 
-@settings(max_examples=150)
+@settings(max_examples=300)
 @given(records=st.lists(RECORDS, min_size=1, max_size=6), people=st.permutations(range(4)), count=st.integers(1, 4))
 def test_a_vcf_gives_what_htslib_reads(tmp_path_factory, records, people, count):
+    pytest.importorskip("cyvcf2")
     fields = "".join(
-        f'##FORMAT=<ID={name},Number={number},Type=Integer,Description="">\n'
-        for name, number in (("AD", "."), ("DP", 1))
+        f'##FORMAT=<ID={name},Number={number},Type={"String" if name == "FT" else "Integer"},Description="">\n'
+        for name, number in ({"AD": ".", "PL": "."} | dict.fromkeys(("DP", "GQ", "FT", "RD", "RO", "AO"), 1)).items()
     )
     text = vcf_text("abcd", []).replace(VCF_HEADER, VCF_HEADER + fields)
     path = tmp_path_factory.getbasetemp() / "x.vcf"
     path.write_text(text + "".join("\t".join(map(str, record)) + "\n" for record in records), encoding="utf-8")
     for read in (
         lambda file: file.blocks(people[:count]),
-        lambda file: file.count_blocks(people[:count], with_depths=True),
+        lambda file: file.count_blocks(people[:count], READ_COUNTS),
     ):
         (ours,), (theirs,) = (read(reader(path)) for reader in (VcfFile, HtslibFile))
         pd.testing.assert_frame_equal(ours[0], theirs[0], check_dtype=False)

@@ -1,7 +1,6 @@
 import gzip
 import shutil
 
-import cyvcf2
 import numpy as np
 import pytest
 from bed_reader import to_bed
@@ -34,6 +33,7 @@ def write_plink(path, dosages, chromosomes=None):
 
 
 def convert(source, target, mode):
+    cyvcf2 = pytest.importorskip("cyvcf2")
     vcf = cyvcf2.VCF(str(source))
     vcf.add_to_header("##contig=<ID=1>")
     writer = cyvcf2.Writer(str(target), vcf, mode=mode)
@@ -202,7 +202,7 @@ def test_unusable_genotypes_say_why(read, tmp_path, monkeypatch):
         ("twice.vcf", {}, "a1 is there twice"),
         ("flat.vcf", {}, "the same genotypes"),
         ("empty.vcf", {}, "holds no sites"),
-        ("text.vcf", {}, "as VCF or BCF"),
+        ("text.vcf", {}, "has no #CHROM line"),
         ("lonely.bed", {}, "lonely.bim does not exist"),
         ("x.vcf", {"exclude": ["m1"]}, "Too few people in M: 1"),
         ("x.vcf", {"exclude": ["nobody"]}, "names nobody"),

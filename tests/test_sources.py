@@ -4,7 +4,6 @@ import msprime
 import numpy as np
 import pandas as pd
 import pytest
-from cyvcf2 import VCF
 from helpers import SHARED_DATA, as_dataset, assert_mean_is, make_dosages, make_lengths, needs_shared_data
 
 import pymethis as pm
@@ -48,11 +47,11 @@ def test_an_arlequin_reservoir_holds_its_haplotypes(tmp_path, layout, separator)
 
 
 def test_sequence_keeps_its_sites_with_two_known_alleles(tmp_path):
-    (tmp_path / "x.arp").write_text(arlequin([["AACAG", "ATGA?"], ["GTTAG", "GACAG"]]))
+    (tmp_path / "x.arp").write_text(arlequin([["AACAGAA", "ATGA?RC"], ["GTTAGAA", "GACAGAA"]]))
     reservoir = pm.read_reservoir(tmp_path / "x.arp", sources=["A", "B"])
     assert np.vstack([haplotypes(reservoir, s) for s in range(2)]).tolist() == [
         [0, 0, 0],
-        [0, 1, 0],
+        [0, 1, 1],
         [1, 1, 0],
         [1, 0, 0],
     ]
@@ -220,7 +219,8 @@ def test_a_saved_sample_is_its_row_of_the_table_with_its_true_ancestry(genotypes
     row = pm.simulate(scenario, like=data, simulations=3, seed=4).rows("x").iloc[2]
     pd.testing.assert_series_equal(found, row, check_names=False)
 
-    copies = np.array([record.format("ANC") for record in VCF(str(tmp_path / "genotypes.vcf.gz"))])[6:]
+    cells = pd.read_csv(tmp_path / "genotypes.vcf.gz", sep="\t", comment="#", header=None).to_numpy()[6:, 9:]
+    copies = np.array([[cell.partition(":")[2].split(",") for cell in row] for row in cells], int)
     assert (copies.sum(axis=2) == 2).all()
     assert_mean_is(copies / 2, pd.read_csv(files["populations"], sep="\t").filter(like="ancestry").to_numpy())
     with pytest.raises(pm.PymethisError, match="exists"):

@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import plain
 import pytest
-from cyvcf2 import VCF
 from helpers import ORACLE, as_dataset, make_dosages, make_lengths, write_populations
 from hypothesis import given
 from hypothesis import strategies as st
 
 import pymethis as pm
+from pymethis.data.formats.vcf import VcfFile
 from pymethis.data.snps import SnpSample
 from pymethis.statistics.counts import count_pairs
 from pymethis.statistics.names import default_statistics, is_statistic, statistic_names
@@ -22,7 +22,7 @@ def named(dosages, sizes, **options):
 
 def ours_and_methis(name, tmp_path):
     vcf = ORACLE / f"methis/exact/{name}.vcf.gz"
-    samples = VCF(str(vcf)).samples
+    samples = VcfFile(vcf).samples
     write_populations(tmp_path / "populations", samples, [sample.split("_")[0] for sample in samples])
     data = pm.read_genotypes(vcf, populations=tmp_path / "populations", admixed="adm", sources=["s1", "s2"])
     expected = pd.read_csv(ORACLE / f"methis/exact/{name}.sumstats.txt", sep=r"\s+").iloc[0]

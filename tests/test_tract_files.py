@@ -187,7 +187,7 @@ def test_a_males_x_counts_once(tmp_path, name, text):
         data.design.males.tolist() == [True, False, False]
         and len(data.tracts.to_frame().query("chromosome == 'X'")) == 5
     )
-    assert data.losses.counts == {("tract", "a male's X, repeated"): 1, ("tract", "not on an autosome or X"): 6}
+    assert data.losses.counts == {("tract", "the single X or Z, repeated"): 1, ("tract", "not on an autosome"): 6}
 
 
 def test_x_without_sexes_is_dropped_aloud(tmp_path):
@@ -223,7 +223,7 @@ def test_uncalled_stretches_are_split_between_their_neighbours(tmp_path):
         (msp(), {"sources": ["AFR", "EUROPE"]}, "No tract of a.msp.tsv is labelled EUROPE. Did you mean 'EUR'"),
         (msp(), {"sources": ["AFR", "EUR"]}, "from none of the sources"),
         ({"a.bed": beds()["NA_A_final.bed"]}, {}, "does not say whose tracts"),
-        ({"a.bed": ""}, {}, "has no line of numbers"),
+        ({"a.bed": ""}, {}, "is empty"),
         (with_x("EUR"), {"sexes": dict.fromkeys(NAMES, "M")}, "two different X chromosomes"),
         (with_x(), {"sexes": {"001": "M"}}, "lacks the sex of NA"),
         (with_x(), {"sexes": dict.fromkeys(NAMES, "0")}, "the sex of 001 is unknown"),

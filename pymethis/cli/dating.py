@@ -33,6 +33,7 @@ def date(
     max_r2: float | None = None,
     exclude: Names | None = None,
     autosomes: int | None = None,
+    sex_chromosome: Names | None = None,
     founder: str | None = None,
     pulses: Names | None = None,
     max_pulses: int | None = None,
@@ -53,10 +54,10 @@ def date(
         populations: A text file with each sample's name and population (default: PLINK's families).
         admixed: The admixed population, or several to pool.
         sources: Each source, as POP or as NAME=POP,POP.
-        genetic_map: A genetic map (PLINK, HapMap, SHAPEIT, Eagle), or one for each chromosome.
+        genetic_map: A genetic map (PLINK, HapMap, SHAPEIT, RFMix and others), or one for each chromosome.
         map_unit: The map's unit, if it is refused as implausible.
         rate: Instead of a map, uniform Morgans for each base, such as 1e-8.
-        field: Use the admixed samples' genotypes or their reads (default: reads, if there are any).
+        field: Use the admixed samples' genotypes or their reads (default: the reads of those that have them).
         ploidy: A number, or an Ancestry_HMM sample file (default: that of the genotypes).
         error: The chance that an allele is seen as the other (default: 0.01).
         exact_panels: Take the sources' frequencies as known.
@@ -64,6 +65,7 @@ def date(
         max_r2: The highest r2 between nearby sites in a source (default: 0.05); 1 turns pruning off.
         exclude: Samples to leave out.
         autosomes: The species' number of autosomes, if it is 23 to 26 or its sex chromosomes are numbered.
+        sex_chromosome: The X or Z, if it has another name, and then any other that is no autosome; or none.
         founder: Fit only the model in which this source came first.
         pulses: Fit only the model with later pulses from these sources.
         max_pulses: When choosing, the most pulses after the founder (default: one more than the fewest).
@@ -105,6 +107,7 @@ def date(
             "max_r2",
             "exclude",
             "autosomes",
+            "sex_chromosome",
         ),
     )
     say(repr(data))

@@ -162,6 +162,8 @@ def stats(
     genetic_map: Annotated[list[Path] | None, Parameter(name="--map", consume_multiple=True)] = None,
     sexes: Path | None = None,
     autosomes: int | None = None,
+    sex_chromosome: Names | None = None,
+    sex_system: Literal["XY", "ZW"] | None = None,
     markers: Literal["snps", "microsatellites"] | None = None,
     motif: int | None = None,
     label_columns: int | None = None,
@@ -170,13 +172,15 @@ def stats(
     """Print the statistics of every marker and person given: a tab-separated header and one row.
 
     Args:
-        genotypes: A VCF, BCF, PLINK (.bed, .pgen, .ped), GENEPOP or STRUCTURE file.
+        genotypes: A VCF, BCF, PLINK (.bed, .pgen, .ped), GENEPOP, STRUCTURE or DIYABC file.
         populations: A text file with each sample's name and population (default: the genotype file's own).
         admixed: The admixed population.
         sources: The source populations: s1, s2 and any more.
         genetic_map: A genetic map, which adds the statistics of linkage.
-        sexes: A file with each sample's sex, which adds those of X.
+        sexes: A file with each sample's sex, which adds those of X or Z.
         autosomes: The species' number of autosomes, if it is 23 to 26 or its sex chromosomes are numbered.
+        sex_chromosome: The X or Z, if it has another name, and then any other that is no autosome; or none.
+        sex_system: ZW if females have the single copy (default: ZW if the chromosome is called Z).
         markers: What they are, if the file does not make it clear.
         motif: The bases in the microsatellites' repeat (default: judged from each one's alleles).
         label_columns: In a STRUCTURE file, the columns between the name and the first allele, if that is unclear.
@@ -190,6 +194,8 @@ def stats(
         genetic_map=genetic_map,
         sexes=sexes,
         autosomes=autosomes,
+        sex_chromosome=sex_chromosome,
+        sex_system=sex_system,
         markers=markers,
         motif=motif,
         label_columns=label_columns,

@@ -14,10 +14,19 @@ type Markers = Literal["snps", "microsatellites"]
 type Sites = pd.DataFrame
 type Calls = NDArray[np.int16]
 type Counts = NDArray[np.uint16]
+type Pairs = NDArray[np.int16]
+type KeyPairs = Sequence[tuple[str, str]]
 
-# Codes among the alleles. They are cyvcf2's too.
+# Codes among the alleles. The first two are cyvcf2's too, and all but the first stand in place of the second allele.
 MISSING = -1
-NOT_DIPLOID = -2  # in place of the second allele
+NOT_DIPLOID = -2
+# GATK 4.2 to 4.5 and GLnexus write a sample without data as 0/0. Such a call is unphased, has a GQ of at most 1, and
+# has either no reads in DP and AD or a PL that starts 0,0. Imputed calls may lack reads too, but are phased or sure.
+NO_READS = -3
+FILTERED = -4  # by the sample's own FT
+
+# The FORMAT keys with the reads of REF and ALT: VarScan's, the standard's one key with both, and freebayes's.
+READ_COUNTS = (("RD", "AD"), ("AD", ""), ("RO", "AO"))
 
 METHIS_LENGTHS = ",CN0,CN1"  # how MetHis's list of ALT alleles starts where a call is itself a length
 _BLOCK_GENOTYPES = 1 << 22
@@ -32,21 +41,32 @@ def as_sites(chromosomes: Any, positions: Any, names: Any, alleles: Any = "", pa
 
 
 class GenotypeFile:
-    """`populations` has, for each sample, the names that the file gives its population, the surest first."""
+    """An open file of genotypes.
+
+    Attributes:
+        samples: The samples' names.
+        populations: For each sample, the names that the file gives its population, the surest first.
+        markers: What the file says that they are, or what they seem to be.
+        declared_chromosomes: Those that are known before its sites are read.
+        has_depths: Whether it declares read counts, or has them at its first site.
+    """
 
     samples: Sequence[str]
     populations: Sequence[Sequence[str]] = ()
     markers: Markers = "snps"
+    declared_chromosomes: Sequence[str] = ()
     has_depths = False
 
     def blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
         """Sites in the file's order, with (2, sites, people) calls of the samples at these indices."""
         raise NotImplementedError
 
-    def count_blocks(
-        self, people: Sequence[int], *, with_depths: bool
-    ) -> Iterator[tuple[Sites, Counts, Counts | None]]:
-        """The same as (sites, people, 2) copies of the first two alleles, at any ploidy; and their reads, if asked."""
+    def count_blocks(self, people: Sequence[int], pairs: KeyPairs = ()) -> Iterator[tuple[Sites, Counts, Pairs | None]]:
+        """The same as (sites, people, 2) copies of the first two alleles, at any ploidy.
+
+        With `pairs` of FORMAT keys, such as READ_COUNTS, also the values of the first pair that each record has, in the
+        same shape. They are MISSING where a sample has none.
+        """
         for sites, calls in self.blocks(people):
             yield sites, np.stack([(calls == allele).sum(axis=0, dtype=np.uint16) for allele in range(2)], axis=2), None
 
@@ -76,9 +96,7 @@ class CallTable(GenotypeFile):
         if not sites["alleles"].iloc[0] and (~has_third).mean() < _SNP_LIKE_SHARE:
             self.markers = "microsatellites"
 
-    def count_blocks(
-        self, people: Sequence[int], *, with_depths: bool
-    ) -> Iterator[tuple[Sites, Counts, Counts | None]]:
+    def count_blocks(self, people: Sequence[int], pairs: KeyPairs = ()) -> Iterator[tuple[Sites, Counts, Pairs | None]]:
         raise PymethisError(
             "Local ancestry needs sites in order along chromosomes: give a VCF, BCF, .bed or .pgen file."
         )

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from pymethis.data.genome import Chromosomes, X, chromosome_lengths
+from pymethis.data.chromosomes import SexSystem, X
+from pymethis.data.genome import Chromosomes, chromosome_lengths
 from pymethis.data.losses import Losses
 from pymethis.data.microsatellites import MicrosatelliteSample
 from pymethis.data.snps import SnpSample
@@ -43,9 +44,10 @@ class Dataset:
     Attributes:
         sample: The genotypes.
         groups: The populations behind each source, in order, and then behind the admixed population.
-        people: In the order of `sample`, each one's `name`, `population` and `group`; with X, also `male`.
+        people: In the order of `sample`, each one's `name`, `population` and `group`; with `sexes`, also `male`.
         sites: In the order of `sample`, each one's `chromosome`, `position`, `name` and, for a SNP, `alleles`.
-            Linked SNPs have `cM`, and are in its order. Those on X come last; a male's are homozygous.
+            Linked SNPs have `cM`, and are in its order. Those on the sex chromosome, which is called X or Z, come
+            last. There a person with one copy is homozygous.
         file: The genotype file's name.
         losses: What was left out.
         checks: Sentences that say how the data were screened.
@@ -91,11 +93,20 @@ class Dataset:
         return dict(zip(self.groups, self.sample.sizes, strict=True))
 
     @property
+    def is_sex_linked(self) -> NDArray[np.bool_]:
+        """For each site."""
+        return self.sites["chromosome"].isin(("X", "Z")).to_numpy(bool)
+
+    @property
+    def sex_system(self) -> SexSystem:
+        return "ZW" if "male" in self.people and (self.sites["chromosome"] == "Z").any() else "XY"
+
+    @property
     def autosomal(self) -> Sample:
-        """The sample without X."""
+        """The sample without the sex chromosome."""
         if not isinstance(self.sample, SnpSample) or "male" not in self.people:
             return self.sample
-        return self.sample.head(int((self.sites["chromosome"] != X).sum()))
+        return self.sample.head(int((~self.is_sex_linked).sum()))
 
     @property
     def missing_share(self) -> float:
@@ -195,6 +206,7 @@ class Dataset:
         if "cM" in self.sites:
             males = self.people["male"].to_numpy(bool) if "male" in self.people else np.empty(0)
             arrays = (*arrays, self.sites["cM"].to_numpy(), males, np.array(self.is_mapped))
+            digest.update(b"ZW" * (self.sex_system == "ZW"))
         for array in arrays:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
@@ -207,7 +219,7 @@ class Dataset:
         )
         missing = f"; {share:.2g}% of genotypes are missing" if (share := 100 * self.missing_share) else ""
         sample = self.sample
-        on_x = f" ({count:,} on X)" if (count := sample.loci - self.autosomal.loci) else ""
+        on_x = f" ({count:,} on {self.sex_system[0]})" if (count := sample.loci - self.autosomal.loci) else ""
         line = f"{self.file}: {sample.loci:,} {sample.noun}{on_x} in {sample.sizes[-1]} {self.admixed}, with {sources}"
         return "\n".join([line + missing, *self.losses.lines()])
 

@@ -47,7 +47,7 @@ class Evidence:
 
     @property
     def males(self) -> NDArray[np.bool_]:
-        """Without X, nobody counts as one."""
+        """The admixed people with one copy of the sex chromosome; nobody, if the data lack it."""
         males = self.tracts.design.males if self.tracts else np.zeros(self.people, bool)
         return males | Layout.of(self.genotypes).males[-self.people :] if self.genotypes else males
 
@@ -115,6 +115,10 @@ def _of_same_people(genotypes: Dataset, tracts: TractData) -> Evidence:
         raise PymethisError(
             f"The genotypes have the sources {', '.join(genotypes.sources)}, and the tracts "
             f"{', '.join(tracts.sources)}. Give them the same names, in one order."
+        )
+    if tracts.tracts.has_x and genotypes.is_sex_linked.any() and genotypes.sex_system != tracts.design.sex_system:
+        raise PymethisError(
+            "Of the genotypes and the tracts, one has an X and the other a Z. Give both a `sex_system`."
         )
     has_tracts = np.isin(genotypes.names, tracts.names)
     if has_tracts.sum() < FEWEST_PEOPLE:

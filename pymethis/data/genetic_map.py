@@ -1,8 +1,8 @@
-"""Genetic maps in the layouts of PLINK, HapMap, SHAPEIT, IMPUTE and Eagle."""
+"""Genetic maps, in the layouts that file_layouts.py declares."""
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.arrays import Values
-from pymethis.data.chromosomes import bare_chromosome, chromosome_in_name
-from pymethis.delimited import Delimited
+from pymethis.data.chromosomes import Karyotype, X, autosome_key, bare_chromosome, chromosome_in_name
+from pymethis.delimited import Delimited, Rows
 from pymethis.errors import PymethisError
+from pymethis.file_layouts import DECODE_MAP, MAPS, PYRHO_MAP
 from pymethis.files import Files, PathLike, require_files
 from pymethis.messages import list_some
 
@@ -23,7 +24,6 @@ type Unit = Literal["cM", "M"]
 _SLOWEST, _FASTEST = 0.03, 1000
 _SHORTEST_CM, BASES_TO_JUDGE = 10, 10_000_000
 _PLAUSIBLE_RATES = (1e-11, 1e-4)  # Morgans a base
-_HEADINGS = {"chromosome": r"chr", "rate": r"rate|/", "genetic": r"cm|map|gen|gpos|morgan", "position": r"pos|bp|base"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +39,33 @@ class GeneticMap:
         is_covered = (positions >= known[0][0] - reach) & (positions <= known[0][-1] + reach)
         return np.where(is_covered, np.interp(positions, *known), np.nan)
 
+    def require_names_for(self, chromosomes: Collection[str], file: object) -> None:
+        """Refuse to let the map of one unnamed chromosome stand for several."""
+        if "" in self.chromosomes and len(chromosomes) > 1:
+            raise PymethisError(
+                f"The map does not name its chromosome, and {file} has several. Give it a column chr, or name each "
+                "file as in chr7.map."
+            )
+
+    def in_engine_names(self, karyotype: Karyotype) -> GeneticMap:
+        """With the sex chromosome of some data as X, whatever the map calls it, and no autosome as X."""
+        sex = karyotype.map_name_of_sex_chromosome([name for name, (_, cm) in self.chromosomes.items() if np.ptp(cm)])
+        has_autosome_x = karyotype.is_autosome(X)
+        return GeneticMap(
+            {
+                X if name == sex else autosome_key(name): knots
+                for name, knots in self.chromosomes.items()
+                if name != X or name == sex or has_autosome_x
+            }
+        )
+
 
 def read_genetic_map(files: Files, *, unit: Unit | None = None) -> GeneticMap:
     """Read one file, or one for each chromosome.
 
     Args:
-        files: Tables with a position and its cumulative genetic distance. Without a header, the columns are
-            PLINK's: chromosome, name, distance, position. Without a chromosome column, the file's name says it.
+        files: Maps as PLINK, HapMap, Eagle, SHAPEIT, IMPUTE, RFMix, deCODE or pyrho has them, or any table headed
+            chr, pos and cM. Without a chromosome column, the file's name says it.
         unit: "cM", or "M" for Morgans. Without it the distances must be plausible as cM, unless headed as Morgans.
     """
     if unit not in (None, "cM", "M"):
@@ -69,49 +89,74 @@ def open_map(given: GeneticMap | Files | None, rate: float | None = None) -> Gen
 
 
 def _read_file(path: Path, unit: Unit | None) -> dict[str, tuple[Values, Values]]:
-    table = Delimited(path, is_spaced=True)
-    header = table.header if any(re.search(_HEADINGS["position"], cell.lower()) for cell in table.header) else []
-    columns = _find_columns(path, header, table.width)
-    if unit is None and header and re.search(r"(?i)(?<!centi)morgan|\(m\)", header[columns["genetic"]]):
+    table, in_name = Delimited(path, MAPS), chromosome_in_name(path) or ""
+    columns = table.columns
+    others = [heading for column, heading in enumerate(table.header) if heading and column not in columns.values()]
+    if others and not (in_name or "chromosome" in columns):
+        raise PymethisError(
+            f"{path} does not name its chromosomes, unless in the column {list_some(others)}. Head their column chr, "
+            "or name the file as in chr7.map."
+        )
+    if table.layout is PYRHO_MAP:
+        unit = "cM"
+    elif unit is None and "cM" not in columns:
         unit = "M"
     parts: dict[str, list[Values]] = {}
     for rows in table.blocks():
-        knots = np.vstack([rows.numbers([columns["position"], columns["genetic"]]).T, rows.lines])
+        knots = _knots(table, rows)
         if "chromosome" not in columns:
-            parts.setdefault(chromosome_in_name(path) or "", []).append(knots)
+            parts.setdefault(in_name, []).append(knots)
             continue
         names = rows.texts(columns["chromosome"]).dictionary_encode()
         order = np.argsort(codes := names.indices.to_numpy(), kind="stable")
         for name, own in zip(names.dictionary.to_pylist(), np.split(order, np.bincount(codes).cumsum()), strict=False):
             parts.setdefault(bare_chromosome(name), []).append(knots[:, own])
+    if re.fullmatch("X_?PAR[12]", in_name) and len(parts) == 1:  # its rows may say just X
+        parts = {in_name: parts.popitem()[1]}
     found = {}
     for name, blocks in parts.items():
         knots = np.hstack(blocks)
-        positions, distances, lines = knots if (np.diff(knots[0]) > 0).all() else knots[:, np.lexsort(knots[1::-1])]
-        if (falls := np.diff(distances) < 0).any():
-            raise PymethisError(
-                f"{path}, line {lines[1 + falls.argmax()]:.0f}: the distance falls as the position rises. The map "
-                "needs cumulative distances, not rates; remove the markers that are out of order."
-            )
-        found[name] = positions.copy(), distances * (100 if unit == "M" else 1)
+        if "name" in columns:  # PLINK lists the SNPs that it leaves out, at a position below 0 or on chromosome 0
+            knots = knots[:, (knots[0] >= 0) & (name != "0")]
+        if knots.size:
+            found[name] = _cumulative(table, knots, 100 if unit == "M" else 1)
     check_unit(path, found, remedy=None if unit else "state its unit: M for Morgans, or cM")
     return found
 
 
-def _find_columns(path: Path, header: list[str], width: int) -> dict[str, int]:
-    if not header and width in (4, 6):
-        return {"chromosome": 0, "genetic": 2, "position": 3}
-    kinds = [next((kind for kind, sign in _HEADINGS.items() if re.search(sign, cell.lower())), "") for cell in header]
-    if kinds.count("position") != 1 or kinds.count("genetic") != 1:
+def _knots(table: Delimited, rows: Rows) -> Values:
+    """Each row's position, distance and line. A map of intervals adds where each starts, and its length in cM."""
+    columns = table.columns
+    if table.layout is PYRHO_MAP:
+        starts, ends, rates = rows.numbers([columns["start"], columns["end"], columns["rate"]]).T
+        lengths = 100 * rates * (ends - starts)
+        return np.vstack([ends, lengths, rows.lines, starts, lengths])
+    positions, distances = rows.numbers([columns["position"], columns.get("cM", columns.get("Morgans", 0))]).T
+    if table.layout is DECODE_MAP:  # its cM are those of each interval's end
+        starts, rates = rows.numbers([columns["start"], columns["rate"]]).T
+        return np.vstack([positions, distances, rows.lines, starts, rates * (positions - starts) / 1e6])
+    return np.vstack([positions, distances, rows.lines])
+
+
+def _cumulative(table: Delimited, knots: Values, scale: float) -> tuple[Values, Values]:
+    """One chromosome's positions in order, and their cM."""
+    knots = knots if (np.diff(knots[0]) > 0).all() else knots[:, np.lexsort(knots[1::-1])]
+    positions, distances, lines, *intervals = knots
+    distances = distances.cumsum() if table.layout is PYRHO_MAP else distances
+    if (falls := np.diff(distances) < 0).any():
         raise PymethisError(
-            f"Cannot tell the columns of {path}. Head them chr, pos and cM, with one column of cumulative distances."
+            f"{table.path}, line {lines[1 + falls.argmax()]:.0f}: the distance falls as the position rises. The map "
+            "needs cumulative distances, not rates; remove the markers that are out of order."
         )
-    return {kind: column for column, kind in enumerate(kinds)}
+    if intervals:
+        starts, lengths = intervals
+        positions, distances = np.append(starts[0], positions), np.append(distances[0] - lengths[0], distances)
+    return positions.copy(), distances * scale
 
 
 def check_unit(path: PathLike, chromosomes: Mapping[str, tuple[Values, Values]], *, remedy: str | None) -> None:
     """Without a `remedy` to offer, any rate passes."""
-    bases, lengths = np.array([np.ptp(pair, axis=1) for pair in chromosomes.values()]).T
+    bases, lengths = np.array([np.ptp(pair, axis=1) for pair in chromosomes.values()]).reshape(-1, 2).T
     rate = 1e6 * lengths.sum() / bases.sum() if bases.sum() else math.inf
     if not lengths.any():
         raise PymethisError(f"{path} has no genetic distances: they do not vary. Give a real map, or a uniform rate.")

@@ -46,7 +46,12 @@ def read_listing(path: Path, samples: set[str], values: Collection[str]) -> List
         people = [own for cells in rows.values() if len(cells) > 1 and not samples.isdisjoint(own := keys(cells))]
         return sum(not own.isdisjoint(values) for own in people), len(people)
 
-    listings = ({n: split_line(line, mark) for n, line in lines.items()} for mark in (*SEPARATORS, None))
+    def cells_of(line: str, separator: str) -> list[str]:
+        cells = split_line(line, separator)
+        joined = "_".join(cells[:2])  # PLINK's lists give a family and a name, where a genotype file may join them
+        return [cells[0], joined, *cells[2:]] if len(cells) > 2 and key(joined) in samples else cells
+
+    listings = ({n: cells_of(line, mark) for n, line in lines.items()} for mark in SEPARATORS)
     return max(listings, key=fit)
 
 

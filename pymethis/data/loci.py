@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pymethis.data.calls import GenotypeFile, Markers
+from pymethis.data.chromosomes import Karyotype
 from pymethis.data.dataset import SUBSAMPLED, Sample, most_loci
 from pymethis.data.losses import Losses
 from pymethis.data.microsatellites import MicrosatelliteSample, infer_motifs
@@ -43,22 +44,21 @@ def read_loci(
     people: pd.DataFrame,
     sizes: tuple[int, ...],
     markers: Markers,
+    karyotype: Karyotype,
     losses: Losses,
     *,
     max_loci: int | None,
     seed: int,
-    x: str,
-) -> tuple[Sample | None, pd.DataFrame, list[str]]:
-    """The usable loci, or a random `max_loci` of those that vary; their sites; and all the file's chromosomes."""
+) -> tuple[Sample | None, pd.DataFrame, Losses]:
+    """The usable loci, or a random `max_loci` of those that vary; their sites; and `losses` with the rest added."""
+    losses = losses.copy()
     limit = most_loci(markers, len(people))
     wanted = limit if max_loci is None else min(max_loci, limit)
     random, highest_key = generator(seed, "reading"), 1.0
     held: list[_Held] = []
-    chromosomes: set[str] = set()
     count, advance = 0, count_slowly(f"Reading {path.name}", "sites")
     for sites, calls in file.blocks(people["column"].tolist()):
-        chromosomes.update(sites["chromosome"].unique())
-        frame, genotypes = judge_block(sites, calls, markers, people, losses, must_vary=max_loci is not None, x=x)
+        frame, genotypes = judge_block(sites, calls, markers, people, karyotype, losses, must_vary=max_loci is not None)
         if markers == "snps":
             genotypes = np.packbits(np.stack(plane_bits(genotypes), axis=1), axis=2)
         held.append(_Held(frame, genotypes, random.random(len(frame))).split(highest_key, losses))
@@ -78,7 +78,7 @@ def read_loci(
     frame, genotypes, _ = _lowest(held, wanted, losses)
     build = _snps if markers == "snps" else _lengths
     sample = None if frame.empty else build(genotypes, sizes)
-    return sample, frame.reset_index(drop=True), sorted(chromosomes)
+    return sample, frame.reset_index(drop=True), losses
 
 
 def _lowest(held: Sequence[_Held], count: int, losses: Losses) -> _Held:

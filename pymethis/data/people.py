@@ -61,6 +61,12 @@ def place_people(
     else:
         samples, population_of = list(file.samples), read_populations(populations, file.samples, group_of)
     present = Counter(samples)
+    for name, (family, *_) in zip(samples, [labels[-1:] or [""] for labels in file.populations], strict=False):
+        if name not in population_of and population_of.get(own := name.removeprefix(f"{family}_")) in group_of:
+            raise PymethisError(
+                f"{path} has several samples called {own}, in different families. In {populations}, give the family "
+                f"before each name, or write {name}."
+            )
     if unknown := [name for name in exclude if name not in present]:
         raise PymethisError(f"`exclude` names {list_some(unknown)}, not in {path}. Check the spelling.")
     for name, count in present.items():

@@ -12,7 +12,9 @@ from pymethis.messages import list_some
 
 type Sexes = PathLike | Mapping[str, str]
 
-_WORDS = {"male": True, "m": True, "man": True, "xy": True, "female": False, "f": False, "woman": False, "xx": False}
+_WORDS = dict.fromkeys(("male", "m", "man", "xy", "zz"), True) | dict.fromkeys(
+    ("female", "f", "woman", "xx", "zw"), False
+)
 _CODES = {"1": True, "2": False}  # PLINK's
 _PLINK_SEX, _PLINK_WIDTH = 4, 6
 _HEADER_LINES = 20

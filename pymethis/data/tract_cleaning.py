@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from pymethis.arrays import Values
-from pymethis.data.chromosomes import NOT_AUTOSOMES, bare_chromosome, numbered_sex_chromosomes
+from pymethis.data.chromosomes import AUTOSOME, SEX_LINKED, Karyotype, X, autosome_key
 from pymethis.data.dataset import FEWEST_PEOPLE, MAX_PEOPLE
 from pymethis.data.genetic_map import BASES_TO_JUDGE, GeneticMap, check_unit
-from pymethis.data.genome import X
 from pymethis.data.losses import Losses
 from pymethis.data.tracts import Tracts, close_gaps
 from pymethis.errors import PymethisError
@@ -58,22 +57,23 @@ class Cleaner:
                 f"{self.file} has the tracts of {count} people{cause}. At least {FEWEST_PEOPLE} are needed."
             )
 
-    def name_chromosomes(self, autosomes: int | None) -> None:
+    def name_chromosomes(self, karyotype: Karyotype) -> None:
         if len(self.names) > MAX_PEOPLE:
             raise PymethisError(f"{self.file} has over {MAX_PEOPLE:,} people, the limit. List fewer in `populations`.")
         written = self.segments["chromosome"].astype(str)
-        names = {name: bare_chromosome(name) for name in written.unique()}
-        beyond = numbered_sex_chromosomes(list(names.values()), autosomes)[0]
-        numbered_x = str((autosomes or 22) + 1) if X not in names.values() else ""
-        names = {name: X if bare == numbered_x and bare in beyond else bare for name, bare in names.items()}
-        self.segments = self.segments.assign(chromosome=written.map(names))
-        self.drop(self.segments["chromosome"].isin({*beyond, *NOT_AUTOSOMES} - {X}), "not on an autosome or X")
+        roles = dict(zip(written.unique(), karyotype.roles(written.unique()), strict=True))
+        karyotype.check(self.file)
+        names = {name: X if role == SEX_LINKED else autosome_key(name) for name, role in roles.items()}
+        self.segments = self.segments.assign(chromosome=written.map(names), role=written.map(roles))
+        for role in dict.fromkeys(role for role in roles.values() if role not in (AUTOSOME, SEX_LINKED)):
+            self.drop(self.segments["role"] == role, role)
 
     def place_on(self, genetic_map: GeneticMap) -> None:
         """A tract that passes an end of the map stops there."""
         self._refuse(
             self.segments["start"].isna(), "it has no position, so `genetic_map` cannot place it. Leave that out."
         )
+        genetic_map.require_names_for(self.segments["chromosome"].unique(), self.file)
         places = self.segments[["start", "end"]].astype(float)
         for name, own in places.groupby(self.segments["chromosome"]):
             places.loc[own.index] = genetic_map.centimorgans(name, own.to_numpy(), reach=np.inf)
@@ -150,10 +150,11 @@ class Cleaner:
     def _require_whole(self, males: pd.Series, chromosomes: pd.Index) -> None:
         if (lacking := self._lacking(males, chromosomes)).any(axis=None):
             name = lacking.any().idxmax()
+            needs_two = lacking[name].idxmax() == X and not males[name]
             raise PymethisError(
                 f"In {self.file}, {name} lacks a haplotype of chromosome {list_some(chromosomes[lacking[name]])}"
-                f"{', and is listed as female' * (lacking[name].idxmax() == X and not males[name])}. Add the missing "
-                "file or rows, or `exclude` the sample."
+                f"{', and is listed as of the sex with two' * needs_two}. Add the missing file or rows, or `exclude` "
+                "the sample."
             )
 
     def _find_origins(self, labels: Mapping[str, tuple[str, ...]] | None) -> tuple[str, ...]:
@@ -203,12 +204,13 @@ class Cleaner:
         mismatch = shares.groupby(level=0).diff().dropna().abs().sum(axis=1) / 2
         if mismatch.mean() > _MOST_MALE_MISMATCH:
             raise PymethisError(
-                f"In {self.file}, males such as {mismatch.idxmax()[0]} have two different X chromosomes. Check "
-                "`sexes`: 1 is male and 2 is female."
+                f"In {self.file}, people such as {mismatch.idxmax()[0]} have two different X chromosomes or Z "
+                "chromosomes, and should have one. Check `sexes` (1 is male and 2 is female) and `sex_system`. If it "
+                "is an autosome, set `autosomes` or `sex_chromosome`."
             )
         is_second = of_males["haplotype"] > of_males.groupby("sample")["haplotype"].transform("min")
         self.segments = segments.assign(haplotype=segments["haplotype"].mask(segments.index.isin(of_males.index), 0))
-        self.drop(is_second.reindex(segments.index, fill_value=False), "a male's X, repeated")
+        self.drop(is_second.reindex(segments.index, fill_value=False), "the single X or Z, repeated")
 
     def _refuse(self, is_wrong: pd.Series, flaw: str) -> None:
         if is_wrong.any():

@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from pymethis.arrays import Values
+from pymethis.data.chromosomes import SexSystem, X
 from pymethis.data.dataset import FEWEST_PEOPLE, MAX_PEOPLE, SUBSAMPLED, surplus
-from pymethis.data.genome import chromosome_lengths
 from pymethis.data.losses import Losses
 from pymethis.data.tracts import Tracts
 from pymethis.errors import PymethisError
@@ -32,10 +32,11 @@ class TractDesign:
     Attributes:
         sources: The sources' names.
         centimorgans: Each chromosome's length, X last.
-        males: Who is male.
+        males: Who has one X.
         resolution: Shorter tracts are taken as missed.
         phase: How far a haplotype is known to be one parent's: over the "genome", a "chromosome", or "none".
         megabases: If tracts are measured in Mb, each chromosome's map: cM, and the Mb at them.
+        sex_system: As in `Tracts`.
     """
 
     sources: tuple[str, ...]
@@ -44,17 +45,17 @@ class TractDesign:
     resolution: float
     phase: Phase
     megabases: Mapping[str, tuple[Values, Values]] | None = None
+    sex_system: SexSystem = "XY"
 
     def __post_init__(self) -> None:
         require_choice(self.phase, Phase, "phase")
         lengths = [knots[1][-1] for knots in self.megabases.values()] if self.megabases else self.centimorgans.values()
         if not 0 <= self.resolution < max(lengths):
             raise PymethisError(f"resolution must be from 0 to under a chromosome's length, not {self.resolution}.")
-        if (
-            not 2 <= len(self.sources) <= MAX_SOURCES
-            or chromosome_lengths(self.centimorgans).keys() != self.centimorgans.keys()
-        ):
-            raise PymethisError(f"Tracts need 2 to {MAX_SOURCES} sources, and an X must be called X.")
+        if not 2 <= len(self.sources) <= MAX_SOURCES:
+            raise PymethisError(f"Tracts need 2 to {MAX_SOURCES} sources, not {len(self.sources)}.")
+        if X in list(self.centimorgans)[:-1] or not self.centimorgans.keys() - {X} or not min(lengths) > 0:
+            raise PymethisError("Tracts need an autosome, each chromosome a positive length, and any X last.")
         if not FEWEST_PEOPLE <= len(self.males) <= MAX_PEOPLE:
             raise PymethisError(f"Tracts need from {FEWEST_PEOPLE} to {MAX_PEOPLE:,} people, not {len(self.males):,}.")
 
@@ -109,7 +110,7 @@ class TractData:
         names: Sequence[str] = (),
     ) -> TractData:
         """From `simulate_tracts`. By default they are seen as they are."""
-        design = TractDesign(tracts.sources, tracts.lengths, tracts.males, resolution, phase)
+        design = TractDesign(tracts.sources, tracts.lengths, tracts.males, resolution, phase, None, tracts.sex_system)
         names = tuple(names) or tuple(f"{admixed}_{number}" for number in range(tracts.people))
         return cls(tracts, design, names, admixed, "Simulated tracts")
 
@@ -142,9 +143,10 @@ class TractData:
         )
 
     def ancestry(self) -> pd.DataFrame:
-        """Each source's share of the length, on the autosomes ("A") and on "X"."""
+        """Each source's share of the length, on the autosomes ("A") and on "X" or "Z"."""
         frame = self.design.seen(self.tracts).to_frame()
-        compartments = pd.Series(np.where(frame["chromosome"] == "X", "X", "A"), name="compartment")
+        letter = self.design.sex_system[0] if self.tracts.has_x else ""
+        compartments = pd.Series(np.where(frame["chromosome"] == letter, letter, "A"), name="compartment")
         lengths = (frame["end"] - frame["start"]).groupby([compartments, frame["source"]], observed=False).sum()
         return lengths.unstack().pipe(lambda table: table.div(table.sum(axis=1), axis=0))
 
@@ -167,14 +169,14 @@ class TractData:
             | {end: (frame[end] * _BASES_A_CENTIMORGAN).round().astype(int) for end in ("start", "end")}
             | {"sample": np.array(self.names)[frame["person"]], "haplotype": frame["haplotype"]}
             | {"ancestry": frame["source"], "start_cm": frame["start"], "end_cm": frame["end"]}
-            | ({"sex": np.where(self.design.males[frame["person"]], "male", "female")} if self.tracts.has_x else {})
+            | ({"sex": np.where(self.tracts.is_male[frame["person"]], "male", "female")} if self.tracts.has_x else {})
         )
         return table.to_csv(sep="\t", index=False, float_format="%.4f", lineterminator="\n")
 
     def _hash(self, *arrays: NDArray[np.generic]) -> str:
         design = self.design
         settings = (design.sources, dict(design.centimorgans), float(design.resolution), design.phase)
-        digest = hashlib.sha256(repr(settings).encode())
+        digest = hashlib.sha256(repr(settings).encode() + b"ZW" * (design.sex_system == "ZW"))
         knots = [np.array(pair) for pair in (design.megabases or {}).values()]
         for array in (design.males, *knots, *arrays):
             digest.update(np.ascontiguousarray(array).data)
@@ -182,10 +184,10 @@ class TractData:
 
     def __repr__(self) -> str:
         design, shares = self.design, self.ancestry().loc["A"]
-        males = f" ({design.males.sum()} male)" if self.tracts.has_x else ""
+        males = f" ({self.tracts.is_male.sum()} male)" if self.tracts.has_x else ""
         line = (
             f"{self.file}: {len(self.tracts.starts):,} tracts in {len(self.names)} {self.admixed}{males} over "
-            f"{sum(design.centimorgans.values()):,.0f} cM{' with X' * self.tracts.has_x}; "
+            f"{sum(design.centimorgans.values()):,.0f} cM{f' with {design.sex_system[0]}' * self.tracts.has_x}; "
             + join_and(f"{share:.1%} {source}" for source, share in shares.items())
         )
         return "\n".join([line, *self.losses.lines()])

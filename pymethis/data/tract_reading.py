@@ -1,7 +1,9 @@
 """From a caller's files to the tracts that a study uses."""
 
+import os
 import warnings
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -9,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from pymethis.data.ancestry_calls.opening import find_files, read_segments
+from pymethis.data.ancestry_calls.rfmix import Version1
+from pymethis.data.chromosomes import ZW_CHECK, Karyotype, SexChromosome, SexSystem, X
 from pymethis.data.copies import find_copies
 from pymethis.data.dataset import FEWEST_PEOPLE
 from pymethis.data.genetic_map import GeneticMap, open_map
-from pymethis.data.genome import X
 from pymethis.data.losses import Losses
 from pymethis.data.people import Populations, as_names
 from pymethis.data.populations import read_populations
@@ -42,8 +45,11 @@ def read_tracts(
     resolution: float | None = None,
     phase: Phase | None = None,
     autosomes: int | None = None,
+    sex_chromosome: SexChromosome | None = None,
+    sex_system: SexSystem | None = None,
     locations: Files | None = None,
     samples: PathLike | Sequence[str] | None = None,
+    classes: PathLike | None = None,
 ) -> TractData:
     """Read local ancestry. Printing the result tells what was dropped.
 
@@ -55,29 +61,32 @@ def read_tracts(
         admixed: The population's name; with `populations`, the population or populations to keep.
         populations: A text file with each sample's name and population.
         exclude: Samples to leave out.
-        sexes: A file or a mapping with each sample's sex, without which X is dropped. By default, the files' own
-            column `sex`, or a sex.tsv in their folder.
+        sexes: A file or a mapping with each sample's sex, without which X or Z is dropped. By default, the files'
+            own column `sex`, or a sex.tsv in their folder.
         genetic_map: Gives the cM, in place of the files' own. FLARE has none.
         unit: That of the tracts' lengths and of `resolution`.
         resolution: Shorter tracts are taken as missed, here and in every simulation. By default, 2.
         phase: How far a haplotype is one parent's: the whole "genome", a "chromosome", or "none". By default it is
             a chromosome, unless the calls are unphased or show switch errors.
-        autosomes: The species' number of autosomes. By default, 23 is X unless there are numbers above 26.
+        autosomes: As in `read_genotypes`, and so are `sex_chromosome` and `sex_system`.
         locations: For RFMix 1, each chromosome's SNPs: a column of cM, or positions and cM.
         samples: For RFMix 1, the admixed people's names in order, or a file with one a line.
+        classes: For RFMix 1, its file of classes, if it also wrote the references. `samples` may then list them too.
     """
     if unit not in ("cM", "Mb"):
         raise PymethisError(f"The tracts' unit is cM or Mb, not {unit!r}.")
-    paths, losses = find_files(files), Losses()
-    segments, name = read_segments(paths, locations, samples), "+".join(as_names(admixed))
-    cleaner = Cleaner(segments, paths[0].name if len(paths) == 1 else paths[0].absolute().parent.name, name, losses)
+    paths, losses, karyotype = find_files(files), Losses(), Karyotype(autosomes, sex_chromosome, sex_system)
+    segments, name = read_segments(paths, Version1(locations, samples, classes)), "+".join(as_names(admixed))
+    cleaner = Cleaner(segments, Path(os.path.commonpath(map(Path.absolute, paths))).name, name, losses)
     _keep_people(cleaner, as_names(admixed), populations, as_names(exclude))
-    cleaner.name_chromosomes(autosomes)
+    cleaner.name_chromosomes(karyotype)
     if (chart := open_map(genetic_map)) is not None:
-        cleaner.place_on(chart)
+        cleaner.place_on(chart.in_engine_names(karyotype))
     cleaner.check_places(needs_positions=unit == "Mb")
     males = _males(cleaner, sexes, paths[0].with_name(_SEXES_IN_FOLDER))
-    tracts, names, maps = cleaner.assemble(_labels(sources), males, unit)
+    system = karyotype.sex_system if (cleaner.segments["chromosome"] == X).any() else "XY"
+    tracts, names, maps = cleaner.assemble(_labels(sources), males ^ (system == "ZW"), unit)
+    tracts = replace(tracts, sex_system=system)
     lengths = {chromosome: float(cm[-1]) for chromosome, (cm, _) in maps.items()}
     if resolution is None:
         resolution = min(RESOLUTION, max(tracts.lengths.values()) / 10)
@@ -90,7 +99,9 @@ def read_tracts(
         if phase == "none":
             cause = "are unphased" if cleaner.is_unphased else f"show phasing errors at {errors:.0%} of their switches"
             checks.append(f"The calls {cause}, so only each person's pair of ancestries at each place was used.")
-    design = TractDesign(tracts.sources, lengths, tracts.males, resolution, phase, maps if unit == "Mb" else None)
+    checks += [ZW_CHECK] * (system == "ZW")
+    megabases = maps if unit == "Mb" else None
+    design = TractDesign(tracts.sources, lengths, tracts.males, resolution, phase, megabases, system)
     data = TractData(tracts, design, names, name, cleaner.file, losses, tuple(checks[not resolution :]))
     return _without_copies(data)
 
@@ -132,6 +143,9 @@ def _males(cleaner: Cleaner, sexes: Sexes | None, usual: Path) -> pd.Series:
             sexes = dict(segments[["sample", "sex"]].drop_duplicates().to_numpy())
         if sexes is not None or usual.is_file():
             return pd.Series(who_is_male(usual if sexes is None else sexes, names), names)
-        warnings.warn(f"The X of {cleaner.file} is left out. To use it, give `sexes`.", PymethisWarning, stacklevel=3)
-        cleaner.drop(on_x, "on X, with no `sexes` given")
+        message = (
+            f"The X or Z of {cleaner.file} is left out. To use it, give `sexes`; if it is an autosome, `autosomes`."
+        )
+        warnings.warn(message, PymethisWarning, stacklevel=3)
+        cleaner.drop(on_x, "on X or Z, with no `sexes` given")
     return pd.Series(np.zeros(len(names), bool), names)

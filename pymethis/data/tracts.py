@@ -1,14 +1,15 @@
 """Ancestry along haplotypes, as stretches that each come from one source."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from pymethis.arrays import Values
-from pymethis.data.genome import X
+from pymethis.data.chromosomes import SexSystem, X
 from pymethis.errors import PymethisError
 from pymethis.kernels.jit import kernel
 
@@ -22,8 +23,9 @@ class Tracts:
     Attributes:
         sources: The names that `origins` numbers.
         lengths: Each chromosome's length, X last. Places count from its start, in cM unless read in Mb.
-        males: Who is male, and so has X on the first haplotype alone.
+        males: Who has X on the first haplotype alone.
         firsts: For each chromosome and haplotype, its first tract; and then the number of tracts.
+        sex_system: Under ZW the sexes are swapped here: X stands for Z, and `males` marks the females.
     """
 
     sources: tuple[str, ...]
@@ -33,6 +35,7 @@ class Tracts:
     starts: Values
     ends: Values
     origins: NDArray[np.int8]
+    sex_system: SexSystem = "XY"
 
     def __post_init__(self) -> None:
         groups, count = 2 * self.people * len(self.lengths), len(self.starts)
@@ -49,6 +52,11 @@ class Tracts:
         return X in self.lengths
 
     @property
+    def is_male(self) -> NDArray[np.bool_]:
+        """For each person, under either system. It is known only with a sex chromosome."""
+        return self.males ^ (self.sex_system == "ZW")
+
+    @property
     def columns(self) -> Columns:
         return self.firsts, self.starts, self.ends, self.origins
 
@@ -57,7 +65,7 @@ class Tracts:
         return np.divmod(np.repeat(np.arange(len(self.firsts) - 1), np.diff(self.firsts)), 2 * self.people)
 
     def with_columns(self, columns: Columns) -> Tracts:
-        return Tracts(self.sources, self.lengths, self.males, *columns)
+        return Tracts(self.sources, self.lengths, self.males, *columns, self.sex_system)
 
     def resolved(self, shortest: float) -> Tracts:
         """As a caller sees them that misses shorter tracts: neighbours meet midway across those, or fill the ends."""
@@ -74,7 +82,7 @@ class Tracts:
         counts = np.diff(self.firsts)[groups]
         firsts = np.append(0, counts.cumsum())
         rows = np.arange(firsts[-1]) + np.repeat(self.firsts[groups] - firsts[:-1], counts)
-        return Tracts(self.sources, self.lengths, self.males[chosen], firsts, *(own[rows] for own in self.columns[1:]))
+        return replace(self, males=self.males[chosen], **self._taken(firsts, rows))
 
     def of_chromosomes(self, names: Collection[str]) -> Tracts:
         """Those on these chromosomes, which keep their order."""
@@ -83,7 +91,10 @@ class Tracts:
         is_kept = np.repeat([name in names for name in self.lengths], 2 * self.people)
         rows, firsts = np.repeat(is_kept, np.diff(self.firsts)), np.append(0, np.diff(self.firsts)[is_kept].cumsum())
         lengths = {name: length for name, length in self.lengths.items() if name in names}
-        return Tracts(self.sources, lengths, self.males, firsts, *(own[rows] for own in self.columns[1:]))
+        return replace(self, lengths=lengths, **self._taken(firsts, rows))
+
+    def _taken(self, firsts: NDArray[np.int64], rows: NDArray[Any]) -> dict[str, Any]:
+        return {"firsts": firsts, "starts": self.starts[rows], "ends": self.ends[rows], "origins": self.origins[rows]}
 
     def origins_at(self, chromosome: str, centimorgans: Values) -> NDArray[np.int8]:
         """(haplotypes, places): the source's number at each of these rising places; -1 for a male's second X."""
@@ -99,11 +110,12 @@ class Tracts:
     def to_frame(self) -> pd.DataFrame:
         """Columns `person`, `haplotype` (0 or 1), `chromosome`, `start`, `end` and `source`."""
         chromosomes, haplotypes = self.owners()
+        names = [self.sex_system[0] if name == X else name for name in self.lengths]
         return pd.DataFrame(
             {
                 "person": haplotypes // 2,
                 "haplotype": haplotypes % 2,
-                "chromosome": pd.Categorical.from_codes(chromosomes, list(self.lengths)),
+                "chromosome": pd.Categorical.from_codes(chromosomes, names),
                 "start": self.starts,
                 "end": self.ends,
                 "source": pd.Categorical.from_codes(self.origins, self.sources),

@@ -4,7 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from pymethis.data.genome import HUMAN, X
+from pymethis.data.chromosomes import X
+from pymethis.data.genome import HUMAN
 from pymethis.data.tract_data import TractData
 from pymethis.model.contributions import Decreasing
 from pymethis.model.mating import Mating

@@ -29,10 +29,10 @@ class AlleleCounts:
         positions: In bases.
         distances: Morgans from the site before; infinite at a chromosome's first site, and at any other break.
         panels: (sites, sources, 2) counts of the two alleles.
-        counts: (sites, samples, 2) reads of them, or copies if `are_genotypes`.
+        counts: (sites, samples, 2) reads of them, or copies for the samples that `are_genotypes`.
         ploidies: Each sample's number of chromosomes; 2 if it has a path.
         errors: (1 or sites, 2) chances that the first allele is seen as the second, and the reverse.
-        are_genotypes: Whether the counts are called genotypes.
+        are_genotypes: For each sample, whether its counts are called genotypes.
         exact_panels: Whether the panels' frequencies are taken as known, and not as estimates.
         divergences: Each source's Fst from their common ancestor, among all SNPs. It sets the prior on the
             frequencies; without it, the prior is uniform.
@@ -51,7 +51,7 @@ class AlleleCounts:
     counts: NDArray[np.uint16]
     ploidies: NDArray[np.int64]
     errors: NDArray[np.float64]
-    are_genotypes: bool
+    are_genotypes: NDArray[np.bool_]
     exact_panels: bool = False
     divergences: NDArray[np.float64] | None = None
     paths: Mapping[int, NDArray[np.bool_]] = field(default_factory=dict)
@@ -65,11 +65,17 @@ class AlleleCounts:
             self.panels.shape,
             self.counts.shape,
             self.ploidies.shape,
+            self.are_genotypes.shape,
             self.errors.shape[1:],
         )
-        if shapes != ((sites,), (sites, len(self.sources), 2), (sites, samples, 2), (samples,), (2,)) or len(
-            self.errors
-        ) not in (1, sites):
+        if shapes != (
+            (sites,),
+            (sites, len(self.sources), 2),
+            (sites, samples, 2),
+            (samples,),
+            (samples,),
+            (2,),
+        ) or len(self.errors) not in (1, sites):
             raise PymethisError("The arrays of these allele counts do not have matching shapes.")
         if not 1 <= self.ploidies.min(initial=1) <= self.ploidies.max(initial=0) <= MAX_PLOIDY:
             raise PymethisError(f"A ploidy must be from 1 to {MAX_PLOIDY}. Give a larger pool the ploidy of its depth.")
@@ -119,7 +125,7 @@ class AlleleCounts:
             np.ascontiguousarray(seen, np.uint16),
             np.zeros(seen.shape[1], np.int64) + np.asarray(ploidy, np.int64),
             np.full((1, 2), float(error)),
-            genotypes,
+            np.full(seen.shape[1], genotypes),
             divergences=divergences,
         )
 
@@ -136,6 +142,12 @@ class AlleleCounts:
             [total[sites.start] for sites in self.chromosomes.values()],
             [len(sites) for sites in self.chromosomes.values()],
         )
+
+    @property
+    def outline(self) -> str:
+        """Such as "reads of 20 samples and genotypes of 5 samples"."""
+        counts = {"reads": (~self.are_genotypes).sum(), "genotypes": self.are_genotypes.sum()}
+        return join_and(f"{kind} of {count:,} samples" for kind, count in counts.items() if count)
 
     @property
     def map_length(self) -> float:
@@ -176,7 +188,7 @@ class AlleleCounts:
 
     def __repr__(self) -> str:
         lines = [
-            f"{self.file}: {'genotypes' if self.are_genotypes else 'reads'} of {len(self.samples):,} samples at "
+            f"{self.file}: {self.outline} at "
             f"{len(self.positions):,} sites over {100 * self.map_length:,.0f} cM, "
             f"with panels of {join_and(self.sources)}"
         ]

@@ -10,6 +10,7 @@ from pymethis.kernels.jit import inline, kernel, vector_kernel
 
 FLOOR = 1e-36  # of an emission relative to its site's best, so that no data are impossible
 _REMEMBERED = 64  # counts of each allele, up to which likelihoods are worked out once
+_SLOTS = 2 * _REMEMBERED**2  # for reads and for genotypes
 
 
 @inline
@@ -85,7 +86,7 @@ def fill_emissions(
     counts: NDArray[np.uint16],
     samples: NDArray[np.int64],
     errors: Values,
-    are_genotypes: bool,
+    are_genotypes: NDArray[np.bool_],
     exact_panels: bool,
     states: NDArray[np.int64],
     out: NDArray[np.float32],
@@ -93,8 +94,8 @@ def fill_emissions(
     """Fill `out`, (sites, blocks, states, lanes), for these samples, up to a factor. Returns each site's log factor."""
     ploidy, width = states[0].sum(), out.shape[3]
     by_source, by_state = np.ones((panels.shape[1], ploidy + 1, ploidy + 1)), np.empty((len(states), ploidy + 1))
-    remembered, scales = np.empty((_REMEMBERED**2 + 1, ploidy + 1)), np.empty(_REMEMBERED**2 + 1)
-    since, epoch = np.full(_REMEMBERED**2 + 1, -1), 0  # the site at which the errors last changed
+    remembered, scales = np.empty((_SLOTS + 1, ploidy + 1)), np.empty(_SLOTS + 1)
+    since, epoch = np.full(_SLOTS + 1, -1), 0  # the site at which the errors last changed
     observed, chances = np.ones((ploidy + 1, out.shape[1] * width)), np.empty((len(states), out.shape[1] * width))
     best, log_factors = np.empty(out.shape[1] * width), np.zeros(len(panels))
     for site in range(len(panels)):
@@ -105,10 +106,11 @@ def fill_emissions(
         log_factor = 0.0
         for lane, sample in enumerate(samples):
             first, second = int(counts[site, sample, 0]), int(counts[site, sample, 1])
-            key = first * _REMEMBERED + second if max(first, second) < _REMEMBERED else _REMEMBERED**2
-            if since[key] != epoch or key == _REMEMBERED**2:
+            key = (are_genotypes[sample] * _REMEMBERED + first) * _REMEMBERED + second
+            key = key if max(first, second) < _REMEMBERED else _SLOTS
+            if since[key] != epoch or key == _SLOTS:
                 scales[key], since[key] = (
-                    _likelihoods(first, second, errors[epoch], are_genotypes, remembered[key]),
+                    _likelihoods(first, second, errors[epoch], are_genotypes[sample], remembered[key]),
                     epoch,
                 )
             log_factor += scales[key]

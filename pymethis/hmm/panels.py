@@ -17,7 +17,8 @@ from pymethis.kernels.jit import kernel
 _BREAK_RATE = 0.4  # Morgans a base, above which Ancestry_HMM's users mean a break
 _MOST_MORGANS = 60  # on one chromosome; a honey bee's longest has about 6
 _NUMBER = r"-?\d+(\.\d*)?([eE][-+]?\d+)?"
-_DATA_LINE = re.compile(rf"^[ \t]*[^\s,;]+([ \t,;]+{_NUMBER}){{3}}".encode(), re.MULTILINE)
+_DATA_LINE = re.compile(rf"^[ \t]*\S+?(?P<gap>[ \t]+|[,;] ?){_NUMBER}[ \t,;]+(NA|[-.\d])".encode(), re.MULTILINE)
+_AS_SPACES = bytes.maketrans(b",;", b"  ")
 
 
 def read_panel(
@@ -80,7 +81,7 @@ def read_panel(
         rows.counts[kept],
         np.array(list(ploidies.values())),
         np.ascontiguousarray(errors[kept]) if error is None else errors,
-        genotypes,
+        np.full(len(ploidies), genotypes),
         exact_panels,
         None,
         {numbers[name]: read_ploidy_path(path, chromosomes, places) for name, path in ploidy_files.items()},
@@ -185,15 +186,16 @@ class _Rows:
 
 
 def _blocks(path: Path) -> Iterator[tuple[int, bytes]]:
-    """Whole lines from the first with numbers, and the number of each block's first line."""
-    has_begun = False
+    """Whole lines from the first with a position, separated by spaces or tabs, and the number of each block's first."""
+    gap = b""
     for line, text in read_blocks(path):
         text = text.replace(b'"', b"")
-        if not has_begun and (first := _DATA_LINE.search(text)):
-            line, text, has_begun = line + text.count(b"\n", 0, first.start()), text[first.start() :], True
-        if has_begun:
+        if not gap and (first := _DATA_LINE.search(text)):
+            line, text, gap = line + text.count(b"\n", 0, first.start()), text[first.start() :], first["gap"]
+        if gap:
+            text = text.translate(_AS_SPACES) if gap.strip() else text  # else a contig's name may hold either
             yield line, text if text.endswith(b"\n") else text + b"\n"
-    if not has_begun:
+    if not gap:
         raise PymethisError(f"{path} has no line with a chromosome, a position and counts. Check the file.")
 
 

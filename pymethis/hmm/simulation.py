@@ -54,7 +54,7 @@ def simulate_counts(data: AlleleCounts, model: PulseModel, random: np.random.Gen
         if sample in data.paths:
             np.copyto(alleles[1], alleles[0], where=data.paths[sample])
         true, ploidy, seen = alleles.sum(axis=0), len(own), data.counts[:, sample].sum(axis=1, dtype=np.int64)
-        if data.are_genotypes:  # a call shows the first chromosomes, as any others would do as well
+        if data.are_genotypes[sample]:  # a call shows the first chromosomes, as any others would do as well
             shown = np.where(
                 seen > ploidy, seen * true // ploidy, (alleles & (np.arange(ploidy)[:, None] < seen)).sum(axis=0)
             )

@@ -54,7 +54,7 @@ class InferredHistory:
             source_size: That of each source and of their ancestor, which were not estimated.
             split: When the sources parted; by default, long enough ago for the observed Fst, or else for 0.1.
         """
-        return import_extra("demes", "msprime", "A demes graph").Graph.fromdict(self._as_demes(source_size, split))
+        return import_extra("demes", "A demes graph").Graph.fromdict(self._as_demes(source_size, split))
 
     def write_demes(self, path: PathLike, *, source_size: float = 10_000, split: float | None = None) -> None:
         """The same as a file, in the JSON form of YAML."""

@@ -1,7 +1,7 @@
 """One draw from a scenario, as plain arrays. Engines see nothing else of the model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +53,13 @@ class History:
         """The contributions to mothers and to fathers, along a new first axis."""
         excess = 0 if self.female_excess is None else self.female_excess
         return np.array([self.contributions + excess, self.contributions - excess]).clip(0)
+
+    def with_sexes_swapped(self) -> History:
+        """Z passes down this history as X would pass down the original, since the model favours neither sex."""
+        excess = None if self.female_excess is None else -self.female_excess
+        return replace(
+            self, female_excess=excess, mating=self.mating and self.mating._replace(shift=-self.mating.shift)
+        )
 
     def ancestry(self) -> NDArray[np.float64]:
         """The expected share of each generation's genomes from each source under random mating, as `contributions`."""

@@ -40,7 +40,7 @@ class _Bench:
 
 def simulate_on_cluster(job: Job, wanted: Sequence[tuple[Scenario, Rows]], scheduler: Any) -> Generator[Batch]:
     """`scheduler` is a Dask client, or the address of a scheduler. Dask repeats the tasks of a worker that dies."""
-    distributed = import_extra("distributed", "dask", "Running on a cluster")
+    distributed = import_extra("distributed", "Running on a cluster")
     with ExitStack() as stack:
         client = scheduler
         if isinstance(scheduler, str):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.data.genome import X
+from pymethis.data.chromosomes import X
 from pymethis.errors import PymethisError
 from pymethis.simulate._tracts import STEP, UNITS
 from pymethis.streams import generator

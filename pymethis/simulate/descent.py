@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pymethis.data.genome import X
+from pymethis.data.chromosomes import X
 from pymethis.model.history import History
 from pymethis.simulate.crossovers import Crossovers, draw_meioses
 from pymethis.simulate.forward import breed

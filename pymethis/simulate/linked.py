@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.arrays import Words
-from pymethis.data.genome import X
+from pymethis.data.chromosomes import X
 from pymethis.data.layout import Layout
 from pymethis.data.snps import CHUNK_BYTES, CHUNK_WORDS, pack_loci
 from pymethis.kernels.jit import inline, kernel

@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
+from pymethis.data.chromosomes import X
 from pymethis.data.evidence import Data, Evidence, as_evidence
-from pymethis.data.genome import X
 from pymethis.data.layout import Layout
 from pymethis.errors import PymethisError
 from pymethis.files import PathLike

@@ -58,9 +58,13 @@ class Job:
 
     @property
     def males(self) -> NDArray[np.bool_]:
-        """One for each admixed person. Without X it does not matter who is."""
+        """The admixed people with one copy of the sex chromosome."""
         males = self.tracts.males if self.tracts else np.zeros(self.like.sizes[-1] if self.like else 0, bool)
         return males | self.layout.males[-len(males) :] if self.layout else males
+
+    @property
+    def is_zw(self) -> bool:
+        return any(part and part.sex_system == "ZW" for part in (self.tracts, self.layout))
 
     @property
     def genome(self) -> dict[str, float]:
@@ -109,6 +113,7 @@ class Simulator:
 
     def sample(self, history: History, words: Words, *, related: bool = False) -> Simulated:
         job, crossovers, males, tracts, traced = self._job, self._crossovers, self._males, None, None
+        history = history.with_sexes_swapped() if job.is_zw else history
         pedigree = descend(
             history, len(self._males), crossovers, seed=words[0], like_methis=job.like_methis, related=related
         )

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.data.genome import X
+from pymethis.data.chromosomes import X
 from pymethis.data.tracts import Tracts
 from pymethis.kernels.jit import kernel
 from pymethis.simulate._tracts import trace_pieces

@@ -1,8 +1,10 @@
 """The true tracts of one simulated sample."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from pymethis.data.genome import Chromosomes, chromosome_lengths
+from pymethis.data.genome import Chromosomes, chromosome_lengths, sex_system_of
 from pymethis.data.tract_data import TractDesign
 from pymethis.data.tracts import Tracts
 from pymethis.errors import PymethisError
@@ -19,7 +21,7 @@ def simulate_tracts(
     Args:
         scenario: The priors, or a fixed history.
         people: How many are sampled.
-        chromosomes: "human", a genetic map, or each chromosome's length in cM. One called X is sex-linked.
+        chromosomes: "human", a genetic map, or each chromosome's length in cM. One called X or Z is sex-linked.
         males: How many of the people, the last, are male.
         seed: With `row`, picks the history, the pedigree and the crossovers.
         row: The number of the draw.
@@ -30,11 +32,12 @@ def simulate_tracts(
         raise PymethisError(
             f"Scenario {scenario.name} takes its founding from data, and there are none. Give `founding`."
         )
-    lengths = chromosome_lengths(chromosomes)
-    design = TractDesign(scenario.sources, lengths, np.arange(people) >= people - males, 0, "genome")
+    lengths, system = chromosome_lengths(chromosomes), sex_system_of(chromosomes)
+    has_one_copy = (np.arange(people) >= people - males) ^ (system == "ZW")
+    design = TractDesign(scenario.sources, lengths, has_one_copy, 0, "genome", None, system)
     check_population(scenario, people, like_methis=False, centimorgans=sum(lengths.values()))
     job = Job(None, None, seed, False, design)
     history = scenario.histories(scenario.draw([row], seed=seed))[0]
     tracts = Simulator(job, 1).sample(history, job.words(scenario.name, rows=np.array([row]))[0]).tracts
     assert tracts is not None
-    return tracts
+    return replace(tracts, sex_system=system)

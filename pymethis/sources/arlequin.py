@@ -12,22 +12,24 @@ from pymethis.errors import PymethisError
 from pymethis.files import read_lines
 from pymethis.model.mutation import LONGEST_ALLELE
 
-_SETTING = re.compile(r"\s*(\w+)\s*=\s*(.*?)\s*")
+_SETTING = re.compile(r"""\s*(\w+)\s*=\s*("[^"]*"|'[^']*'|[^#]*?)\s*(?:#.*)?""")
 _BARE_HAPLOTYPE = re.compile(r"\d\S*\s+\d+\s+\w")
 _MOST_COPIES = 1_000_000
-_UNKNOWN = np.frombuffer(b"?-N", np.uint8)
+_KNOWN_ALLELES = b"ACGT0123456789"  # the rest are gaps, missing bases, or IUPAC's codes for several
 
 
 class ArlequinFile:
     """`samples` has each sample's haplotypes: microsatellite lengths, or else packed bits at `loci` sites.
 
-    `is_snp` tells which of those sites have at most two alleles, and none unknown.
+    The profile's DataType, LocusSeparator and MissingData are obeyed. MetHis's files have none, so there whole numbers
+    between spaces are lengths.
     """
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self.samples: dict[str, list[NDArray[Any]]] = {}
         self.has_lengths, self.loci = False, 0
+        self._settings: dict[str, str] = {}
         for sample, line, copies, text in self._haplotypes():
             self.samples.setdefault(sample, []).extend([self._decode(line, text)] * copies)
         if not self.samples:
@@ -38,7 +40,7 @@ class ArlequinFile:
 
     def _haplotypes(self) -> Iterator[tuple[str, int, int, str]]:
         """Each haplotype's sample, line, count and alleles."""
-        settings: dict[str, str] = {}
+        settings = self._settings
         defined: dict[str, str] = {}
         block, finished, copies, people = "", 0, 0, 0
         for number, line in enumerate(read_lines(self._path), 1):
@@ -53,6 +55,10 @@ class ArlequinFile:
                 block, finished, people = "", finished + bool(people), 0
             elif "=" in start and (setting := _SETTING.fullmatch(line)):
                 settings[setting[1].lower()] = setting[2].strip("\"'")
+                if setting[1].lower() == "samplename" and settings["samplename"] in self.samples:
+                    raise PymethisError(
+                        f"{self._path}, line {number}: a second sample is called {setting[2]}. Rename it."
+                    )
                 block = setting[1].lower() if "{" in setting[2] or setting[1].lower() == "sampledata" else ""
             elif block == "hapllist":
                 name, *alleles = line.split(None, 1)
@@ -74,12 +80,24 @@ class ArlequinFile:
             raise PymethisError(f"{self._path} is cut short: its last sample has no closing }}. Make it again.")
 
     def _decode(self, line: int, text: str) -> NDArray[Any]:
-        cells = text.split()
+        kind, separator = self._settings.get("datatype", "").upper(), self._settings.get("locusseparator", "")
+        text, missing = text.partition("#")[0], self._settings.get("missingdata", "?")
+        cells = (text.replace(separator, " ") if len(separator) == 1 else text).split()
         if not self.loci:
-            self.has_lengths = len(cells) > 1 and all(map(str.isdecimal, cells)) and not set(cells) <= {"0", "1"}
+            are_numbers = len(cells) > 1 and all(map(str.isdecimal, cells)) and not set(cells) <= {"0", "1"}
+            self.has_lengths = kind == "MICROSAT" or (are_numbers and not kind)
+            has_words = any(len(cell) > 1 and cell.strip("0123") and cell.isdecimal() for cell in cells)
+            if not self.has_lengths and (has_words or kind == "FREQUENCY"):
+                raise PymethisError(
+                    f"{self._path}, line {line}: these are neither DNA or SNPs alone, nor of DataType=MICROSAT. Give "
+                    "one kind of marker, and state it in DataType."
+                )
         if self.has_lengths:
-            if stray := next((c for c in cells if not c.isdecimal() or int(c) > LONGEST_ALLELE), None):
-                raise PymethisError(f"{self._path}, line {line}: {stray!r} is not an allele's length. Mend it.")
+            if stray := next((c for c in cells if c == missing or not c.isdecimal() or int(c) > LONGEST_ALLELE), None):
+                raise PymethisError(
+                    f"{self._path}, line {line}: {stray!r} is not an allele's length. A reservoir has no missing "
+                    "alleles: mend it, or give the sources as allele frequencies."
+                )
             alleles: NDArray[Any] = np.array(cells, np.int16)
         else:
             alleles = np.frombuffer("".join(cells).upper().encode(), np.uint8)
@@ -102,5 +120,7 @@ class ArlequinFile:
 
     @property
     def is_snp(self) -> NDArray[np.bool_]:
-        is_known = ~np.isin(self._first, _UNKNOWN) & ~np.isin(self._highest, _UNKNOWN)
-        return is_known & (self._lowest + np.uint8(1) == self._highest)
+        """The sites with two alleles and none unknown. Those coded by digits are SNPs even if they show only one."""
+        known = np.frombuffer(_KNOWN_ALLELES.replace(self._settings.get("missingdata", "?").encode(), b""), np.uint8)
+        has_two = np.isin(self._highest, known) & (self._lowest + np.uint8(1) == self._highest)
+        return np.isin(self._first, known) & (has_two | ((self._highest == 0) & (self._first < ord("A"))))

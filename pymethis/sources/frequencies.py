@@ -11,14 +11,17 @@ from pymethis.model.mutation import LONGEST_ALLELE
 from pymethis.sources.reservoir import Reservoir
 from pymethis.tables.formats import as_numbers, holds_numbers
 
-_LOCUS_HEADINGS = ("locus", "snp", "id", "marker")
+_LOCUS_HEADINGS = ("locus", "snp", "id", "marker", "rsid", "rs", "variant")
+_PLACE_HEADINGS = ("chr", "#chr", "chrom", "#chrom", "chromosome", "pos", "position", "bp", "cm")
 _ALLELE_HEADING = "allele"
 _SUM_TOLERANCE = 0.02  # room for rounding to two decimals
 
 
 def population_columns(frame: pd.DataFrame) -> list[str]:
     return [
-        name for name in frame if name.lower() not in (*_LOCUS_HEADINGS, _ALLELE_HEADING) and holds_numbers(frame[name])
+        name
+        for name in frame
+        if name.lower() not in (*_LOCUS_HEADINGS, *_PLACE_HEADINGS, _ALLELE_HEADING) and holds_numbers(frame[name])
     ]
 
 

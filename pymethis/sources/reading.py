@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pymethis.errors import PymethisError, import_extra
-from pymethis.files import require_file
+from pymethis.files import read_blocks, require_file
 from pymethis.messages import list_some, suggest
 from pymethis.model.mutation import LONGEST_MOTIF
 from pymethis.progress import say
@@ -21,6 +21,8 @@ from pymethis.sources.trees import from_trees, sampled_populations
 from pymethis.tables.formats import load_columns
 
 type Wanted = Mapping[str, str | int] | Sequence[str]
+
+_ARLEQUINS_BRACE = rb"\A[^\0]*?SampleData\s*=\s*\{|\A\s*\{\s*\n"
 
 
 def read_reservoir(source: Any, *, sources: Wanted, motif: int | None = None) -> Reservoir:
@@ -39,7 +41,7 @@ def read_reservoir(source: Any, *, sources: Wanted, motif: int | None = None) ->
     if isinstance(source, str | os.PathLike):
         path = require_file(source, "reservoir")
         origin, suffixes = path.name, {suffix.lower() for suffix in path.suffixes}
-        if ".arp" in suffixes:
+        if ".arp" in suffixes or re.search(_ARLEQUINS_BRACE, next(read_blocks(path), (1, b""))[1]):
             return read_arlequin(path, sources, motif)
         source = _load_trees(path) if suffixes & {".trees", ".ts"} else load_columns(path)[0]
     if isinstance(source, pd.DataFrame):
@@ -62,12 +64,12 @@ def read_arlequin(path: Path, sources: Wanted, motif: int | None) -> Reservoir:
         return reservoir
     if not is_snp.any():
         raise PymethisError(f"{path} has no site with two alleles and none unknown, so it holds no SNPs.")
-    say(f"{path.name}: dropped {(~is_snp).sum():,} of {file.loci:,} sites, for a third or an unknown allele.")
+    say(f"{path.name}: dropped {(~is_snp).sum():,} of {file.loci:,} sites, which lack exactly two known alleles.")
     return reservoir.with_loci(np.flatnonzero(is_snp))
 
 
 def _load_trees(path: Path) -> Any:
-    tskit = import_extra("tskit", "msprime", f"Reading {path}")
+    tskit = import_extra("tskit", f"Reading {path}")
     try:
         return tskit.load(path)
     except (tskit.FileFormatError, EOFError) as error:

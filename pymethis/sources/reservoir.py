@@ -1,6 +1,7 @@
 """The source populations, as simulations see them."""
 
 import hashlib
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,10 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pymethis.data.calls import MISSING, Markers
+from pymethis.data.chromosomes import bare_chromosome
 from pymethis.data.dataset import Dataset, Sample
 from pymethis.data.microsatellites import infer_motifs
 from pymethis.data.snps import CHUNK_WORDS, SnpSample, chunk_count, pack_loci, unpack_loci
-from pymethis.errors import PymethisError
+from pymethis.errors import PymethisError, PymethisWarning
 from pymethis.kernels.simd import aligned_words
 from pymethis.messages import list_some
 from pymethis.model.history import MAX_SOURCES
@@ -206,8 +208,12 @@ class Reservoir:
     def _matches(self, sites: pd.DataFrame) -> NDArray[np.intp] | None:
         if self.locus_names is None:
             return None
-        places = sites["chromosome"] + ":" + sites["position"].astype(str)
-        found = np.maximum(self.locus_names.get_indexer(sites["name"]), self.locus_names.get_indexer(places))
+        places = sites["chromosome"].map(bare_chromosome) + ":" + sites["position"].astype(str)
+        spellings = (sites["name"], sites["chromosome"] + ":" + sites["position"].astype(str), places, "chr" + places)
+        found = np.max([self.locus_names.get_indexer(names) for names in spellings], axis=0)
+        if (found < 0).all():
+            message = f"{self.origin} names none of the data's loci, so its own are taken as interchangeable with them."
+            warnings.warn(message, PymethisWarning, stacklevel=2)
         if 0 < (found < 0).sum() < len(found):
             raise PymethisError(
                 f"{self.origin} names some of the data's loci, but not {list_some(sites['name'][found < 0])}. Add "

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.arrays import Singles, Values
+from pymethis.data.chromosomes import X
 from pymethis.data.dataset import Sample
-from pymethis.data.genome import X
 from pymethis.data.layout import Layout
 from pymethis.data.snps import CHUNK_LOCI, SnpSample
 from pymethis.kernels.jit import kernel

@@ -9,8 +9,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import parquet
 
-from pymethis.delimited import NUMBER, Delimited, NotANumber, parse_numbers
+from pymethis.delimited import Delimited, NotANumber, parse_numbers
 from pymethis.errors import PymethisError
+from pymethis.file_layouts import ANY_TABLE, NUMBER
 from pymethis.parallel import map_in_threads, read_ahead
 
 _TEXT = pd.StringDtype("pyarrow")
@@ -33,15 +34,13 @@ def load_columns(path: Path) -> tuple[pd.DataFrame, dict[bytes, bytes]]:
 
 
 def _load_text(path: Path) -> pd.DataFrame:
-    table = Delimited(path)
-    if not table.header:
-        raise PymethisError(f"{path} needs a line of column names above its numbers, one for each of {table.width}.")
+    table = Delimited(path, [ANY_TABLE])
     if repeated := [name for name, count in Counter(table.header).items() if name and count > 1]:
         raise PymethisError(f"{path} has two columns called {repeated[0]}. Rename one.")
     lines, parts = [], []
     for rows in read_ahead(table.blocks()):
         lines.append(rows.lines)
-        parts.append(pa.table({name: rows.take([number]) for number, name in enumerate(table.header) if name}))
+        parts.append(pa.table({name: rows.cells.column(number) for number, name in enumerate(table.header) if name}))
     frame = pa.concat_tables(parts).to_pandas(types_mapper=lambda _: _TEXT)
     return frame.set_axis(pd.Index(np.concatenate(lines), name="line"))
 

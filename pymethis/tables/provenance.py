@@ -55,7 +55,7 @@ class DataRecord(Record):
         if data.tracts:
             design = data.tracts.design
             seen = {name: getattr(design, name) for name in TractRecord.model_fields}
-            fields["tracts"] = seen | {"males": design.males.sum()}
+            fields["tracts"] = seen | {"males": data.tracts.tracts.is_male.sum()}
         fields |= {"fingerprint": data.fingerprint(), "design_fingerprint": data.design_fingerprint()}
         return cls(file=data.file, outline=data.outline, **fields)
 

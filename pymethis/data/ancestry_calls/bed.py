@@ -10,28 +10,16 @@ from pymethis.data.ancestry_calls.segments import Segments, as_segments
 from pymethis.delimited import Delimited
 from pymethis.errors import PymethisError
 
-_START, _END, _CM = "(start|begin|from|spos)", "(end|stop|to|epos)", "(cm|gen|genetic)"
-_HEADINGS = {
-    "chromosome": "chr|chm|chrom|chromosome",
-    "start": f"(chrom|bp)?{_START}(bp|pos)?",
-    "end": f"(chrom|bp)?{_END}(bp|pos)?",
-    "start_cm": f"{_CM}{_START}|{_START}{_CM}|sgpos",
-    "end_cm": f"{_CM}{_END}|{_END}{_CM}|egpos",
-    "label": "label|ancestry|anc|assignment|source|origin",
-    "sample": "(sample|individual|person|ind)(id)?|iid|id",
-    "haplotype": "hap|haplotype|copy",
-    "sex": "sex",
-}
-_USUAL = ["chromosome", "start", "end", "label", "start_cm", "end_cm"]
 _PLACES = ["start", "end", "start_cm", "end_cm"]
+# Gnomix's are NAME_0.bed and NAME_1.bed, and it leaves a line feed in the last one's name.
 _FILE_NAME = re.compile(
-    r"(?i)(.+?)(?:_anc)?[._-](?:hap)?([AB]|(?<=hap)[012])(?:[._-](?:final|cM|viterbi\w*))*\.[a-z.]+"
+    r"(?i)(.+?)(?:_anc)?[._-](?:hap)?([AB01]|(?<=hap)2)\n?(?:[._-](?:final|cM|viterbi\w*))*\.[a-z.]+"
 )
 
 
 def read_bed(table: Delimited) -> Iterator[Segments]:
     """Haplotypes are left as they are named. A column `sex` is kept."""
-    path, columns = table.path, _find_columns(table)
+    path, columns = table.path, table.columns
     if "sample" in columns:
         of_file = {}
     elif named := _FILE_NAME.fullmatch(unicodedata.normalize("NFC", path.name)):
@@ -58,23 +46,3 @@ def _unphased(path: Path, found: dict[str, Any]) -> Iterator[Segments]:
         raise PymethisError(f"{path} has no column haplotype. Add it, or label both of them, as in Afr/Eur.")
     for haplotype, side in (("unphased 1", 0), ("unphased 2", -1)):
         yield as_segments(found | {"label": pairs.str[side], "haplotype": haplotype})
-
-
-def _find_columns(table: Delimited) -> dict[str, int]:
-    headings = [re.sub(r"[^a-z]", "", cell.lower()) for cell in table.header]
-    found = {
-        name: column
-        for name, pattern in _HEADINGS.items()
-        for column, heading in reversed(list(enumerate(headings)))
-        if re.fullmatch(pattern, heading)
-    }
-    if not found and table.width in (4, 6):
-        return {name: column for column, name in enumerate(_USUAL[: table.width])}
-    if not {"chromosome", "label"} <= found.keys() or not any(
-        {*pair} <= found.keys() for pair in (_PLACES[:2], _PLACES[2:])
-    ):
-        raise PymethisError(
-            f"Cannot tell the columns of {table.path}. Head them {', '.join(_USUAL)}, and add sample and haplotype "
-            "if it holds several."
-        )
-    return found

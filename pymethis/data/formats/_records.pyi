@@ -4,5 +4,5 @@ from numpy.typing import NDArray
 class RecordError(ValueError): ...
 
 def parse_records(
-    text: bytes, samples: int, columns: NDArray[np.int32], counting: bool, with_depths: bool
+    text: bytes, samples: int, columns: NDArray[np.int32], counting: bool, pairs: list[tuple[bytes, bytes]]
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.uint8], NDArray[np.int64], NDArray[np.int16]]: ...

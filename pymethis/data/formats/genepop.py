@@ -10,11 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pymethis.data.calls import MISSING, NOT_DIPLOID, Calls, CallTable, unplaced_sites
+from pymethis.data.calls import MISSING, NOT_DIPLOID, Calls, CallTable, as_sites
+from pymethis.data.formats.diyabc import LOCUS_TYPES
 from pymethis.errors import PymethisError
 
 POP_LINE = re.compile(r"\s*pop(?:\s+(?P<name>[^,\s][^,]*?))?[\s,]*", re.IGNORECASE)
 
+_TYPED_LOCUS = re.compile(r"(.*?)\s*(?:<([AHXYM])>)?")  # as DIYABC marks them
 _WIDEST = 6
 
 
@@ -43,13 +45,14 @@ def read_genepop(path: Path, lines: Mapping[int, str]) -> CallTable:
                 "short or has a stray space; mend it."
             )
     names = _locus_names(path, header, loci)
+    typed = list(map(_TYPED_LOCUS.fullmatch, names))
     first = {person.population: person.name for person in reversed(people)}
     last = {person.population: person.name for person in people}
     populations = [(str(p := person.population), titles[p - 1], last[p], first[p]) for person in people]
     return CallTable(
         [person.name for person in people],
         populations,
-        unplaced_sites(names),
+        as_sites([LOCUS_TYPES[one[2] or "A"] for one in typed if one], 0, [one[1] for one in typed if one]),
         _calls(path, people, names, cells.flatten()),
     )
 
@@ -64,7 +67,7 @@ def _sections(path: Path, lines: Mapping[int, str]) -> tuple[list[str], list[_Pe
         elif not titles:
             header.append(line)
         elif "," in line:
-            name, _, genotypes = line.rstrip(", \t").rpartition(",")
+            name, _, genotypes = (text if "," in (text := line.rstrip(", \t")) else line).rpartition(",")
             people.append(_Person(number, len(titles), name.strip(), genotypes))
         elif people and people[-1].population == len(titles) and line.split()[0].isdecimal():
             people[-1].genotypes += " " + line  # a person may run over several lines
@@ -100,7 +103,8 @@ def _calls(path: Path, people: list[_Person], names: list[str], cells: pa.Array)
     codes = cells.cast(pa.int32()).to_numpy().reshape(widths.shape)
     is_padded = codes < (10 ** np.arange(_WIDEST, dtype=np.int32))[widths - 1]
     # A spreadsheet strips leading zeros, so a locus has the coding of its widest genotype.
-    widest = widths.max(axis=0)
+    widest = np.where(codes > 0, widths, 0).max(axis=0)
+    widest = np.where(widest > 0, widest, widths.max(axis=0))
     if len(mixed := np.argwhere((widths <= 4) & (widest > 4) & is_padded & (codes > 0))):
         row, locus = mixed[0]
         raise PymethisError(

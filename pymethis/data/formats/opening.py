@@ -1,20 +1,20 @@
-"""Picks the reader for a genotype file, by its name or else by how it starts."""
+"""Picks the reader for a genotype file, among the formats that file_layouts.py declares."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from pymethis.data.calls import GenotypeFile
-from pymethis.data.formats import genepop, htslib, plink, structure, vcf
+from pymethis.data.formats import diyabc, genepop, htslib, plink, structure, vcf
 from pymethis.errors import PymethisError
-from pymethis.files import PathLike, read_blocks, read_text, require_file
+from pymethis.file_layouts import GENOTYPES, GenotypeFormat
+from pymethis.files import COMPRESSED, PathLike, read_blocks, read_text, require_file
 
 _FILESETS = {
-    (".bed", ".bim", ".fam"): plink.BedFile,
     (".pgen", ".pvar", ".psam"): plink.PgenFile,
+    (".bed", ".bim", ".fam"): plink.BedFile,
     (".ped", ".map"): plink.read_ped,
 }
-_VCF_STARTS = (b"##", b"#CHROM")
+_START_BYTES = 1 << 22
 
 
 def open_genotypes(genotypes: PathLike, label_columns: int | None = None) -> tuple[Path, GenotypeFile]:
@@ -22,26 +22,34 @@ def open_genotypes(genotypes: PathLike, label_columns: int | None = None) -> tup
     for suffixes, reader in _FILESETS.items():
         if path.suffix in suffixes:
             return path, reader(path.with_suffix(""))
-        if not path.is_file() and Path(f"{path}{suffixes[0]}").exists():
+    for suffixes, reader in () if path.is_file() else sorted(_FILESETS.items()):
+        if Path(f"{path}{suffixes[0]}").exists():
             return path, reader(path)
     path = require_file(path, "genotype file")
-    suffix = Path(re.sub(r"\.b?gz$", "", path.name.lower())).suffix
-    if suffix == ".arp":
-        raise PymethisError(
-            f"{path} is an Arlequin file, which serves as a reservoir for the sources and not as the observed "
-            "genotypes. Give it to `read_reservoir`, or under [reservoir] in the study file."
-        )
-    if (start := _start(path)).startswith(_VCF_STARTS):
-        return path, vcf.VcfFile(path)
-    if suffix in (".vcf", ".bcf") or start.startswith(b"BCF"):
-        return path, htslib.HtslibFile(path)
+    if (found := _format_of(path)).remedy:
+        raise PymethisError(f"{path} is {found.name}, which is not read as genotypes. {found.remedy}")
+    if found.name in ("VCF", "BCF"):
+        return path, vcf.VcfFile(path) if found.name == "VCF" else htslib.HtslibFile(path)
     text = read_text(path)
     lines = {number: line for number, line in enumerate(text.splitlines(), 1) if line.strip(" \t,;")}
     if text[-1:].isdecimal():
         _refuse_cut_number(path, lines)
-    if suffix in (".gen", ".genepop") or any(map(genepop.POP_LINE.fullmatch, list(lines.values())[1:])):
-        return path, genepop.read_genepop(path, lines)
-    return path, structure.read_structure(path, lines, label_columns)
+    if found.name == "STRUCTURE":
+        return path, structure.read_structure(path, lines, label_columns)
+    return path, (genepop.read_genepop if found.name == "GENEPOP" else diyabc.read_diyabc)(path, lines)
+
+
+def _format_of(path: Path) -> GenotypeFormat:
+    """STRUCTURE has no mark of its own, so another format's suffix counts for more than looking like it."""
+    start, name = next(read_blocks(path, _START_BYTES), (1, b""))[1], Path(path.name.lower())
+    suffix = (name.with_suffix("") if name.suffix in COMPRESSED else name).suffix
+    *marked, last = GENOTYPES
+    found = next((known for known in marked if re.match(known.start, start)), None)
+    found = found or next((known for known in GENOTYPES if suffix in known.suffixes), None)
+    if found or re.match(last.start, start):
+        return found or last
+    formats = ", ".join(known.name for known in GENOTYPES if not known.remedy)
+    raise PymethisError(f"Cannot tell the format of {path}. Give one of PLINK (.bed, .pgen or .ped), {formats}.")
 
 
 def _refuse_cut_number(path: Path, lines: dict[int, str]) -> None:
@@ -51,9 +59,3 @@ def _refuse_cut_number(path: Path, lines: dict[int, str]) -> None:
         raise PymethisError(
             f"{path}, line {max(lines)}: the file seems cut short in {last}. If it is whole, end the line."
         )
-
-
-def _start(path: Path) -> bytes:
-    with suppress(PymethisError):  # the reader will say what is wrong
-        return next(read_blocks(path, 64), (1, b""))[1].lstrip()
-    return b""

@@ -8,12 +8,13 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Mapping
+from itertools import dropwhile, groupby
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.data.calls import MISSING, Calls, CallTable, unplaced_sites
+from pymethis.data.calls import MISSING, Calls, CallTable, allele_extremes, unplaced_sites
 from pymethis.errors import PymethisError
 
 type Cells = NDArray[np.str_]
@@ -21,6 +22,9 @@ type Cells = NDArray[np.str_]
 _MOST_LABELS = 5
 _WHOLE = r"-?\d{1,4}|NA|na"
 _LARGEST_BASE_CODE = 4
+_PROBABILITY = r"0(\.\d*)?|1(\.0*)?"
+_LABEL_HEADINGS = r"(?i)#?((ind|indiv|individual|sample|label|name|pop|population)?_?(id|data|flag)?|locdata)"
+_PAIRED_ENDINGS = (("", ""), ("1", "2"), ("a", "b"), ("A", "B"), ("", ".1"), ("", "_2"), ("", "b"))
 _COMMON = 0.1
 _TEXT = -32768  # stands among the numbers for a cell that is not one
 
@@ -29,13 +33,16 @@ def read_structure(path: Path, lines: Mapping[int, str], label_columns: int | No
     """`label_columns` is the number of columns between the name and the first allele, if the user gave it."""
     spaced = str.maketrans(',;"', "   ")  # the cells are few and much repeated, so each is held once
     rows = {number: list(map(sys.intern, line.translate(spaced).split())) for number, line in lines.items()}
-    header, body = _split_header(path, rows)
+    header, body = _split_header(path, _without_phase_rows(rows))
     names = [cells[0] for cells in body.values()]
     labels, numbers = _numbers(path, body)
     has_two_rows = _has_two_rows(path, names, list(body))
     per_locus, width = 1 if has_two_rows else 2, numbers.shape[1]
 
     named = _named_loci(header, width, per_locus)
+    names_each_column = width > 9 and any(0 <= width - len(_locus_names(cells)) <= 1 for cells in header)
+    if names_each_column and not (has_two_rows or named) and label_columns is None:
+        raise _not_diploid_alleles(path, "has one column for each locus, as if haploid or with one number a genotype")
     if label_columns is None and named:
         label_columns = width - per_locus * len(named)
         # In a file of few loci, a title could pass for their names.
@@ -56,7 +63,23 @@ def read_structure(path: Path, lines: Mapping[int, str], label_columns: int | No
     populations = [(str(label),) for label in labels[::step, 0]] if label_columns else []
     if len(named) != loci:
         named = [f"locus {number}" for number in range(1, loci + 1)]
-    return CallTable(names[::step], populations, unplaced_sites(named), _mark_missing(np.ascontiguousarray(pairs)))
+    calls = _mark_missing(path, np.ascontiguousarray(pairs))
+    return CallTable(names[::step], populations, unplaced_sites(named), calls)
+
+
+def _not_diploid_alleles(path: Path, finding: str) -> PymethisError:
+    return PymethisError(
+        f"{path} {finding}. STRUCTURE is read with two alleles for each person and locus. Give that, or the VCF or "
+        "PLINK files that this was made from."
+    )
+
+
+def _without_phase_rows(rows: dict[int, list[str]]) -> dict[int, list[str]]:
+    """With PHASEINFO, a row of probabilities follows each person's."""
+    kept = {n: cells for n, cells in rows.items() if not all(re.fullmatch(_PROBABILITY, cell) for cell in cells)}
+    return (
+        kept if 4 * (len(rows) - len(kept)) > len(rows) and any("." in "".join(row) for row in rows.values()) else rows
+    )
 
 
 def _split_header(path: Path, rows: dict[int, list[str]]) -> tuple[list[list[str]], dict[int, list[str]]]:
@@ -67,8 +90,7 @@ def _split_header(path: Path, rows: dict[int, list[str]]) -> tuple[list[list[str
     )
     if first is None:
         raise PymethisError(
-            f"Cannot tell the format of {path}. pymethis reads VCF, BCF, PLINK (.bed, .pgen, .ped), GENEPOP, and "
-            "STRUCTURE, whose rows have a name and then alleles as whole numbers."
+            f"{path} is not a STRUCTURE file, whose rows have a name and then alleles as whole numbers. Check the file."
         )
     header = [cells for number, cells in rows.items() if number < first]
     for number, cells in rows.items():
@@ -103,6 +125,8 @@ def _numbers(path: Path, body: dict[int, list[str]]) -> tuple[Cells, Calls]:
 
 
 def _has_two_rows(path: Path, names: list[str], lines: list[int]) -> bool:
+    if len(set(names)) > 9 and all(len(list(rows)) == 4 for _, rows in groupby(names)):
+        raise _not_diploid_alleles(path, "has four rows for each person")
     paired = [one == other for one, other in zip(names[::2], [*names[1::2], None], strict=False)]
     if not all(paired) and (paired[0] or 2 * sum(map(str.__eq__, names, names[1:], strict=False)) > len(paired)):
         row = 2 * paired.index(False)
@@ -112,11 +136,20 @@ def _has_two_rows(path: Path, names: list[str], lines: list[int]) -> bool:
     return all(paired)
 
 
+def _locus_names(cells: list[str]) -> list[str]:
+    """Without the labels' headings. Two that differ alike at every locus, as in L7.1 and L7.2, are one locus's."""
+    names = list(dropwhile(lambda cell: re.fullmatch(_LABEL_HEADINGS, cell), cells))
+    for first, second in _PAIRED_ENDINGS if len(names) > 4 else ():
+        stems = [name.removesuffix(first) for name in names[::2]]
+        if names == [stem + ending for stem in stems for ending in (first, second)]:
+            return [stem.rstrip("._-") for stem in stems]
+    return names
+
+
 def _named_loci(header: list[list[str]], width: int, per_locus: int) -> list[str]:
-    """The loci of a header that names them and nothing else."""
-    for cells in sorted(header, key=len, reverse=True):
-        labels = width - per_locus * len(cells)
-        if 0 <= labels <= _MOST_LABELS and cells[0].lower() not in ("pop", "population"):
+    """The loci of a header that names each once."""
+    for cells in sorted(map(_locus_names, header), key=len, reverse=True):
+        if cells and 0 <= width - per_locus * len(cells) <= _MOST_LABELS:
             return cells
     return []
 
@@ -135,7 +168,9 @@ def _count_labels(path: Path, labels: Cells, numbers: Calls, has_two_rows: bool)
         first, second = numbers[:, count], numbers[:, min(count + 1, numbers.shape[1] - 1)]
         is_flag = np.isin(second, (0, 1)).all() and numbers[:, count + 2 :].max(initial=0) > 1 and first.min() >= 0
         is_grouping = _is_in_runs(first) and (len(set(first)) > 1 or (_is_in_runs(second) and (first != second).any()))
-        is_unclear = is_flag or is_grouping
+        is_unclear = (
+            is_flag or is_grouping or _is_unlike_lengths(numbers[:, count : count + 2], numbers[:, count + 2 :])
+        )
     if is_unclear:
         raise _unclear(path)
     return count
@@ -146,6 +181,11 @@ def _unclear(path: Path) -> PymethisError:
         f"{path}: the first columns could be labels or alleles. Set `label_columns` to the number of columns between "
         "the name and the first allele, or start the file with a line that names the loci."
     )
+
+
+def _is_unlike_lengths(first: Calls, others: Calls) -> bool:
+    """Whether the first columns hold small numbers, as labels do, and all the others microsatellites' lengths."""
+    return bool(others.size and first.max() < 20 and np.median(others, axis=0).min() > 50)
 
 
 def _is_label(column: Calls, has_two_rows: bool) -> bool:
@@ -160,9 +200,15 @@ def _is_in_runs(column: Calls) -> bool:
     return len(set(column)) == runs <= max(len(column) // 4, 1) and bool(column.min() >= 0)
 
 
-def _mark_missing(calls: Calls) -> Calls:
-    """Negative numbers are missing. So is 0, unless it is the code of a base or of one of a SNP's two alleles."""
+def _mark_missing(path: Path, calls: Calls) -> Calls:
+    """Negative numbers are missing. So are 9, 99 or 999 far above the alleles, and 0 unless it codes a SNP's allele."""
+    highest = calls.max()
+    if highest in (9, 99, 999) and 2 * calls[calls < highest].max(initial=0) < highest + 1:
+        calls[calls == highest] = MISSING
     is_zero, highest = calls == 0, calls.max()
-    zero_is_allele = highest <= 1 or (highest <= _LARGEST_BASE_CODE and (is_zero[0] != is_zero[1]).any())
+    in_heterozygotes = (is_zero[0] != is_zero[1]).sum() > _COMMON * (is_zero[0] | is_zero[1]).sum()
+    zero_is_allele = highest <= 1 or (highest <= _LARGEST_BASE_CODE and in_heterozygotes)
     calls[calls < (0 if zero_is_allele else 1)] = MISSING
+    if highest == 2 and allele_extremes(calls)[2].mean() > _COMMON:
+        raise _not_diploid_alleles(path, "has 0, 1 and 2 at one locus, so it counts alleles and does not list them")
     return calls

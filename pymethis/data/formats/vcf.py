@@ -1,5 +1,6 @@
 """VCF as text, perhaps compressed. Taking only the genotypes is several times faster than htslib's whole parse."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,7 +8,18 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from pymethis.data.calls import METHIS_LENGTHS, Calls, Counts, GenotypeFile, Sites, as_sites, block_length
+from pymethis.data.calls import (
+    METHIS_LENGTHS,
+    READ_COUNTS,
+    Calls,
+    Counts,
+    GenotypeFile,
+    KeyPairs,
+    Pairs,
+    Sites,
+    as_sites,
+    block_length,
+)
 from pymethis.data.formats._records import RecordError, parse_records
 from pymethis.errors import PymethisError
 from pymethis.files import decode, read_blocks, read_lines
@@ -21,8 +33,10 @@ _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000
 class VcfFile(GenotypeFile):
     def __init__(self, path: Path) -> None:
         refuse_cut_bgzf(path)
-        lines = ((number, line) for number, line in enumerate(read_lines(path), 1) if line.strip())
-        number, header = next((pair for pair in lines if not pair[1].startswith("##")), (0, ""))
+        lines, above = ((number, line) for number, line in enumerate(read_lines(path), 1) if line.strip()), []
+        while (found := next(lines, (0, "")))[1].startswith("##"):
+            above.append(found[1])
+        (number, header), self.header = found, "\n".join(above)
         if not header.upper().startswith("#CHROM\t"):
             raise PymethisError(f"{path} has no #CHROM line, separated by tabs, below its ## lines. Mend its header.")
         self._path, self._header_line = path, number
@@ -31,28 +45,28 @@ class VcfFile(GenotypeFile):
             raise PymethisError(f"{path}, line {number}: {repeated[0]} is there twice. Give each sample its own name.")
         record = next(lines, (0, ""))[1]
         first, self._line_bytes = record.split("\t", _FIXED_COLUMNS) + [""] * _FIXED_COLUMNS, len(record) + 1
-        self.has_depths = "AD" in first[8].split(":")
+        self.declared_chromosomes = declared_contigs(self.header)
+        self.has_depths = has_read_counts(self.header, first[8].split(":"))
         if f",{first[4]}".startswith(METHIS_LENGTHS):
             self.markers = "microsatellites"
 
     def blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
-        return read_ahead(self._parse(people, counting=False, with_depths=False))
+        return read_ahead(self._parse(people, (), counting=False))
 
-    def count_blocks(
-        self, people: Sequence[int], *, with_depths: bool
-    ) -> Iterator[tuple[Sites, Counts, Counts | None]]:
-        for sites, values in read_ahead(self._parse(people, counting=True, with_depths=with_depths)):
-            planes = list(values.view(np.uint16))
-            yield sites, np.stack(planes[:2], axis=2), np.stack(planes[2:], axis=2) if with_depths else None
+    def count_blocks(self, people: Sequence[int], pairs: KeyPairs = ()) -> Iterator[tuple[Sites, Counts, Pairs | None]]:
+        for sites, values in read_ahead(self._parse(people, pairs, counting=True)):
+            copies = np.stack(list(values[:2].view(np.uint16)), axis=2)
+            yield sites, copies, np.stack(list(values[2:]), axis=2) if pairs else None
 
-    def _parse(self, people: Sequence[int], *, counting: bool, with_depths: bool) -> Iterator[tuple[Sites, Calls]]:
+    def _parse(self, people: Sequence[int], pairs: KeyPairs, *, counting: bool) -> Iterator[tuple[Sites, Calls]]:
         size, columns = min(block_length(len(people)) * self._line_bytes, _MOST_BLOCK_BYTES), np.array(people, np.int32)
+        keys = [(first.encode(), second.encode()) for first, second in pairs]
         for line, text in read_blocks(self._path, size):
             if line <= self._header_line:
                 text, line = b"".join(text.split(b"\n", lines := self._header_line + 1 - line)[lines:]), line + lines
             try:
                 positions, passed, texts, offsets, values = parse_records(
-                    text, len(self.samples), columns, counting, with_depths
+                    text, len(self.samples), columns, counting, keys
                 )
             except RecordError as error:
                 raise PymethisError(
@@ -65,6 +79,15 @@ class VcfFile(GenotypeFile):
                 cells = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(texts))
                 chromosomes, names, alleles = (cells.take(np.arange(at, len(cells), 3)) for at in range(3))
                 yield as_sites(chromosomes, positions, names, alleles, passed), values
+
+
+def declared_contigs(header: str) -> list[str]:
+    return re.findall(r"(?m)^##contig=<(?:.*,)?ID=([^,>]+)", header)
+
+
+def has_read_counts(header: str, first_keys: Sequence[str]) -> bool:
+    keys = {"", *first_keys, *re.findall(r"(?m)^##FORMAT=<ID=(\w+)", header)}
+    return any(keys.issuperset(pair) for pair in READ_COUNTS)
 
 
 def refuse_cut_bgzf(path: Path) -> None:
