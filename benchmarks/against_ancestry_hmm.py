@@ -78,7 +78,7 @@ def in_process(folder: Path, flags: str) -> float:
     with contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         for _ in range(2):
             start = time.process_time()
-            ancestry_hmm(["-i", "panel", "-s", "samples", *flags.split()])
+            ancestry_hmm(["-i", "panel", "-s", "samples", *flags.split(), "--overwrite"])
     return time.process_time() - start
 
 

@@ -58,8 +58,7 @@ FEATURES = {
     "estimate": (
         f"pm.estimate('winner.arrow', {BUILTIN}).to_frame()",
         "estimate winner.arrow --engine builtin",
-        f"{OPEN_IN_R}('winner.arrow'); arguments <- abc_arguments(table, 'AfrDE-EurDE');"
-        "fit <- do.call(abc::abc, c(arguments, tol = 0.01, method = 'neuralnet', sizenet = 4))",
+        f"{OPEN_IN_R}('winner.arrow'); posterior <- estimate_parameters(table)",
     ),
     "deep": (
         "pm.estimate('reference.arrow', scenario='AfrDE-EurDE', method='deep').to_frame()",
@@ -103,8 +102,9 @@ FEATURES = {
         "",
     ),
     "methis": (
-        "pm.methis_simulate('reservoir.arp', prefix='methis', simulations=range(1, FOLDERS + 1), loci=10_000)",
-        "methis -f reservoir.arp -g methis -c FOLDERS -a 10000 -d 2",
+        "pm.methis_simulate('reservoir.arp', prefix='methis', simulations=range(1, FOLDERS + 1), loci=10_000,"
+        " overwrite=True)",
+        "methis -f reservoir.arp -g methis -c FOLDERS -a 10000 -d 2 --overwrite",
         "",
     ),
     "methis-table": ("pm.read_methis('methis')", "methis-table methis --out out/table.arrow", ""),

@@ -1,22 +1,18 @@
 """The whole analysis of a study: read, simulate, choose, estimate, validate and report."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
-from urllib.parse import quote
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from pymethis.data.evidence import as_evidence
-from pymethis.errors import PymethisError, PymethisWarning
-from pymethis.files import PathLike, check_writable, exclusively, write_text, write_tsv
+from pymethis.errors import PymethisError, collecting_warnings, warn
+from pymethis.files import PathLike, checksums_of, recording_inputs, write_text, write_tsv
 from pymethis.inference.checks import goodness_of_fit
 from pymethis.inference.choice import choose
 from pymethis.inference.cross_validation import validation_of
-from pymethis.inference.engines import EngineName, describe_engines
+from pymethis.inference.engines import EngineName, describe_engines, resolve_engine
 from pymethis.inference.estimator import Estimator
 from pymethis.inference.methods import Method, accepted_share, fewest_for_regression
 from pymethis.inference.networks import train_networks
@@ -26,9 +22,13 @@ from pymethis.interpretation.history import infer_history
 from pymethis.interpretation.misfit import misfit_given_ancestry
 from pymethis.interpretation.predictive import check_posterior
 from pymethis.interpretation.resampling import resampled_statistics
+from pymethis.model.scenario import Scenario
+from pymethis.outputs import Outputs, Resumable, job_outputs, winner_table_name
 from pymethis.parallel import worker_count
 from pymethis.progress import say
+from pymethis.report import wording
 from pymethis.report.page import render_report
+from pymethis.report.repeating import Repetition
 from pymethis.report.results import Results
 from pymethis.simulate.reference import MAX_ROWS, prepare_job, prepare_scenarios, simulate
 from pymethis.simulate.samples import SimulatedDataset, simulate_dataset
@@ -37,7 +37,7 @@ from pymethis.statistics.observed import summarize
 from pymethis.study import Study, as_study
 from pymethis.tables.provenance import Provenance
 from pymethis.tables.shards import parse_shard
-from pymethis.tables.store import has_saved_rows, saved_tables
+from pymethis.tables.store import discard_unfinished, has_saved_rows, saved_tables
 from pymethis.tables.table import ReferenceTable
 from pymethis.tables.targets import target_for
 from pymethis.version import __version__
@@ -78,6 +78,7 @@ def run(
     *,
     out: PathLike,
     engine: EngineName | None = None,
+    estimation_engine: EngineName | None = None,
     simulations: int | None = None,
     workers: int | None = None,
     scheduler: Any = None,
@@ -90,32 +91,65 @@ def run(
         out: The folder for the results. Simulations of the same study that it holds are reused, even those of
             a run that was interrupted.
         engine: "r", "builtin" or "auto", in place of the study's.
+        estimation_engine: The same, for estimation and cross-validation alone.
         simulations: Rows for each scenario, in place of the study's.
         workers: Threads; by default, one a core.
         scheduler: A Dask client, or a scheduler's address, to do the simulations.
-        overwrite: Replace tables in `out` that another study made.
+        overwrite: Replace another job's results in `out`, and any other file with a result's name.
     """
-    study, out = as_study(study), Path(out).expanduser()
+    study = as_study(study)
     worker_count(workers)
-    with _collecting_warnings() as cautions:
-        job = _job(study)
+    with collecting_warnings() as warned:
+        with recording_inputs() as inputs:
+            job = _job(study)
+        checksums = study.checksums | checksums_of(inputs)
         simulations = study.settings.simulations if simulations is None else simulations
         winner_rows = study.settings.inference.estimation_simulations or min(_ESTIMATION_FACTOR * simulations, MAX_ROWS)
-        _check_job(study, job, simulations, winner_rows)
+        scenarios = _check_job(study, job, simulations, winner_rows)
         engine = engine or study.settings.inference.engine
-        methods = _methods(study, job, engine, winner_rows)
-        with exclusively(check_writable(out / "report.html")):
-            if not overwrite:
-                _check_saved_winners(study, job, out)
+        plan = _plan(study, job, engine, estimation_engine or engine, simulations, winner_rows)
+        names = ["report.html", "results.json", "dropped.tsv"]
+        names += ["history.yaml"] * any(scenario.parameters() for scenario in scenarios)
+        with job_outputs(out, names, _identity(job, scenarios), overwrite=overwrite, inputs=checksums) as outputs:
+            _check_saved_winners(study, job, scenarios, outputs, overwrite=overwrite)
             job |= {"study": study.text, "workers": workers, "scheduler": scheduler, "overwrite": overwrite}
-            found = _analyse(study, job, out, engine, methods, simulations, winner_rows)
-            results = replace(found, warnings=tuple(cautions))
-            write_text(out / "results.json", results.to_json())
-            write_tsv(out / "dropped.tsv", results.evidence.losses.listing())
+            found = _analyse(study, job, outputs, plan, Repetition(["run", study.path, *plan.flags()], checksums))
+            results = replace(found, warnings=(*wording.cautions(found), *warned))
+            write_text(outputs.path("results.json"), results.to_json())
+            write_tsv(outputs.path("dropped.tsv"), results.evidence.losses.listing())
             if results.history:
-                results.history.write_demes(out / "history.yaml")
-            write_text(out / "report.html", render_report(results))
+                results.history.write_demes(outputs.path("history.yaml"))
+            write_text(outputs.path("report.html"), render_report(results))
+        warn(*results.warnings)
     return results
+
+
+class _Plan(NamedTuple):
+    """The methods of a run, and the engines that were settled on for them. `statistics` are the estimation's."""
+
+    classifier: Method
+    method: Method
+    statistics: Statistics
+    choice_engine: EngineName
+    estimation_engine: EngineName
+    simulations: int
+    winner_rows: int
+
+    def flags(self) -> list[object]:
+        """Those that give this plan whatever else is installed."""
+        flags = ["--simulations", self.simulations, "--engine", self.choice_engine]
+        return flags + ["--estimation-engine", self.estimation_engine] * (self.estimation_engine != self.choice_engine)
+
+
+def _identity(job: dict[str, Any], scenarios: Sequence[Scenario]) -> dict[str, Any]:
+    """What the simulations depend on. With other inference settings or a further scenario, it is the same study."""
+    return {
+        "command": "run",
+        "data": job["like"].fingerprint(),
+        "reservoir": job["reservoir"] and job["reservoir"].fingerprint(),
+        **{name: job[name] for name in ("seed", "like_methis")},
+        **{f"scenario {scenario.name}": scenario.describe() for scenario in scenarios},
+    }
 
 
 def _job(study: Study) -> dict[str, Any]:
@@ -132,32 +166,26 @@ def _job(study: Study) -> dict[str, Any]:
     }
 
 
-def _analyse(
-    study: Study,
-    job: dict[str, Any],
-    out: Path,
-    engine: EngineName,
-    methods: tuple[Method, Method, Statistics],
-    simulations: int,
-    winner_rows: int,
-) -> Results:
+def _analyse(study: Study, job: dict[str, Any], outputs: Outputs, plan: _Plan, repetition: Repetition) -> Results:
     settings, data, seed, workers = study.settings.inference, job["like"], job["seed"], job["workers"]
-    classifier, method, statistics = methods
-    sentence, r_software = describe_engines(engine, classifier, method)
+    method, engine = plan.method, plan.estimation_engine
+    sentence, r_software = describe_engines((plan.classifier, plan.choice_engine), (method, engine))
     say(sentence)
-    table = winner = simulate(study.scenarios, simulations=simulations, out=out / "reference.arrow", **job)
+    table = simulate(study.scenarios, simulations=plan.simulations, out=outputs.resumable("reference.arrow"), **job)
+    winner = table
     found: dict[str, Any] = {}
     best = table.scenario(study.scenarios[0].name)
     if len(study.scenarios) > 1:
         rows = resampled_statistics(data, _RESAMPLES, like_methis=table.like_methis, seed=seed, workers=workers)
         common = {"statistics": settings.statistics, "seed": seed, "workers": workers}
-        choices = choose(table, rows, engine=engine, **common, **settings.of_choice())
+        choices = choose(table, rows, engine=plan.choice_engine, **common, **settings.of_choice())
         found |= {"choice": choices[0], "resampled_votes": choices.all_votes[1:]}
         best = table.scenario(choices[0].best)
     if best.parameters():
-        winner = simulate(best, simulations=winner_rows, out=_winner_path(out, best.name), reuse=table, **job)
+        out = outputs.resumable(winner_table_name(best.name))
+        winner = simulate(best, simulations=plan.winner_rows, out=out, reuse=table, **job)
         target = target_for(winner, None)
-        estimator = Estimator.prepare(winner, None, target, statistics, method)
+        estimator = Estimator.prepare(winner, None, target, plan.statistics, method)
         found["posterior"] = posterior = posterior_of(estimator, target, engine, seed, workers)
         validations = settings.validations or (1000 if method.method == "deep" else 100)
         found["validation"] = validation_of(estimator, validations, None, engine, seed, workers)
@@ -173,61 +201,54 @@ def _analyse(
         winner, scenarios=best.name, statistics=settings.statistics, engine="builtin", seed=seed, workers=workers
     )
     misfit, software = misfit_given_ancestry(winner, best.name), {"pymethis": __version__} | r_software
-    return Results(study, data, table, best.name, method, fit, misfit, software, **found)
+    return Results(study, data, table, best.name, method, fit, misfit, software, repetition, **found)
 
 
 def _test_mse(table: ReferenceTable, scenario: str, statistics: Statistics, seed: int, workers: int | None) -> float:
     return train_networks(table, scenario=scenario, statistics=statistics, seed=seed, workers=workers).test_mse().mean()
 
 
-def _methods(study: Study, job: dict[str, Any], engine: str, winner_rows: int) -> tuple[Method, Method, Statistics]:
-    """Those of the choice and of estimation, and the latter's statistics."""
+def _plan(
+    study: Study, job: dict[str, Any], choice_engine: str, estimation_engine: str, simulations: int, winner_rows: int
+) -> _Plan:
     settings, names = study.settings.inference, tuple(summarize(job["like"], like_methis=job["like_methis"]).index)
-    blank = ReferenceTable(pd.DataFrame(), names, default_statistics(names), {}, None)
+    blank, wanted = ReferenceTable(pd.DataFrame(), names, default_statistics(names), {}, None), settings.statistics
     try:
-        classifier = settle_method(blank, settings.statistics, engine, settings.of_choice(), "forest")[0]
-        method, statistics = settle_method(blank, settings.statistics, engine, settings.of_estimation(), "neuralnet")
+        classifier = settle_method(blank, wanted, choice_engine, settings.of_choice(), "forest")[0]
+        method, statistics = settle_method(blank, wanted, estimation_engine, settings.of_estimation(), "neuralnet")
     except PymethisError as error:
         raise PymethisError(f"{study.path}: in [inference], {error}") from None
     regressors = resolve_statistics(statistics, names, blank.default_statistics) if method.package else []
     accepted_share(winner_rows, settings.tolerance, fewest_for_regression(len(regressors)))
-    return classifier, method, statistics
+    engines = resolve_engine(choice_engine, classifier.package), resolve_engine(estimation_engine, method.package)
+    return _Plan(classifier, method, statistics, *engines, simulations, winner_rows)
 
 
-def _winner_path(out: Path, scenario: str) -> Path:
-    return out / f"winner-{quote(scenario, safe='')[:200]}.arrow"
-
-
-def _check_job(study: Study, job: dict[str, Any], simulations: int, winner_rows: int) -> None:
-    """Raise now what would otherwise be raised after minutes of simulation."""
+def _check_job(study: Study, job: dict[str, Any], simulations: int, winner_rows: int) -> list[Scenario]:
+    """Raise now what would otherwise be raised after minutes of simulation. Returns the scenarios for these data."""
     data = job["like"]
     if simulations < FEWEST_ROWS:
         raise PymethisError(f"A run needs at least {FEWEST_ROWS} simulations, not {simulations}; thousands are usual.")
-    prepare_scenarios(study.scenarios, data, simulations, job["like_methis"])
+    scenarios = prepare_scenarios(study.scenarios, data, simulations, job["like_methis"])
     prepare_scenarios(study.scenarios[0], data, winner_rows, job["like_methis"])
+    return scenarios
 
 
-def _check_saved_winners(study: Study, job: dict[str, Any], out: Path) -> None:
+def _check_saved_winners(
+    study: Study, job: dict[str, Any], scenarios: Sequence[Scenario], outputs: Outputs, *, overwrite: bool
+) -> None:
+    """Refuse now another job's table of a scenario that may win; or with `overwrite`, drop its unfinished ones."""
     data, seed, like_methis = job["like"], job["seed"], job["like_methis"]
-    for scenario in prepare_scenarios(study.scenarios, data, 1, like_methis):
-        if has_saved_rows(path := _winner_path(out, scenario.name)):
-            reservoir = prepare_job(data, job["reservoir"], seed, like_methis)[1]
-            provenance = Provenance.of([scenario], data, reservoir, seed, like_methis, study.text)
-            next(saved_tables(path, provenance, overwrite=False), None)
-
-
-@contextmanager
-def _collecting_warnings() -> Iterator[dict[str, None]]:
-    """Show warnings as usual, and keep ours, once each, for the report."""
-    collected: dict[str, None] = {}
-    show = warnings.showwarning
-
-    def collect(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
-        if str(message) not in collected:
-            show(message, category, *place, **more)
-        if issubclass(category, PymethisWarning):
-            collected[str(message)] = None
-
-    with warnings.catch_warnings(action="always", category=PymethisWarning):
-        warnings.showwarning = collect
-        yield collected
+    names = {winner_table_name(scenario.name) for scenario in scenarios}
+    if overwrite:
+        unfinished = [*outputs.folder.glob("winner-*.arrow.parts"), *outputs.waiting_folder.glob("winner-*.arrow")]
+        names = {path.name.removesuffix(".parts") for path in unfinished}
+    tables = [Resumable(outputs.folder / name, outputs.waiting_folder / name) for name in sorted(names)]
+    if tables := list(filter(has_saved_rows, tables)):
+        reservoir = prepare_job(data, job["reservoir"], seed, like_methis)[1]
+        provenance = Provenance.of(scenarios, data, reservoir, seed, like_methis, study.text)
+        for table in tables:
+            if overwrite:
+                discard_unfinished(table, provenance)
+            else:
+                next(saved_tables(table, provenance, overwrite=False), None)

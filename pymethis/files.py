@@ -1,18 +1,22 @@
 """Reading users' text files, and writing results without ever leaving half a file."""
 
 import codecs
+import filecmp
 import glob
+import hashlib
 import io
 import os
 import re
 import tempfile
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from pymethis.errors import PymethisError
+from pymethis.parallel import map_in_threads
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +27,9 @@ type PathLike = str | os.PathLike[str]
 
 type Files = PathLike | Sequence[PathLike]
 COMPRESSED = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+OVERWRITE_REMEDY = "Choose another output, or pass --overwrite (overwrite=True in Python) to replace it."
 _BLOCK_BYTES = 1 << 22
+_recorders: ContextVar[tuple[list[Path], ...]] = ContextVar("recorders", default=())
 
 
 def require_file(path: PathLike, role: str) -> Path:
@@ -31,7 +37,28 @@ def require_file(path: PathLike, role: str) -> Path:
     if not path.is_file():
         state = "is a folder" if path.is_dir() else "does not exist"
         raise PymethisError(f"The {role} {path} {state}. Check the path.")
+    for inputs in _recorders.get():
+        inputs.append(path)
     return path
+
+
+@contextmanager
+def recording_inputs() -> Iterator[list[Path]]:
+    """Yield a list that gains each file that is required within the block."""
+    inputs: list[Path] = []
+    with _recorders.set((*_recorders.get(), inputs)):
+        yield inputs
+
+
+def checksums_of(paths: Iterable[Path]) -> dict[Path, str]:
+    """The SHA-256 of each file."""
+
+    def sha256(path: Path) -> str:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    distinct = list(dict.fromkeys(paths))
+    return dict(zip(distinct, map_in_threads(sha256, distinct, None), strict=True))
 
 
 def require_files(given: Files, role: str) -> list[Path]:
@@ -108,33 +135,22 @@ def check_writable(path: PathLike) -> Path:
 
 
 @contextmanager
-def replacing(path: PathLike, scratch_folder: Path | None = None) -> Iterator[Path]:
-    """Yield a scratch name, whose file takes the place of `path` once it is whole and on the disk."""
+def replacing(path: PathLike, scratch_folder: Path | None = None, *, overwrite: bool = True) -> Iterator[Path]:
+    """Yield a scratch name, whose file takes the place of `path` once it is whole and on the disk.
+
+    Without `overwrite`, only a file with the same bytes is replaced.
+    """
     path = check_writable(path)
     scratch = (scratch_folder or path.parent) / f".{path.name}.{uuid.uuid4().hex[:8]}"
     try:
         yield scratch
+        if not overwrite and path.exists() and not filecmp.cmp(scratch, path, shallow=False):
+            raise PymethisError(f"{path} exists, and holds something else. {OVERWRITE_REMEDY}")
         with scratch.open("r+b") as file:
             os.fsync(file.fileno())
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
-
-
-@contextmanager
-def exclusively(path: Path) -> Iterator[None]:
-    """Keep other runs away from an output. The lock ends with the process, however that ends."""
-    import filelock
-
-    lock = filelock.FileLock(path.with_name(f".{path.name}.lock"))
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise PymethisError(f"Another run is writing {path}. Wait for it, or choose another output.") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def write_text(path: PathLike, text: str) -> None:

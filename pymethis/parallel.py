@@ -2,8 +2,10 @@
 
 import os
 import threading
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 
 from pymethis.errors import PymethisError
 
@@ -21,11 +23,13 @@ def map_in_threads[Task, Result](
     work: Callable[[Task], Result], tasks: Iterable[Task], workers: int | None
 ) -> Generator[Result]:
     """Results in the order of the tasks. An error or Ctrl-C drops the tasks that have not begun."""
-    pool = ThreadPoolExecutor(worker_count(workers))
-    try:
-        yield from pool.map(work, tasks)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    pool, context = ThreadPoolExecutor(worker_count(workers)), copy_context()
+    # pandas and Numba catch warnings in a way that is not safe among threads, and can leave all later ones muted.
+    with warnings.catch_warnings():
+        try:
+            yield from pool.map(lambda task: context.copy().run(work, task), tasks)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
 
 
 def read_ahead[Result](results: Iterator[Result]) -> Iterator[Result]:

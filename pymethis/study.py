@@ -12,7 +12,7 @@ from pymethis.data.screening import screen
 from pymethis.data.tract_data import TractData
 from pymethis.data.tract_reading import read_tracts
 from pymethis.errors import PymethisError
-from pymethis.files import PathLike, read_text, require_file
+from pymethis.files import PathLike, checksums_of, read_text, recording_inputs, require_file
 from pymethis.messages import suggest
 from pymethis.model.catalog import SHARED_FIELDS, catalog
 from pymethis.model.scenario import Scenario
@@ -33,6 +33,7 @@ class Study:
     text: str
     settings: Settings
     scenarios: tuple[Scenario, ...]
+    checksums: dict[Path, str]  # of the file and of the histories that it names
 
     def scenario(self, name: str | None = None) -> Scenario:
         """One scenario by its name, which a study with only one does not need."""
@@ -113,7 +114,9 @@ def read_study(path: PathLike) -> Study:
     text = read_text(path)
     try:
         settings = Settings(**tomllib.loads(text))
-        return Study(path, text, settings, _scenarios(settings, path.parent))
+        with recording_inputs() as histories:
+            scenarios = _scenarios(settings, path.parent)
+        return Study(path, text, settings, scenarios, checksums_of([path, *histories]))
     except tomllib.TOMLDecodeError as error:
         raise PymethisError(
             f'{path} is not valid TOML: {error}. Text needs straight quotes, as in admixed = "ACB", and paths need '

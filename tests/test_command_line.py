@@ -61,7 +61,7 @@ def test_the_example_runs_to_a_report(tmp_path, engine):
     assert results["choice"]["engine"] == results["estimation"]["engine"] == engine
     assert results["estimation"]["simulations"] == 800
     assert results["observed"]["mean.adm.props"] == pytest.approx(0.88, abs=0.02)
-    assert "report.html" in done.stdout and "Warning" not in done.stderr
+    assert "report.html" in done.stdout and re.findall("Warning: (.*)", done.stderr) == results["warnings"]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["acb", "out"]
 
 

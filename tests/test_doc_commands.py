@@ -116,9 +116,9 @@ def test_the_r_examples_run(package, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_tables()
     run_r("R", "CMD", "INSTALL", f"--library={tmp_path}", ROOT / "r_bridge")
-    (example,) = (block for block in blocks(ROOT / "docs/r.md", "r") if f"{package}::" in block)
+    (example,) = (block for block in blocks(ROOT / "docs/r.md", "r") if ("abcrf::" in block) == (package == "abcrf"))
     Path("page.R").write_text(f'.libPaths(".")\n{example}')
-    assert {"abc": "Weighted Median", "abcrf": "selected model"}[package] in run_r("Rscript", "page.R")
+    assert {"abc": "Afr.founding", "abcrf": "selected model"}[package] in run_r("Rscript", "page.R")
 
 
 @pytest.mark.skipif(

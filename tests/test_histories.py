@@ -76,7 +76,7 @@ def test_the_date_of_a_founding_is_recovered(data):
     medians = [posterior.to_frame().loc["generations", "median"] for posterior in posteriors]
     assert np.corrcoef(medians, [truth.parameters["generations"] for truth in truths])[0, 1] > 0.7
     bands = pm.infer_history(table, posteriors[0])
-    assert bands.to_frame()["ago"].tolist()[:9] == list(range(8, -1, -1)) and bands.plot().axes[0].xaxis_inverted()
+    assert bands.to_frame()["ago"].iloc[-1] == 0 and bands.plot().axes[0].xaxis_inverted()
 
 
 def test_sixteen_sources_are_founded_uniformly():

@@ -101,11 +101,8 @@ def test_small_cases_equal_enumeration(seed, shape, samples, genotypes, exact, s
 @pytest.mark.parametrize("ploidy", [1, 2, 6])
 def test_samples_give_the_same_alone_as_across_lanes(ploidy):
     data, model = random_case(1, (0, 1, 1), ploidy, 19, 300)
-    together = Chain(data)
-    alone = [
-        Chain(replace(data, samples=("x",), counts=data.counts[:, [s]].copy(), ploidies=data.ploidies[:1]))
-        for s in range(19)
-    ]
+    together, of_one = Chain(data), {"ploidies": data.ploidies[:1], "are_genotypes": data.are_genotypes[:1]}
+    alone = [Chain(replace(data, samples=("x",), counts=data.counts[:, [s]].copy(), **of_one)) for s in range(19)]
     assert together.log_likelihood(model) == pytest.approx(
         sum(chain.log_likelihood(model) for chain in alone), abs=1e-4
     )
@@ -173,7 +170,7 @@ def original_constant(name, flags):
 @pytest.fixture
 def run(tmp_path, capsys):
     def call(name, flags):
-        ancestry_hmm([*hmm_inputs(name), *flags.split(), "--precision", "14", "--out", str(tmp_path)])
+        ancestry_hmm([*hmm_inputs(name), *flags.split(), "--precision", "14", "--out", str(tmp_path), "--overwrite"])
         printed = capsys.readouterr()
         rows = [line.split() for line in printed.out.splitlines()[2:]]
         return np.array(rows, float), float(printed.err.split("lnl:")[1])
@@ -202,7 +199,7 @@ def test_likelihoods_and_fits_equal_the_originals(run, uniform_start, name):
 def test_viterbi_files_equal_the_originals(run, uniform_start, tmp_path, name):
     run(name, expected_of(name)["runs"]["at-truth"]["flags"] + " -v")
     theirs = {path.name: path.read_text() for path in (SETS / name / "at-truth").glob("*.viterbi")}
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == theirs != {}
+    assert {path.name: path.read_text() for path in tmp_path.glob("[!.]*")} == theirs != {}
 
 
 def log_loss(text, truth):

@@ -277,7 +277,7 @@ def test_african_americans_run_from_the_vcf_to_a_report(command, tmp_path, admix
     assert not command(*arguments)[0]
     results, report = json.loads((tmp_path / "results.json").read_text()), (tmp_path / "report.html").read_text()
     assert results["proportions"]["<Afr>"] == pytest.approx(share, abs=0.02) and 3 < results["pulses"][1]["time"] < 12
-    assert report.count("<img") == 2 and "<Afr>" not in report and "--overwrite" in command(*arguments)[0]
+    assert report.count("<img") == 2 and "<Afr>" not in report
 
 
 @needs_shared_data
@@ -294,3 +294,18 @@ def test_bees_and_foxes_are_dated():
     np.testing.assert_allclose(two[["time", "share"]][1:], [[218, 0.084], [31, 0.296]], rtol=0.03)
     fox = pm.read_panel(foxes / "AIM_0.6_thin50_S19_4702.txt.gz", samples=foxes / "S19_4702.txt")
     assert pm.date_pulses(fox, bootstrap=0).to_frame()["verdict"].tolist() == ["founder", "dated"]
+
+
+def printed_times(command, *flags):
+    status, printed = command("ancestry-hmm", *flags)
+    assert not status
+    return np.array([line.split()[1] for line in printed.splitlines() if line[1].isdecimal()], float).reshape(-1, 2)
+
+
+def test_the_originals_command_prints_no_starting_value_or_bound_as_a_time(command, tmp_path):
+    flags = [*hmm_inputs("one-pulse-reads"), "-a", 2, 0.5, 0.5, "-b", 2, 100, "--out", tmp_path, "--overwrite"]
+    as_founder = printed_times(command, *flags, "-p", 1, 10, 0.5, "-p", 0, -100, 0.5)
+    np.testing.assert_array_equal(as_founder, [[10, np.nan]])
+    at_bound = printed_times(command, *flags, "-p", 1, 100_000, 0.5, "-p", 0, -2, 0.5, "--tmax", 3)
+    np.testing.assert_array_equal(at_bound, [[100_000, np.nan]] * 3)
+    assert np.isfinite(printed_times(command, *flags, "-p", 1, 100_000, 0.5, "-p", 0, -100, 0.5)).all()

@@ -171,7 +171,7 @@ def test_a_history_runs_in_msprime_with_the_same_ancestry(tmp_path):
     demes.load(tmp_path / "history.yaml").assert_close(graph := history.to_demes())
     assert [graph["_1_Mix"].size_at(time) for time in (0, 6)] == [400, 200]
     lineages = msprime.Demography.from_demes(graph).debug().lineage_probabilities([10])[0, 3]
-    expected = history.to_frame().query("quantity == 'ancestry' and generation == 6")["mean"]
+    expected = scenario.histories({name: [value] for name, value in history.typical.items()}).ancestry()[0, -1]
     np.testing.assert_allclose(lineages[1:3], expected, atol=1e-6)
     assert msprime.sim_ancestry({"_1_Mix": 5}, demography=msprime.Demography.from_demes(graph)).first().num_roots == 1
 

@@ -8,6 +8,7 @@ import sys
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import ORACLE, ROOT, abc_oracle, oracle_table, run_r
 
@@ -134,7 +135,7 @@ def test_a_missing_r_or_package_gives_the_command_and_auto_does_without(monkeypa
 def test_r_opens_a_table(table, tmp_path):
     table.write(tmp_path / "table.arrow")
     script = ROOT / "tests/r/read_table.R"
-    found = json.loads(run_r("Rscript", script, ROOT / "r_bridge/R/tables.R", tmp_path / "table.arrow"))
+    found = json.loads(run_r("Rscript", script, ROOT / "r_bridge/R", tmp_path / "table.arrow"))
     assert found["scenarios"] == list(table.scenarios)
     assert found["f3"] == pytest.approx(table.frame["f3"].mean())
     assert found["observed"] == pytest.approx(table.provenance.observed["f3"])
@@ -145,3 +146,44 @@ def test_the_r_package_passes_its_check(tmp_path):
     run_r("R", "CMD", "build", ROOT / "r_bridge", cwd=tmp_path)
     log = run_r("R", "CMD", "check", "--no-manual", *tmp_path.glob("*.tar.gz"), cwd=tmp_path)
     assert "Status: OK" in log, log
+
+
+@pytest.mark.r("abcrf")
+def test_neither_a_workspace_nor_a_profile_changes_the_answer(tmp_path, monkeypatch):
+    def votes():
+        return pm.choose(SCENARIOS, OTHERS, trees=50, engine="r", seed=7).all_votes
+
+    expected, meddling = votes(), """RNGkind("L'Ecuyer-CMRG"); set.seed(5); sweep <- function(s, n) 0\n"""
+    monkeypatch.chdir(tmp_path)
+    run_r("Rscript", "-e", meddling + "save.image()")
+    (tmp_path / ".Rprofile").write_text('stop("the folder\'s profile ran")\n')
+    assert votes().equals(expected)
+    (tmp_path / "own_profile").write_text(meddling)
+    monkeypatch.setenv("R_PROFILE_USER", str(tmp_path / "own_profile"))
+    assert votes().equals(expected)
+
+
+def test_a_statistic_that_is_constant_within_scenarios_still_counts(engine):
+    random, is_b = np.random.default_rng(1), np.arange(200) % 2
+    frame = pd.DataFrame({"x": random.normal(size=200), "y": random.normal(size=200), "flag": 0.1 + 0.2 * is_b})
+    table = pm.read_table(frame.assign(scenario=np.where(is_b, "b", "a")), statistics=["x", "y", "flag"])
+    choice = pm.choose(table, {"x": 0, "y": 0, "flag": 0.3}, trees=100, engine=engine)
+    assert (choice.best, choice.prior_error, list(choice.importance.sort_index().index)) == (
+        "b",
+        0,
+        ["LD1", "flag", "x", "y"],
+    )
+
+
+@pytest.mark.r("abc")
+@pytest.mark.parametrize("method", ["neuralnet", "rejection"])
+def test_r_users_get_pythons_posterior(table, method, tmp_path):
+    table.write(tmp_path / "t.arrow")
+    run_r("R", "CMD", "INSTALL", f"--library={tmp_path}", ROOT / "r_bridge")
+    script = f""".libPaths("."); library(pymethis)
+        posterior <- estimate_parameters(read_reference_table("t.arrow"), "pulse", method = "{method}")
+        write.csv(summary(posterior), "summary.csv"); print(posterior)"""
+    (tmp_path / "estimate.R").write_text(script)
+    assert len(run_r("Rscript", "estimate.R", cwd=tmp_path).splitlines()) == 5
+    expected = pm.estimate(table, scenario="pulse", method=method, engine="r").to_frame().drop(columns="mode")
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "summary.csv", index_col=0), expected, rtol=1e-9)

@@ -1,11 +1,16 @@
 """Inputs on which abc or abcrf, called plainly, give a wrong answer or ignore an argument. Both engines."""
 
+import threading
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import PARAMETERS, abc_oracle, oracle_table
 
 import pymethis as pm
+from pymethis.errors import collecting_warnings, warn
+from pymethis.parallel import map_in_threads
 
 FRAME, TARGET = abc_oracle("table.csv"), abc_oracle("targets.csv").iloc[0]
 SCENARIOS = abc_oracle("scenarios.csv")[:900]
@@ -132,3 +137,21 @@ def test_hidden_units_count_in_cross_validation_however_many(engine):
 def test_an_argument_that_cannot_work_is_refused(settings, message):
     with pytest.raises(pm.PymethisError, match=message):
         pm.estimate(**{"table": oracle_table(), "observed": TARGET} | settings)
+
+
+def test_warnings_are_neither_muted_nor_missed_after_threads_catch_them_out_of_turn():
+    """As pandas and Numba do: the second thread puts back the state that the first had set up."""
+    events = [threading.Event() for _ in range(3)]
+
+    def work(is_first):
+        assert is_first or events[0].wait(10)
+        with warnings.catch_warnings(record=True):
+            events[0 if is_first else 1].set()
+            assert events[1 if is_first else 2].wait(10)
+            warn("in a thread")
+        events[2].set()
+
+    with pytest.warns(pm.PymethisWarning, match="afterwards"), collecting_warnings() as collected:
+        list(map_in_threads(work, [True, False], 2))
+        warn("afterwards")
+    assert list(collected) == ["in a thread", "afterwards"]

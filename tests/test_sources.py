@@ -223,8 +223,8 @@ def test_a_saved_sample_is_its_row_of_the_table_with_its_true_ancestry(genotypes
     copies = np.array([[cell.partition(":")[2].split(",") for cell in row] for row in cells], int)
     assert (copies.sum(axis=2) == 2).all()
     assert_mean_is(copies / 2, pd.read_csv(files["populations"], sep="\t").filter(like="ancestry").to_numpy())
-    with pytest.raises(pm.PymethisError, match="exists"):
-        simulated.write(tmp_path)
+    with pytest.raises(pm.PymethisError, match="another job"):
+        pm.simulate_dataset(scenario, like=data, seed=5).write(tmp_path)
 
 
 @pytest.mark.parametrize("finite", [False, True])

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 import pymethis as pm
 from pymethis.cli.app import Names, app
-from pymethis.errors import PymethisError
+from pymethis.errors import PymethisError, collecting_warnings, warn
 
 _GROUP = "Dates and local ancestry"
 
@@ -75,55 +75,58 @@ def date(
         bootstrap: Replicates for the intervals (default: 200).
         seed: Seeds the bootstrap and the simulations.
         workers: Cores to use (default: all).
-        overwrite: Replace results in the folder.
+        overwrite: Replace another job's results in the folder.
         quiet: Show no progress.
     """
     settings = {name: value for name, value in locals().items() if value is not None and value is not False}
-    from pymethis.files import check_writable
+    from pymethis.files import checksums_of, recording_inputs
+    from pymethis.outputs import job_outputs
     from pymethis.progress import say
+    from pymethis.report.dating import DATING_FILES, save_dating
+    from pymethis.report.repeating import Repetition
 
     def given(*names: str) -> dict[str, Any]:
         return {name: settings[name] for name in names if name in settings}
 
     pm.set_quiet(quiet)
-    if check_writable(out / "results.json").exists() and not overwrite:
-        raise PymethisError(f"{out} holds results. Choose another folder, or pass --overwrite to replace them.")
     named = {text.partition("=")[0]: text.split("=", 1)[-1].split(",") if "=" in text else [text] for text in sources}
     if proportions and len(proportions) != len(named):
         raise PymethisError(f"--proportions needs {len(named)} shares, one for each source.")
-    data = pm.read_allele_counts(
-        genotypes,
-        sources=named,
-        genetic_map=pm.read_genetic_map(genetic_map, unit=map_unit) if genetic_map else None,
-        ploidy=int(ploidy) if ploidy and ploidy.isdecimal() else ploidy,
-        **given(
-            "populations",
-            "admixed",
-            "rate",
-            "field",
-            "error",
-            "exact_panels",
-            "min_difference",
-            "max_r2",
-            "exclude",
-            "autosomes",
-            "sex_chromosome",
-        ),
-    )
-    say(repr(data))
     shared = given("size", "contrast", "bootstrap", "seed", "workers")
     shared["proportions"] = dict(zip(named, proportions, strict=True)) if proportions else None
-    result = (
-        pm.date_pulses(data, founder=founder, pulses=pulses, **shared)
-        if founder or pulses
-        else pm.choose_pulses(data, max_pulses=max_pulses, **shared)
-    )
-    pm.write_dating(
-        result,
-        out,
-        settings={name: settings[name] for name in settings.keys() - {"out", "workers", "overwrite", "quiet"}},
-    )
-    print(f"\n{result}\n\nReport: {out / 'report.html'}")
+    recorded = {name: value for name, value in settings.items() if name not in ("out", "workers", "overwrite", "quiet")}
+    with collecting_warnings() as warned:
+        with recording_inputs() as inputs:
+            data = pm.read_allele_counts(
+                genotypes,
+                sources=named,
+                genetic_map=pm.read_genetic_map(genetic_map, unit=map_unit) if genetic_map else None,
+                ploidy=int(ploidy) if ploidy and ploidy.isdecimal() else ploidy,
+                **given("populations", "admixed", "rate", "field", "error", "exact_panels", "min_difference"),
+                **given("max_r2", "exclude", "autosomes", "sex_chromosome"),
+            )
+        say(repr(data))
+        repetition = Repetition(["date", *_as_flags(recorded)], checksums_of(inputs))
+        job = {"command": "date", "data": list(repetition.checksums.values()), "options": repetition.command}
+        with job_outputs(out, DATING_FILES, job, overwrite=overwrite, inputs=inputs) as outputs:
+            result = (
+                pm.date_pulses(data, founder=founder, pulses=pulses, **shared)
+                if founder or pulses
+                else pm.choose_pulses(data, max_pulses=max_pulses, **shared)
+            )
+            cautions = save_dating(result, outputs, recorded, repetition, warned)
+        print(f"\n{result}\n\nReport: {out / 'report.html'}", flush=True)
+        warn(*cautions)
+
+
+def _as_flags(settings: dict[str, Any]) -> list[object]:
+    """The arguments of `date`, from their values."""
+    words = [settings["genotypes"]]
+    for name, value in settings.items():
+        if name != "genotypes":
+            words.append("--map" if name == "genetic_map" else f"--{name.replace('_', '-')}")
+            words += value if isinstance(value, list) else [] if value is True else [value]
+    return words
 
 
 @app.command(group=_GROUP, help_flags=[], version_flags=[])

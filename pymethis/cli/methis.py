@@ -22,7 +22,7 @@ def methis_params(
     size: Annotated[str, Parameter(name="--Ne")],
     first: Annotated[str, Parameter(name="--contrib_s1")],
     second: Annotated[str, Parameter(name="--contrib_s2")],
-    force_rewrite: bool = False,
+    force_rewrite: Annotated[bool, Parameter(alias="--overwrite")] = False,
     seed: int | None = None,
 ) -> None:
     """Draw histories into PREFIX/simu_i/, as MetHis's generate_params.py does.
@@ -66,6 +66,7 @@ def methis(
     indel_rate: float | None = None,
     geometric: float | None = None,
     motif: int | None = None,
+    overwrite: bool = False,
     quiet: bool = False,
 ) -> None:
     """Simulate the histories in PREFIX/simu_i/ and write their statistics, as MetHis does.
@@ -86,6 +87,7 @@ def methis(
         indel_rate: Their mean rate of single-base indels (default: 1.7e-6).
         geometric: The chance that a step goes on for one more repeat (default: 0.26).
         motif: The bases in a repeat (default: judged from the alleles).
+        overwrite: Replace statistics that MetHis, or a run with other flags, left there.
         quiet: Show no progress.
     """
     span = re.fullmatch(r"(?:([1-9]\d*)-)?(\d+)", nb_simul)
@@ -109,6 +111,7 @@ def methis(
         like_methis=like_methis,
         seed=seed,
         workers=nb_thread,
+        overwrite=overwrite,
     )
 
 

@@ -30,6 +30,7 @@ def run(
     *,
     out: Path,
     engine: Literal["auto", "r", "builtin"] | None = None,
+    estimation_engine: Literal["auto", "r", "builtin"] | None = None,
     simulations: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -42,10 +43,11 @@ def run(
         study: The study file.
         out: The folder for report.html, results.json and the tables. Simulations in it are reused.
         engine: r is the original abc and abcrf; builtin is much faster; auto, the default, uses what R has.
+        estimation_engine: The same, for estimation and cross-validation alone.
         simulations: Simulations of each scenario (default 10,000). The winner gets ten times as many.
         workers: Cores to use (default: all).
         scheduler: The address of a Dask scheduler, whose workers do the simulations.
-        overwrite: Replace tables that another study left in the folder.
+        overwrite: Replace another job's results in the folder.
         quiet: Show no progress.
     """
     pm.set_quiet(quiet)
@@ -53,6 +55,7 @@ def run(
         study,
         out=out,
         engine=engine,
+        estimation_engine=estimation_engine,
         simulations=simulations,
         workers=workers,
         scheduler=scheduler,
@@ -116,7 +119,9 @@ def merge(*shards: Path, out: Path, overwrite: bool = False) -> None:
 
 
 @app.command(group="From genotypes")
-def preview(study: Path, /, *, out: Path, scenarios: Names | None = None, draws: int = 30) -> None:
+def preview(
+    study: Path, /, *, out: Path, scenarios: Names | None = None, draws: int = 30, overwrite: bool = False
+) -> None:
     """Plot histories drawn from a study's priors, without reading its data or simulating.
 
     Args:
@@ -124,15 +129,17 @@ def preview(study: Path, /, *, out: Path, scenarios: Names | None = None, draws:
         out: The figure to write: a .pdf, .png or .svg file.
         scenarios: Plot only these.
         draws: Histories of each scenario.
+        overwrite: Replace another figure, or any other file, of that name.
     """
     from pymethis.files import replacing
+    from pymethis.plots.canvas import figure_bytes
 
     if (kind := out.suffix.lower()[1:]) not in ("pdf", "png", "svg"):
         raise pm.PymethisError(f"Cannot write a figure called {out}. End its name in .pdf, .png or .svg.")
     opened = pm.read_study(study)
     chosen = list(map(opened.scenario, scenarios)) if scenarios else opened.scenarios
-    with replacing(out) as scratch:
-        pm.plot_scenarios(chosen, draws=draws, seed=opened.settings.seed).savefig(scratch, format=kind, dpi=150)
+    with replacing(out, overwrite=overwrite) as scratch:
+        scratch.write_bytes(figure_bytes(pm.plot_scenarios(chosen, draws=draws, seed=opened.settings.seed), kind))
     print(f"Wrote {out}")
 
 
@@ -145,7 +152,7 @@ def sample(study: Path, /, *, out: Path, scenario: str | None = None, row: int =
         out: The folder for genotypes.vcf.gz, populations.tsv and parameters.tsv.
         scenario: Which scenario, if the study has several.
         row: Which row of the study's reference table it is, from 0.
-        overwrite: Replace those files if they exist.
+        overwrite: Replace another sample, or any other files, of those names.
     """
     pm.sample_study(study, scenario=scenario, row=row).write(out, overwrite=overwrite)
     print(f"Wrote {out / 'genotypes.vcf.gz'}")

@@ -1,8 +1,10 @@
 """The commands that analyse a reference table. Each prints its result, and with --out saves it and its plots."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -10,6 +12,19 @@ import pymethis as pm
 from pymethis.cli.app import Names, app
 from pymethis.errors import PymethisError
 
+if TYPE_CHECKING:
+    from pymethis.outputs import Outputs
+
+# What each command may save: frames as NAME.tsv, and figures as NAME.pdf.
+_FRAMES = {
+    "choose": ("votes", "verdict", "confusion", "importance", "error_by_trees", "calibration", "errors"),
+    "postpr": ("probabilities", "bayes_factors", "postpr_validation", "postpr_confusion"),
+    "estimate": ("posterior", "samples"),
+    "validate": ("validation", "comparison", "comparison_by_parameter"),
+    "check": ("statistics", "pca", "fit"),
+}
+_WITHOUT_FIGURE = {"verdict", "calibration", "bayes_factors", "postpr_confusion", "samples", "comparison_by_parameter"}
+_NOT_OF_THE_JOB = {"table", "observed", "common", "out", "workers", "overwrite", "quiet"}
 _GROUP = "On a reference table"
 _MANY = Parameter(consume_multiple=True)
 type _MethodName = Literal["rejection", "loclinear", "ridge", "neuralnet", "forest", "deep"]
@@ -30,6 +45,7 @@ class Common:
         engine: r is the original abc and abcrf; builtin is much faster; auto uses what R has.
         seed: The same seed gives the same result.
         workers: Cores to use (default: all).
+        overwrite: Replace what this command saved in the folder from other input or options.
         quiet: Show no progress.
     """
 
@@ -41,35 +57,59 @@ class Common:
     engine: Literal["auto", "r", "builtin"] = "auto"
     seed: int = 1
     workers: int | None = None
+    overwrite: bool = False
     quiet: bool = False
 
-    def open(self, path: Path) -> tuple[Any, Any, dict[str, Any]]:
-        """The table, the observed data, and the arguments that all analyses share."""
-        from pymethis.files import check_writable
+    @contextmanager
+    def open(self, command: str, arguments: dict[str, Any]) -> Iterator[tuple[Any, Any, dict[str, Any], _Saver]]:
+        """From a command's arguments: the table, the observed data, what all analyses are passed, and a saver."""
+        from pymethis.files import recording_inputs
+        from pymethis.outputs import job_outputs, signature
 
         pm.set_quiet(self.quiet)
-        if self.out:
-            check_writable(self.out / "results")
         parameters = self.parameters and dict(map(_bounds, self.parameters))
         columns = self.statistics if parameters and self.statistics not in (["default"], ["paper"], ["all"]) else None
-        table = pm.read_table(path, parameters=parameters, statistics=columns, scenario_column=self.scenario_column)
-        observed: Any = self.observed
+        with recording_inputs() as inputs:
+            table = pm.read_table(
+                arguments["table"], parameters=parameters, statistics=columns, scenario_column=self.scenario_column
+            )
+            observed = self._observed()
+        options = asdict(self) | arguments
+        job = {"command": command, "input": list(map(signature, inputs))}
+        job |= {f"--{name.replace('_', '-')}": options[name] for name in options.keys() - _NOT_OF_THE_JOB}
+        frames = _FRAMES[command]
+        names = [*(f"{name}.tsv" for name in frames), *(f"{n}.pdf" for n in frames if n not in _WITHOUT_FIGURE)]
+        saving = job_outputs(self.out, names, job, overwrite=self.overwrite, inputs=inputs) if self.out else None
+        with saving or nullcontext() as outputs:
+            shared = {"statistics": self.statistics, "engine": self.engine, "seed": self.seed}
+            yield table, observed, shared, _Saver(outputs)
+
+    def _observed(self) -> Any:
+        from pymethis.files import require_file
+
         if self.observed and self.observed.suffix == ".toml":
-            observed = pm.read_study(self.observed).read_data()
-        return table, observed, {"statistics": self.statistics, "engine": self.engine, "seed": self.seed}
+            return pm.read_study(self.observed).read_data()
+        return self.observed and require_file(self.observed, "file of observed statistics")
+
+
+@dataclass(frozen=True)
+class _Saver:
+    """Without --out it has no `outputs`, and only prints."""
+
+    outputs: Outputs | None
 
     def show(self, name: str, result: Any) -> None:
         print(result)
         self.save(name, result.to_frame(), result.plot)
 
     def save(self, name: str, frame: Any, plot: Any = None) -> None:
-        from pymethis.files import replacing, write_tsv
+        if self.outputs:
+            from pymethis.files import write_tsv
+            from pymethis.plots.canvas import figure_bytes
 
-        if self.out:
-            write_tsv(self.out / f"{name}.tsv", frame)
-        if self.out and plot:
-            with replacing(self.out / f"{name}.pdf") as scratch:
-                plot().savefig(scratch, format="pdf")
+            write_tsv(self.outputs.path(f"{name}.tsv"), frame)
+            if plot:
+                self.outputs.path(f"{name}.pdf").write_bytes(figure_bytes(plot(), "pdf"))
 
 
 _DEFAULTS = Common()
@@ -120,26 +160,26 @@ def choose(
         no_lda: Add no discriminant axes to the statistics.
         errors_of: With --out, also show where in its parameters this scenario is mistaken for others.
     """
-    opened, observed, shared = common.open(table)
-    if errors_of:
-        opened.parameters(errors_of)
-    settings = {
-        "scenarios": _classes(scenarios),
-        **_given(method=method, trees=trees),
-        "lda": not no_lda,
-        "error_curve": bool(common.out),
-    }
-    choice = pm.choose(opened, observed, workers=common.workers, **settings, **shared)
-    common.show("votes", choice)
-    common.save("verdict", choice.verdicts.assign(prior_error=choice.prior_error, engine=choice.engine))
-    common.save("confusion", choice.confusion, choice.plot_confusion)
-    if choice.method == "forest":
-        common.save("importance", choice.importance.to_frame(), choice.plot_importance)
-        common.save("error_by_trees", choice.error_by_trees.to_frame(), choice.plot_error_by_trees)
-    else:
-        common.save("calibration", choice.calibration)
-    if errors_of:
-        common.save("errors", choice.errors(errors_of), lambda: choice.plot_errors(errors_of))
+    with common.open("choose", locals()) as (opened, observed, shared, saver):
+        if errors_of:
+            opened.parameters(errors_of)
+        settings = {
+            "scenarios": _classes(scenarios),
+            **_given(method=method, trees=trees),
+            "lda": not no_lda,
+            "error_curve": bool(common.out),
+        }
+        choice = pm.choose(opened, observed, workers=common.workers, **settings, **shared)
+        saver.show("votes", choice)
+        saver.save("verdict", choice.verdicts.assign(prior_error=choice.prior_error, engine=choice.engine))
+        saver.save("confusion", choice.confusion, choice.plot_confusion)
+        if choice.method == "forest":
+            saver.save("importance", choice.importance.to_frame(), choice.plot_importance)
+            saver.save("error_by_trees", choice.error_by_trees.to_frame(), choice.plot_error_by_trees)
+        else:
+            saver.save("calibration", choice.calibration)
+        if errors_of:
+            saver.save("errors", choice.errors(errors_of), lambda: choice.plot_errors(errors_of))
 
 
 @app.command(group=_GROUP)
@@ -164,21 +204,21 @@ def postpr(
         scenarios: Compare only these, or groups of them, each as GROUP=NAME,NAME.
         validations: Instead of the data, use this many left-out simulations of each scenario.
     """
-    opened, observed, shared = common.open(table)
-    shared |= {
-        "method": method,
-        "tolerance": tolerance,
-        "hidden_units": hidden_units,
-        "scenarios": _classes(scenarios),
-    }
-    if validations is None:
-        found = pm.postpr(opened, observed, **shared)
-        common.show("probabilities", found)
-        common.save("bayes_factors", found.bayes_factors)
-    else:
-        validation = pm.cross_validate_postpr(opened, validations=validations, workers=common.workers, **shared)
-        common.show("postpr_validation", validation)
-        common.save("postpr_confusion", validation.confusion)
+    with common.open("postpr", locals()) as (opened, observed, shared, saver):
+        shared |= {
+            "method": method,
+            "tolerance": tolerance,
+            "hidden_units": hidden_units,
+            "scenarios": _classes(scenarios),
+        }
+        if validations is None:
+            found = pm.postpr(opened, observed, **shared)
+            saver.show("probabilities", found)
+            saver.save("bayes_factors", found.bayes_factors)
+        else:
+            validation = pm.cross_validate_postpr(opened, validations=validations, workers=common.workers, **shared)
+            saver.show("postpr_validation", validation)
+            saver.save("postpr_confusion", validation.confusion)
 
 
 @app.command(group=_GROUP)
@@ -209,21 +249,21 @@ def estimate(
         heteroscedastic: Whether a regression also corrects the spread (default).
         trees: The size of each parameter's forest (default: 500).
     """
-    opened, observed, shared = common.open(table)
-    settings = _given(
-        tolerance=tolerance,
-        kernel=kernel,
-        hidden_units=hidden_units,
-        jointly=jointly,
-        heteroscedastic=heteroscedastic,
-        trees=trees,
-    )
-    posterior = pm.estimate(
-        opened, observed, scenario=scenario, workers=common.workers, **_given(method=method), **settings, **shared
-    )
-    common.show("posterior", posterior)
-    samples = posterior.samples.join(posterior.weights.add_suffix(".weight"))
-    common.save("samples", samples[posterior.weights.any(axis=1)])
+    with common.open("estimate", locals()) as (opened, observed, shared, saver):
+        settings = _given(
+            tolerance=tolerance,
+            kernel=kernel,
+            hidden_units=hidden_units,
+            jointly=jointly,
+            heteroscedastic=heteroscedastic,
+            trees=trees,
+        )
+        posterior = pm.estimate(
+            opened, observed, scenario=scenario, workers=common.workers, **_given(method=method), **settings, **shared
+        )
+        saver.show("posterior", posterior)
+        samples = posterior.samples.join(posterior.weights.add_suffix(".weight"))
+        saver.save("samples", samples[posterior.weights.any(axis=1)])
 
 
 @app.command(group=_GROUP)
@@ -254,27 +294,27 @@ def validate(
         networks: Fit the parameters jointly (default), one at a time, or both ways.
         trees: The size of each parameter's forest (default: 500).
     """
-    opened, observed, shared = common.open(table)
-    if common.observed and not near:
-        raise PymethisError(
-            "Cross-validation uses the observed data only with --near. Add that, or leave out --observed."
+    with common.open("validate", locals()) as (opened, observed, shared, saver):
+        if common.observed and not near:
+            raise PymethisError(
+                "Cross-validation uses the observed data only with --near. Add that, or leave out --observed."
+            )
+        jointly = [way == "jointly" for way in networks] if networks else None
+        shared |= _given(method=method, tolerance=tolerance, hidden_units=hidden_units, jointly=jointly, trees=trees)
+        target = True if observed is None else observed
+        found = pm.compare(
+            opened,
+            scenario=scenario,
+            validations=validations,
+            near=near and target,
+            workers=common.workers,
+            **shared,
         )
-    jointly = [way == "jointly" for way in networks] if networks else None
-    shared |= _given(method=method, tolerance=tolerance, hidden_units=hidden_units, jointly=jointly, trees=trees)
-    target = True if observed is None else observed
-    found = pm.compare(
-        opened,
-        scenario=scenario,
-        validations=validations,
-        near=near and target,
-        workers=common.workers,
-        **shared,
-    )
-    if len(found.validations) == 1:
-        common.show("validation", *found.validations.values())
-    else:
-        common.show("comparison", found)
-        common.save("comparison_by_parameter", found.by_parameter())
+        if len(found.validations) == 1:
+            saver.show("validation", *found.validations.values())
+        else:
+            saver.show("comparison", found)
+            saver.save("comparison_by_parameter", found.by_parameter())
 
 
 @app.command(group=_GROUP)
@@ -295,11 +335,11 @@ def check(
         replicates: Simulations left out in turn for the goodness of fit.
         tolerance: The share of simulations whose distance counts (default: 0.01, or 1,000 rows if that is more).
     """
-    opened, observed, shared = common.open(table)
-    selection = {"scenarios": scenarios, "statistics": shared.pop("statistics")}
-    statistics = pm.check_statistics(opened, observed, **selection)
-    common.show("statistics", statistics)
-    if len(statistics.observed) > 1:
-        common.show("pca", pm.pca(opened, observed, **selection))
-    shared |= {"replicates": replicates, "tolerance": tolerance, "workers": common.workers}
-    common.show("fit", pm.goodness_of_fit(opened, observed, **selection, **shared))
+    with common.open("check", locals()) as (opened, observed, shared, saver):
+        selection = {"scenarios": scenarios, "statistics": shared.pop("statistics")}
+        statistics = pm.check_statistics(opened, observed, **selection)
+        saver.show("statistics", statistics)
+        if len(statistics.observed) > 1:
+            saver.show("pca", pm.pca(opened, observed, **selection))
+        shared |= {"replicates": replicates, "tolerance": tolerance, "workers": common.workers}
+        saver.show("fit", pm.goodness_of_fit(opened, observed, **selection, **shared))

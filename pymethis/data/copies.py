@@ -1,11 +1,9 @@
 """Finds people who are in a file twice, under two names."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 
 from numpy.typing import NDArray
 
-from pymethis.errors import PymethisWarning
 from pymethis.messages import list_some
 
 
@@ -16,7 +14,7 @@ def find_copies(people: Iterable[NDArray]) -> dict[int, int]:
     return {number: original for number, original in enumerate(originals) if original != number}
 
 
-def warn_of_copies(file: str, names: Sequence[str], people: Iterable[NDArray], remedy: str) -> None:
-    if copies := [f"{names[copy]} = {names[original]}" for copy, original in find_copies(people).items()]:
-        message = f"In {file}, some samples have exactly the data of another ({list_some(copies)}). {remedy}"
-        warnings.warn(message, PymethisWarning, stacklevel=3)
+def cautions_of_copies(file: str, names: Sequence[str], people: Iterable[NDArray], remedy: str) -> list[str]:
+    """One caution, or none."""
+    copies = [f"{names[copy]} = {names[original]}" for copy, original in find_copies(people).items()]
+    return [f"In {file}, some samples have exactly the data of another ({list_some(copies)}). {remedy}"] * bool(copies)

@@ -1,6 +1,5 @@
 """From a genotype file and a populations file to a dataset."""
 
-import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
@@ -11,7 +10,7 @@ import pandas as pd
 
 from pymethis.data.calls import Markers
 from pymethis.data.chromosomes import SEX_LINKED, Karyotype, SexChromosome, SexSystem
-from pymethis.data.copies import warn_of_copies
+from pymethis.data.copies import cautions_of_copies
 from pymethis.data.dataset import FEWEST_LOCI, Dataset
 from pymethis.data.formats.opening import open_genotypes
 from pymethis.data.genetic_map import GeneticMap, open_map
@@ -22,7 +21,7 @@ from pymethis.data.microsatellites import MicrosatelliteSample
 from pymethis.data.people import Populations, as_names, name_groups, place_people
 from pymethis.data.sexes import Sexes, who_is_male
 from pymethis.data.sites import PSEUDOAUTOSOMAL
-from pymethis.errors import PymethisError, PymethisWarning
+from pymethis.errors import PymethisError, warn
 from pymethis.files import Files, PathLike, require_file
 from pymethis.messages import require_choice, suggest
 from pymethis.model.mutation import LONGEST_MOTIF
@@ -113,7 +112,7 @@ def read_genotypes(
     data = Dataset(sample, groups, people.drop(columns="column"), sites, path.name, losses, source_drift=source_drift)
     if sample.loci >= _LOCI_TO_TELL[markers]:
         remedy = "`screen` and `run` drop such copies; or `exclude` them."
-        warn_of_copies(path.name, people["name"].tolist(), sample.genotypes, remedy)
+        warn(*cautions_of_copies(path.name, people["name"].tolist(), sample.genotypes, remedy))
     if motif is not None:
         data = _with_motifs(data, path, motif)
     if sexes is not None:
@@ -148,7 +147,7 @@ def _check_sex_chromosome(data: Dataset, karyotype: Karyotype, path: Path) -> No
         )
     if not data.is_sex_linked.any() and not karyotype.has_none:
         message = f"{path.name} has no usable SNP on X or Z, so `sexes` adds nothing. If it has, set `sex_chromosome`."
-        warnings.warn(message, PymethisWarning, stacklevel=3)
+        warn(message)
 
 
 def _with_motifs(data: Dataset, path: Path, motif: int | Mapping[str, int]) -> Dataset:

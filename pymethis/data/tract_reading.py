@@ -1,7 +1,6 @@
 """From a caller's files to the tracts that a study uses."""
 
 import os
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +21,7 @@ from pymethis.data.populations import read_populations
 from pymethis.data.sexes import Sexes, who_is_male
 from pymethis.data.tract_cleaning import Cleaner, switch_errors
 from pymethis.data.tract_data import Phase, TractData, TractDesign
-from pymethis.errors import PymethisError, PymethisWarning
+from pymethis.errors import PymethisError, warn
 from pymethis.files import Files, PathLike, require_file
 from pymethis.messages import list_some
 
@@ -146,6 +145,6 @@ def _males(cleaner: Cleaner, sexes: Sexes | None, usual: Path) -> pd.Series:
         message = (
             f"The X or Z of {cleaner.file} is left out. To use it, give `sexes`; if it is an autosome, `autosomes`."
         )
-        warnings.warn(message, PymethisWarning, stacklevel=3)
+        warn(message)
         cleaner.drop(on_x, "on X or Z, with no `sexes` given")
     return pd.Series(np.zeros(len(names), bool), names)

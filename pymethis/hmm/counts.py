@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pymethis.data.copies import warn_of_copies
+from pymethis.data.copies import cautions_of_copies
 from pymethis.errors import PymethisError
 from pymethis.messages import join_and
 
@@ -129,10 +129,13 @@ class AlleleCounts:
             divergences=divergences,
         )
 
-    def warn_of_copies(self) -> None:
+    def cautions(self) -> list[str]:
+        """Of samples that are there twice."""
         some = self.counts[:: len(self.counts) // _SITES_TO_COMPARE + 1].swapaxes(0, 1)
         seen = np.flatnonzero(np.count_nonzero(some, axis=1).min(axis=1) >= _FEWEST_TO_COMPARE)
-        warn_of_copies(self.file, [self.samples[n] for n in seen], some[seen], "Each counts twice, so leave one out.")
+        return cautions_of_copies(
+            self.file, [self.samples[n] for n in seen], some[seen], "Each counts twice, so leave one out."
+        )
 
     @cached_property
     def morgans(self) -> NDArray[np.float64]:

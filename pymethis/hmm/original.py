@@ -4,12 +4,13 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.errors import PymethisError
-from pymethis.files import check_writable
+from pymethis.files import recording_inputs
 from pymethis.hmm._panels import format_rows
 from pymethis.hmm.chain import Chain
 from pymethis.hmm.counts import AlleleCounts
@@ -18,60 +19,78 @@ from pymethis.hmm.model import PulseModel, source_states, states
 from pymethis.hmm.original_flags import design_of, parse_flags
 from pymethis.hmm.panels import read_panel
 from pymethis.hmm.tracts import runs
+from pymethis.outputs import job_outputs, signature
 from pymethis.parallel import worker_count
 
+_UNESTIMATED_FOUNDER = (
+    "its starting time is the largest, which makes it the founder, and a founder's time is not estimated. To date it, "
+    "give another pulse a larger time, such as 100000"
+)
 _SITES_AT_ONCE = 2048  # whose posteriors stay in cache while each sample's lines are made
 
 
 def ancestry_hmm(tokens: Sequence[str]) -> None:
     """Print the fitted pulses, and write NAME.posterior or NAME.viterbi for each sample."""
     flags = parse_flags(tokens)
-    (design, times, weights), workers = design_of(flags), worker_count(flags["--workers"])
-    data = read_panel(
-        flags["-i"],
-        samples=flags["-s"],
-        sources=len(set(design.sources)),
-        genotypes=flags["-g"],
-        error=None if flags["-E"] else flags["-e"],
-        exact_panels=flags["--fix"],
-        min_distance=flags["-d"],
-    )
+    design = design_of(flags)[0]
+    worker_count(flags["--workers"])
+    with recording_inputs() as inputs:
+        data = read_panel(
+            flags["-i"],
+            samples=flags["-s"],
+            sources=len(set(design.sources)),
+            genotypes=flags["-g"],
+            error=None if flags["-E"] else flags["-e"],
+            exact_panels=flags["--fix"],
+            min_distance=flags["-d"],
+        )
     replicates, length = flags["-b"] or (0, 1)
     if replicates and not 1 <= length <= len(data.positions) // 2:
         raise PymethisError(f"-b needs blocks of 1 to {len(data.positions) // 2:,} sites, half of all, not {length:,}.")
     if slashed := [name for name in data.samples if Path(name).name != name]:
         raise PymethisError(f"{flags['-s']}: the name {slashed[0]!r} cannot start a file's name. Rename the sample.")
-    files = [Path(flags["--out"], f"{name}.{'viterbi' if flags['-v'] else 'posterior'}") for name in data.samples]
-    check_writable(files[0])
+    names = [f"{name}.{'viterbi' if flags['-v'] else 'posterior'}" for name in data.samples]
+    job = {"command": "ancestry-hmm", "input": list(map(signature, inputs))}
+    job |= {flag: flags[flag] for flag in flags.keys() - {"-i", "-s", "--out", "--workers", "--overwrite"}}
+    with job_outputs(flags["--out"], names, job, overwrite=flags["--overwrite"], inputs=inputs) as outputs:
+        chain, files = Chain(data), list(map(outputs.path, names))
+        model = _fit_and_print(chain, flags)
+        if flags["-v"]:
+            _write_paths(chain, model, files)
+        else:
+            _write_posteriors(chain, model, files, flags["--output-ancestry"])
 
-    chain, digits = Chain(data), max(flags["--precision"], 1)
+
+def _fit_and_print(chain: Chain, flags: dict[str, Any]) -> PulseModel:
+    (design, signed_times, weights), workers = design_of(flags), worker_count(flags["--workers"])
+    data, times, digits = chain.data, np.abs(signed_times), max(flags["--precision"], 1)
     totals = data.rough_proportions() if design.totals is None else design.totals
     hint = design.point(np.maximum(times[design.free_times], 1e-9), np.maximum(weights, 1e-9), totals)
     fit = fit_design(chain, design, hints=[hint], tolerance=max(flags["--tolerance"], 1e-7), workers=workers)
-    verdicts = judge_times(chain, fit)
+    verdicts = list(judge_times(chain, fit))
+    if signed_times[founder := verdicts.index(FOUNDER)] < 0:
+        verdicts[founder] = _UNESTIMATED_FOUNDER
 
-    def show(title: str, model: PulseModel, verdicts: Sequence[str]) -> None:
+    def show(title: str, model: PulseModel) -> None:
         print(f"{title}\n\ttype\ttime\tproportion")
         for source, time, written, share, verdict in zip(
             model.sources, model.times, times, model.shares, verdicts, strict=True
         ):
-            shown = time if verdict == DATED else written if verdict in (FIXED, FOUNDER) else np.nan
+            is_dated = verdict == DATED and not np.isclose(time, design.time_bounds, rtol=1e-3).any()
+            shown = time if is_dated else written if verdict in (FIXED, FOUNDER) else np.nan
             print(f"\t{source}\t{shown:.{digits}g}\t{share:.{digits}g}", flush=True)
 
-    show("optimum: ", fit.model, verdicts)
+    show("optimum: ", fit.model)
     for number, (verdict, time) in enumerate(zip(verdicts, fit.model.times, strict=True), 1):
         if verdict not in (DATED, FIXED, FOUNDER):
-            print(
-                f"Pulse {number} has no date: {verdict}. Ancestry is decoded with a time of {time:g}.", file=sys.stderr
-            )
+            decoding = f" Ancestry is decoded with a time of {time:g}." * bool(np.isfinite(time))
+            print(f"Pulse {number} has no date: {verdict}.{decoding}", file=sys.stderr)
     print(f"lnl: {fit.log_likelihood:.{digits}g}", file=sys.stderr)
+    replicates, length = flags["-b"] or (0, 1)
     ends = np.append(np.arange(length, len(data.positions) - length // 2, length), len(data.positions))
     for number, model in enumerate(bootstrap(chain, fit, ends, replicates, flags["--seed"], workers)):
-        show(f"bootstrap: {number}", model, [verdict if verdict in (FIXED, FOUNDER) else DATED for verdict in verdicts])
-    if flags["-v"]:
-        _write_paths(chain, fit.model, files)
-    else:
-        _write_posteriors(chain, fit.model, files, flags["--output-ancestry"])
+        show(f"bootstrap: {number}", model)
+    return fit.model
 
 
 def _label(copies: Sequence[int]) -> str:

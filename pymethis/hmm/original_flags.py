@@ -44,6 +44,7 @@ _FLAGS: dict[str, tuple[tuple[type, ...], Any, str]] = {
     "--plength": ((float,), None, "X  has no effect"),
     "--seed": ((int,), 1, "N  seeds the bootstrap"),
     "--workers": ((int,), None, "N  cores to use (default: all)"),
+    "--overwrite": ((), False, " replace files that other flags or input gave"),
     "--out": ((str,), ".", "FOLDER  for the samples' files"),
 }
 _REPEATED = ("-i", "-p")
@@ -88,7 +89,10 @@ def parse_flags(tokens: Sequence[str]) -> dict[str, Any]:
 
 
 def design_of(flags: dict[str, Any]) -> tuple[Design, np.ndarray, np.ndarray]:
-    """The design, and the times and weights as written. Without -p, each source but the largest gives a pulse."""
+    """The design, and the times and weights to start from; a free time is negative.
+
+    Without -p, each source but the largest gives a pulse.
+    """
     totals, pulses = None if flags["-a"] is None else np.array(flags["-a"]), flags["-p"]
     count = len(totals) if totals is not None else int(max([1, *(source for source, _, _ in pulses)])) + 1
     if totals is not None and (count < 2 or totals.min() <= 0 or abs(totals.sum() - 1) > _SUM_TOLERANCE):
@@ -113,4 +117,4 @@ def design_of(flags: dict[str, Any]) -> tuple[Design, np.ndarray, np.ndarray]:
         (flags["--tmin"], oldest),
         (flags["--pmin"], flags["--pmax"]),
     )
-    return design, np.abs(times), np.abs(weights)
+    return design, times, np.abs(weights)

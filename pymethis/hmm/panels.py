@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.errors import PymethisError
+from pymethis.errors import PymethisError, warn
 from pymethis.files import Files, PathLike, read_blocks, read_lines, require_file, require_files
 from pymethis.hmm._panels import RowError, parse_rows
 from pymethis.hmm.counts import AlleleCounts
@@ -92,7 +92,7 @@ def read_panel(
             f"{data.file} has a chromosome of {longest:,.0f} Morgans. Its distances must be in Morgans, not cM or "
             "bases, and from the site before."
         )
-    data.warn_of_copies()
+    warn(*data.cautions())
     return data
 
 

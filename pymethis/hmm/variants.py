@@ -16,7 +16,7 @@ from pymethis.data.genetic_map import GeneticMap, open_map
 from pymethis.data.losses import Losses
 from pymethis.data.people import Populations, as_names, name_groups, place_people
 from pymethis.data.sites import ON_SCAFFOLD, judge_plain_snps
-from pymethis.errors import PymethisError
+from pymethis.errors import PymethisError, warn
 from pymethis.files import Files, PathLike, require_file
 from pymethis.hmm.counts import AlleleCounts
 from pymethis.hmm.panels import read_ploidy_path, read_samples
@@ -151,7 +151,7 @@ def read_allele_counts(
         {names.index(name): read_ploidy_path(own, chromosomes, sites.positions) for name, own in files.items()},
         {why: count for why, count in dropped.items() if count},
     )
-    data.warn_of_copies()
+    warn(*data.cautions())
     return data
 
 

@@ -29,7 +29,7 @@ class BuiltinEngine:
 type Engine = BuiltinEngine | REngine
 
 
-def resolve_engine(engine: str, package: Package | None) -> str:
+def resolve_engine(engine: str, package: Package | None) -> Literal["r", "builtin"]:
     """Which engine runs a method of this R package. It is an error to ask for an R that is not there."""
     require_choice(engine, EngineName, "engine")
     if engine != "builtin" and package and package in r_versions():
@@ -47,12 +47,12 @@ def resolve_engine(engine: str, package: Package | None) -> str:
     )
 
 
-def describe_engines(engine: str, choice: Method, estimation: Method) -> tuple[str, dict[str, str]]:
-    """A sentence on what will run each method, and the versions of the R software among it."""
-    packages = choice.package, estimation.package
-    used = [package for package in packages if package and resolve_engine(engine, package) == "r"]
+def describe_engines(choice: tuple[Method, str], estimation: tuple[Method, str]) -> tuple[str, dict[str, str]]:
+    """From each step's method and engine: a sentence on what will run it, and the versions of the R software used."""
+    used = [method.package for method, engine in (choice, estimation) if method.package and engine == "r"]
     first, second = (
-        f"R's {name}" if name in used else "the built-in engine" if name else "deep networks" for name in packages
+        f"R's {method.package}" if engine == "r" else "the built-in engine" if method.package else "deep networks"
+        for method, engine in (choice, estimation)
     )
     versions = {name: r_versions()[name] for name in (["R", *used] if used else [])}
     return f"Scenario choice by {first}; estimation and cross-validation by {second}.", versions

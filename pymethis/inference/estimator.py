@@ -7,13 +7,13 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from pymethis.arrays import Values
-from pymethis.errors import PymethisError
+from pymethis.errors import PymethisError, warn
 from pymethis.inference.deep_posterior import DeepPosterior
 from pymethis.inference.engines import Engine
 from pymethis.inference.methods import Method, accepted_share, fewest_for_regression
 from pymethis.inference.neighbours import MedianDeviations, Neighbours
 from pymethis.inference.problems import Labels, Reference, WeightedSample
-from pymethis.inference.selection import Statistics, usable, warn
+from pymethis.inference.selection import Statistics, usable
 from pymethis.inference.summaries import forest_quantiles, quantile_levels, quantiles
 from pymethis.model.priors import Parameter
 from pymethis.parallel import map_in_threads

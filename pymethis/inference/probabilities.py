@@ -8,13 +8,13 @@ import pandas as pd
 
 from pymethis import plots
 from pymethis.arrays import Values
-from pymethis.errors import PymethisError
+from pymethis.errors import PymethisError, warn
 from pymethis.inference.choice import misclassified
 from pymethis.inference.engines import EngineName, open_engine
 from pymethis.inference.methods import Method, accepted_share
 from pymethis.inference.neighbours import Neighbours
 from pymethis.inference.problems import Labels
-from pymethis.inference.selection import Classes, Scenarios, Statistics, classes_of, for_distances, warn
+from pymethis.inference.selection import Classes, Scenarios, Statistics, classes_of, for_distances
 from pymethis.messages import require_choice
 from pymethis.parallel import map_in_threads
 from pymethis.progress import tracked

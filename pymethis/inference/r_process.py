@@ -7,13 +7,12 @@ import subprocess
 import sys
 import tempfile
 import threading
-import warnings
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from pymethis.errors import PymethisError, PymethisWarning
+from pymethis.errors import PymethisError, warn
 
 
 class _Process:
@@ -28,6 +27,7 @@ class _Process:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 env=os.environ | {"PATH": path, "TMPDIR": scratch, "OPENBLAS_NUM_THREADS": "1"},
+                cwd=scratch,  # R would run a .Rprofile in the working folder
                 start_new_session=True,  # Ctrl-C reaches only us, and we stop R
             )
 
@@ -73,7 +73,7 @@ class RProcesses:
                 process = self._processes[threading.get_ident()] = _Process(self._scratch.name)
         answer = process.call(function, arguments)
         for message in answer["warnings"]:
-            warnings.warn(f"R: {message}", PymethisWarning, stacklevel=2)
+            warn(f"R: {message}")
         if "error" in answer:
             raise PymethisError(f"R failed: {answer['error'][0]}")
         return answer["value"]

@@ -14,6 +14,10 @@ def serve() -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # whatever R prints must not mix with the answers
 
+    from rpy2.rinterface_lib import embedded
+
+    embedded.set_initoptions(("rpy2", "--quiet", "--no-save", "--no-restore"))
+
     from rpy2 import robjects  # isort: skip
     import numpy as np
     from rpy2.robjects import numpy2ri
@@ -29,6 +33,8 @@ def serve() -> None:
             return {name: from_r(item) for name, item in zip(value.names, value, strict=True)}
         return list(value) if isinstance(value, robjects.StrVector) else np.array(value)
 
+    # The user's own profile is run for the sake of its library paths. Its functions and generator must not count.
+    robjects.r("rm(list = ls(all.names = TRUE)); RNGkind('default', 'default', 'default')")
     for source in sorted(Path(__file__).with_name("R").glob("*.R")):
         robjects.r["source"](str(source))
     calls = os.fdopen(sys.stdin.fileno(), "rb")

@@ -1,14 +1,13 @@
 """Picks the statistics and rows that can serve. Both engines get only what passes here."""
 
 import fnmatch
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from pymethis.errors import PymethisError, PymethisWarning
+from pymethis.errors import PymethisError, warn
 from pymethis.inference.methods import SETTINGS_OF, Method
 from pymethis.inference.problems import Labels
 from pymethis.messages import list_some, suggest
@@ -145,7 +144,3 @@ def _without(names: list[str], is_flawed: pd.Series, flaw: str) -> list[str]:
     if is_flawed.any():
         warn(f"Statistics that {flaw} are left out: {list_some(is_flawed.index[is_flawed])}.")
     return [name for name in names if not is_flawed[name]]
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, PymethisWarning, stacklevel=4)

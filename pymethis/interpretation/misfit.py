@@ -5,11 +5,10 @@ statistics at once.
 """
 
 import math
-import warnings
 
 import pandas as pd
 
-from pymethis.errors import PymethisError, PymethisWarning
+from pymethis.errors import PymethisError, collecting_warnings
 from pymethis.inference.posterior import estimate
 from pymethis.statistics.names import is_beyond_methis
 from pymethis.tables.reading import read_table
@@ -32,7 +31,7 @@ def misfit_given_ancestry(table: ReferenceTable, scenario: str) -> pd.Series:
     # With those statistics standing as parameters, their posterior is their distribution given the proportions.
     unbounded = dict.fromkeys(others, (-math.inf, math.inf))
     try:
-        with warnings.catch_warnings(action="ignore", category=PymethisWarning):
+        with collecting_warnings(is_quiet=True):
             conditional = read_table(rows, parameters=unbounded, statistics=reached)
             expected = estimate(
                 conditional, observed, method="loclinear", heteroscedastic=reached == proportions, engine="builtin"

@@ -1,7 +1,6 @@
 """Gathers the results in MetHis folders into a reference table."""
 
 import re
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pymethis.errors import PymethisError, PymethisWarning
+from pymethis.errors import PymethisError, warn
 from pymethis.files import Files, PathLike, as_paths
 from pymethis.messages import list_some
 from pymethis.methis.folders import STATISTICS_FILE, UNFOLDED, simulation_file, simulation_numbers
@@ -77,7 +76,7 @@ def _read_prefix(scenario: str, prefix: Path) -> pd.DataFrame:
         )
     if unfinished:
         message = f"{prefix}: {len(unfinished):,} unfinished simulations are left out ({list_some(unfinished)})."
-        warnings.warn(message, PymethisWarning, stacklevel=3)
+        warn(message)
     # Under "All", constant histories have no curve shape. Estimating it would leave them out of every posterior.
     frame = pd.DataFrame(rows)
     return frame.drop(columns=[name for name in frame if name.endswith(".u") and frame[name].isna().any()])

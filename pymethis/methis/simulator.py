@@ -1,6 +1,7 @@
 """Simulates the histories in a MetHis folder, and writes what MetHis would."""
 
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from pymethis.data.calls import Markers
 from pymethis.data.dataset import Sample, nameless_sites
 from pymethis.data.formats.vcf_writing import write_vcf
 from pymethis.errors import PymethisError
-from pymethis.files import PathLike, require_file
+from pymethis.files import OVERWRITE_REMEDY, PathLike, require_file
 from pymethis.methis.folders import GLOBAL_LOG, STATISTICS_FILE, UNFOLDED, read_par, seed_or_random, simulation_file
 from pymethis.model.history import History
 from pymethis.model.mutation import Mutation
@@ -25,6 +26,7 @@ from pymethis.statistics.names import statistic_names
 from pymethis.version import __version__
 
 _GROUPS = ("s1", "s2", "adm")
+_LISTS = tuple(f"indivs_{group}.txt" for group in _GROUPS)
 _SIMULATIONS_PER_TASK = 8
 
 
@@ -42,8 +44,9 @@ def methis_simulate(
     like_methis: bool = False,
     seed: int | None = None,
     workers: int | None = None,
+    overwrite: bool = False,
 ) -> None:
-    """Write PREFIX/simu_i/final_sumstats.txt from each simu_i.par, in place of any that is there.
+    """Write PREFIX/simu_i/final_sumstats.txt from each simu_i.par.
 
     Args:
         reservoir: An Arlequin file, whose first two samples are the sources.
@@ -59,7 +62,9 @@ def methis_simulate(
             admixture proportions fold at 1.
         seed: By default a random one, which the logs record.
         workers: Threads; by default, one a core.
+        overwrite: Replace statistics that MetHis, or a call with other settings, left there.
     """
+    is_seeded = seed is not None
     prefix, seed, path = Path(prefix).expanduser(), seed_or_random(seed), require_file(reservoir, "reservoir")
     sizes = (sampling[0], sampling[2], sampling[1])
     worker_count(workers)
@@ -70,8 +75,12 @@ def methis_simulate(
     rules = {} if sources.markers == "snps" else _fixed_values(mutation or Mutation())
     like = blank_sample(sources, sizes, loci)
     runner = _Runner(Job(sources.for_sample(like, seed), like, seed, like_methis), rules, prefix, save_data, workers)
-    if done := sum(simulation_file(prefix, n, "").with_name(STATISTICS_FILE).exists() for n in simulations):
-        say(f"Replacing the statistics of {done:,} simulations in {prefix}.")
+    done = [n for n in simulations if simulation_file(prefix, n, "").with_name(STATISTICS_FILE).exists()]
+    for number in () if overwrite else done:
+        if not runner.wrote(path := simulation_file(prefix, number, ".log"), any_seed=not is_seeded):
+            raise PymethisError(f"{path.parent} has statistics that were made otherwise. {OVERWRITE_REMEDY}")
+    if done:
+        say(f"Replacing the statistics of {len(done):,} simulations in {prefix}.")
 
     def work(task: Rows) -> list[bool]:
         return [runner.simulate(simulations[i], histories[i]) for i in task]
@@ -112,6 +121,12 @@ class _Runner:
         ]
         self.settings = "\n".join([*lines, ""])
 
+    def wrote(self, log: Path, *, any_seed: bool) -> bool:
+        """Whether a simulation's log has these settings."""
+        pattern = re.escape(self.settings).replace(re.escape(f"seed {self._job.seed}"), r"seed \d+")
+        text = log.read_text(errors="replace") if log.is_file() else ""
+        return bool(re.match(pattern, text)) if any_seed else text.startswith(self.settings)
+
     def simulate(self, number: int, history: History) -> bool:
         """Returns whether relatives had to stay in the sample, as MetHis also lets them."""
         needed = size_needed(len(self._job.males), like_methis=False)
@@ -124,10 +139,13 @@ class _Runner:
         values = self._simulator.summarize(sample)[self._columns].tolist()
         row = self._separator.join(format(value, self._style) for value in values).replace("nan", "NA")
         log = simulation_file(self._prefix, number, ".log")
+        if (statistics := log.with_name(STATISTICS_FILE)).exists():  # they go first and come last, to mark a whole set
+            for stale in (statistics, *log.parent.glob(f"{log.stem}_g[0-9]*.vcf*"), *map(log.with_name, _LISTS)):
+                stale.unlink(missing_ok=True)
         log.write_text(self.settings + is_small * "Warning: too few people to leave out relatives.\n")
         if self._save_data:
             _save_sample(simulation_file(self._prefix, number, f"_g{len(history.sizes) - 1}.vcf"), sample)
-        log.with_name(STATISTICS_FILE).write_text(f"{self._header}\n{row}\n")
+        statistics.write_text(f"{self._header}\n{row}\n")
         return is_small
 
 
@@ -157,8 +175,8 @@ def _save_sample(path: Path, sample: Sample) -> None:
     names = [[f"{group}_{number}" for number in range(size)] for group, size in zip(_GROUPS, sample.sizes, strict=True)]
     admixed_first = np.roll(np.arange(sum(sample.sizes)), sample.sizes[-1])
     if sample.markers == "snps":
-        for group, members in zip(_GROUPS, names, strict=True):
-            path.with_name(f"indivs_{group}.txt").write_text("\n".join([*members, ""]))
+        for name, members in zip(_LISTS, names, strict=True):
+            path.with_name(name).write_text("\n".join([*members, ""]))
     else:
         path = path.with_suffix(".vcf.gz")
     write_vcf(

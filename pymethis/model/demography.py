@@ -6,19 +6,22 @@ from typing import Any
 
 import numpy as np
 
+from pymethis.arrays import Values
 from pymethis.errors import PymethisError
 from pymethis.model.history import ROUNDING, History
 
 
-def as_demes(history: History, names: Sequence[str], *, source_size: float, split: float) -> dict[str, Any]:
-    """`names` are the sources' and then the admixed population's. The sources part `split` generations ago.
+def as_demes(history: History, names: Sequence[str], *, source_size: float, splits: Values) -> dict[str, Any]:
+    """`names` are the sources' and then the admixed population's.
 
-    Time counts back from the sample, and a generation's migrants are its parents, who lived one generation earlier.
+    `splits` has the generations since each pair of sources parted: 1 and 2, 1 and 3, and so on. Time counts back from
+    the sample, and a generation's migrants are its parents, who lived one generation earlier.
     """
     start, shares = len(history.sizes), history.contributions
-    if not (split > start and source_size >= 1):
+    if not (splits.min() > start and source_size >= 1):
         raise PymethisError(f"The sources need a positive size, and must part over {start} generations ago.")
-    *sources, admixed, root = _identifiers([*names, "ancestral"])
+    identifiers = _identifiers([*names, *["ancestral"] * (len(names) - 2)])
+    (*sources, admixed), spare_names = identifiers[: len(names)], identifiers[len(names) :]
 
     def givers(generation: int) -> tuple[list[str], list[float]]:
         own = shares[generation] / max(shares[generation].sum() * (1 + 1e-12), 1)
@@ -35,8 +38,7 @@ def as_demes(history: History, names: Sequence[str], *, source_size: float, spli
     return {
         "time_units": "generations",
         "demes": [
-            {"name": root, "epochs": [{"start_size": source_size, "end_time": split}]},
-            *({"name": name, "ancestors": [root], "epochs": [{"start_size": source_size}]} for name in sources),
+            *_tree_of_sources(sources, spare_names, splits, source_size),
             {"name": admixed, **founding, "epochs": epochs},
         ],
         "pulses": [
@@ -45,6 +47,25 @@ def as_demes(history: History, names: Sequence[str], *, source_size: float, spli
             if (pulse := givers(generation))[0]
         ],
     }
+
+
+def _tree_of_sources(sources: list[str], spare_names: list[str], splits: Values, size: float) -> list[dict[str, Any]]:
+    """Their demes and their ancestors', oldest first. Groups part at the mean time of their pairs (UPGMA)."""
+    from scipy.cluster.hierarchy import linkage, to_tree
+
+    demes: list[dict[str, Any]] = []
+
+    def add(node: Any, parent: str | None, parent_time: float) -> None:
+        name, time = parent, round(node.dist)
+        if time < parent_time:  # else it is one more branch of the same split
+            name = sources[node.id] if node.is_leaf() else spare_names.pop(0)
+            ancestors = {"ancestors": [parent]} if parent else {}
+            demes.append({"name": name, **ancestors, "epochs": [{"start_size": size, "end_time": time}]})
+        for child in () if node.is_leaf() else (node.left, node.right):
+            add(child, name, time)
+
+    add(to_tree(linkage(splits, "average")), None, np.inf)
+    return demes
 
 
 def _identifiers(names: Sequence[str]) -> list[str]:

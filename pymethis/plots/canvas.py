@@ -48,6 +48,14 @@ def styled[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments
     return with_style
 
 
+def figure_bytes(figure: Figure, kind: str) -> bytes:
+    """As "pdf", "svg" or "png". It holds no date or random name, so the same figure gives the same bytes."""
+    buffer, undated = io.BytesIO(), {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+    with mpl.rc_context({"svg.hashsalt": "pymethis"}):
+        figure.savefig(buffer, format=kind, metadata=undated.get(kind), dpi=150 if kind == "png" else "figure")
+    return buffer.getvalue()
+
+
 def panels(count: int, height: float, *, across: int = _PANELS_ACROSS) -> tuple[Figure, list[Axes]]:
     down = math.ceil(count / across)
     figure = _Figure((_WIDTH, height * down + 0.25), layout=ConstrainedLayoutEngine(hspace=0.06))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
@@ -40,33 +41,44 @@ def mds(coordinates: NDArray[np.float64], sizes: Mapping[str, int]) -> Figure:
 
 
 @styled
-def history(bands: pd.DataFrame) -> Figure:
-    """`bands` has the columns quantity, source, generation or else ago, median, lower, upper and mean."""
-    clock = "generation" if "generation" in bands else "ago"
+def history(bands: pd.DataFrame, founding: pd.DataFrame) -> Figure:
+    """The frames are those of an `InferredHistory`."""
+    is_dated = "ago" in bands
+    clock = "ago" if is_dated else "generation"
     groups = list(bands.loc[bands["quantity"] == "contribution", "source"].unique())
-    colours = _group_colours(groups)
-    figure, grid = panels(len(groups) + 1, 2.1, across=2)
+    colours, last = _group_colours(groups), len(groups)
+    figure, grid = panels(last + 1 + 2 * is_dated, 2.1, across=2)
     for (quantity, source), band in bands.groupby(["quantity", "source"], sort=False):
-        axes = grid[groups.index(source) if quantity == "contribution" else -1]
-        if quantity == "contribution":
-            axes.set(title=f"Parents from {source}", ylabel="Share of parents")
-        if (
-            quantity == "contribution" and clock == "generation"
-        ):  # the founding is an event of its own, not the start of the curve
-            founding, band = band.iloc[0], band.iloc[1:]
-            axes.vlines(0, founding["lower"], founding["upper"], color=colours[source], alpha=0.25, lw=6)
-            axes.plot(0, founding["median"], "o", color=colours[source], ms=3.5, clip_on=False)
+        axes = grid[groups.index(source) if quantity == "contribution" else last]
+        if quantity == "contribution" and not is_dated:  # the founding is an event of its own, not the curve's start
+            _interval(axes, 0, band.iloc[0], colours[source])
+            band = band.iloc[1:]
         axes.fill_between(band[clock], band["lower"], band["upper"], color=colours[source], alpha=0.25, lw=0)
         axes.plot(band[clock], band["median"], color=colours[source], lw=1.5)
         axes.plot(band[clock], band["mean"], color=colours[source], lw=0.9, ls="--")
-    grid[-1].set(title=f"Ancestry of {groups[-1]}", ylabel="Share of the genome")
-    grid[-1].legend(grid[-1].get_lines()[::2], groups[:-1], loc="best", ncols=len(groups) - 1)
-    for axes in grid:
-        label = "Generation since the founding" if clock == "generation" else "Generations before the sample"
-        axes.set(xlabel=label, ylim=(0, 1))
-        axes.xaxis.set_inverted(clock == "ago")
+        if quantity == "contribution":
+            top = min(1.1 * band[["upper", "mean"]].max(axis=None), 1) if is_dated else 1
+            axes.set(title=f"Parents from {source}", ylabel="Share of parents", ylim=(0, top or 1))
+    grid[last].set(title=f"Ancestry of {groups[-1]}", ylabel="Share of the genome", ylim=(0, 1))
+    grid[last].legend(grid[last].get_lines()[::2], groups[:-1], loc="best", ncols=len(groups) - 1)
+    if is_dated:
+        ancestry = bands[(bands["quantity"] == "ancestry") & (bands["source"] == groups[0])]
+        grid[-2].plot(ancestry["ago"], ancestry["founded"], color=ADMIXED_COLOUR, lw=1.5, clip_on=False)
+        grid[-2].set(title=f"Whether {groups[-1]} was founded yet", ylabel="Posterior probability", ylim=(0, 1))
+        for place, (source, shares) in enumerate(founding.iterrows()):
+            _interval(grid[-1], place, shares, colours[source])
+        grid[-1].set_xticks(range(len(founding)), founding.index)
+        grid[-1].set(title="The founders", ylabel="Share of founders", xlim=(-0.5, len(founding) - 0.5), ylim=(0, 1))
+    for axes in grid[: len(grid) - is_dated]:
+        axes.set_xlabel("Generations before the sample" if is_dated else "Generation since the founding")
+        axes.xaxis.set_inverted(is_dated)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     return figure
+
+
+def _interval(axes: Axes, place: float, summary: pd.Series, colour: str) -> None:
+    axes.vlines(place, summary["lower"], summary["upper"], color=colour, alpha=0.25, lw=6)
+    axes.plot(place, summary["median"], "o", color=colour, ms=3.5, clip_on=False)
 
 
 @styled

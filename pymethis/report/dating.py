@@ -1,19 +1,23 @@
 """The whole analysis of pulses and local ancestry, and its files."""
 
 import json
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from pymethis.files import PathLike, check_writable, exclusively, write_text
+from pymethis.errors import warn
+from pymethis.files import PathLike, write_text
 from pymethis.hmm.choice import PulseChoice
 from pymethis.hmm.dating import Dating
 from pymethis.hmm.fitting import DATED, FIXED, FOUNDER, TOO_OLD, TOO_RECENT
 from pymethis.messages import join_and
+from pymethis.outputs import Outputs, job_outputs
+from pymethis.report.repeating import Repetition
 from pymethis.report.templates import number, render
 from pymethis.version import __version__
+
+DATING_FILES = ("report.html", "results.json", "tracts.bed", "ancestry.arrow")
 
 _FEW_CROSSOVERS = 50  # Morgans times chromosomes times generations
 _DRIFTED = 0.9
@@ -21,17 +25,35 @@ _CLOSE_SOURCES = 0.05
 _RECENT = 10
 
 
-def write_dating(result: Dating | PulseChoice, out: PathLike, *, settings: Mapping[str, Any] | None = None) -> None:
-    """Write report.html, results.json, tracts.bed and ancestry.arrow.
+def write_dating(
+    result: Dating | PulseChoice, out: PathLike, *, settings: Mapping[str, Any] | None = None, overwrite: bool = False
+) -> None:
+    """Write report.html, results.json, tracts.bed and ancestry.arrow, and warn of the report's cautions.
 
     Args:
         result: From `date_pulses` or `choose_pulses`.
         out: The folder.
         settings: Anything to record of how the result was made.
+        overwrite: Replace other results in the folder, and any other file with one of those names.
     """
+    dating = result.dating if isinstance(result, PulseChoice) else result
+    job = {"command": "date", "data": dating.chain.data.file, "results": [repr(result), repr(dating)]}
+    with job_outputs(out, DATING_FILES, job, overwrite=overwrite) as outputs:
+        cautions = save_dating(result, outputs, settings or {})
+    warn(*cautions)
+
+
+def save_dating(
+    result: Dating | PulseChoice,
+    outputs: Outputs,
+    settings: Mapping[str, Any],
+    repetition: Repetition | None = None,
+    warned: Iterable[str] = (),
+) -> list[str]:
+    """Returns the cautions in the files, which include what the user was `warned` of on the way."""
     choice, dating = (result, result.dating) if isinstance(result, PulseChoice) else (None, result)
-    data, ancestry, folder = dating.chain.data, dating.local_ancestry(), Path(out).expanduser()
-    cautions, settings = _cautions(dating), dict(sorted((settings or {}).items()))
+    data, ancestry, settings = dating.chain.data, dating.local_ancestry(), dict(sorted(settings.items()))
+    cautions = list(dict.fromkeys([*_cautions(dating), *data.cautions(), *warned]))
     results = {
         "pulses": _records(dating.to_frame()),
         "proportions": dating.proportions.to_dict(),
@@ -50,23 +72,25 @@ def write_dating(result: Dating | PulseChoice, out: PathLike, *, settings: Mappi
         "warnings": cautions,
         "settings": settings,
         "software": {"pymethis": __version__},
+        "repeat": repetition and repetition.to_dict(),
     }
-    with exclusively(check_writable(folder / "report.html")):
-        write_text(folder / "results.json", json.dumps(results, indent=2, ensure_ascii=False, default=str) + "\n")
-        ancestry.write_tracts(folder / "tracts.bed")
-        ancestry.write_posteriors(folder / "ancestry.arrow")
-        page = render(
-            "dating.html",
-            data=data,
-            dating=dating,
-            choice=choice,
-            ancestry=ancestry,
-            finding=_finding(dating),
-            cautions=cautions,
-            settings=settings,
-            version=__version__,
-        )
-        write_text(folder / "report.html", page)
+    write_text(outputs.path("results.json"), json.dumps(results, indent=2, ensure_ascii=False, default=str) + "\n")
+    ancestry.write_tracts(outputs.path("tracts.bed"))
+    ancestry.write_posteriors(outputs.path("ancestry.arrow"))
+    page = render(
+        "dating.html",
+        data=data,
+        dating=dating,
+        choice=choice,
+        ancestry=ancestry,
+        finding=_finding(dating),
+        cautions=cautions,
+        settings=settings,
+        repetition=repetition,
+        version=__version__,
+    )
+    write_text(outputs.path("report.html"), page)
+    return cautions
 
 
 def _records(frame: Any) -> Sequence[dict[str, Any]]:

@@ -20,7 +20,6 @@ def render_report(results: Results) -> str:
         resampled_wins=results.resampled_wins,
         settings=results.study.settings,
         findings=wording.findings(results),
-        cautions=wording.cautions(results),
         far=results.predictive
         and wording.listed(results.predictive.deviations.loc[lambda z: z.abs() > wording.FAR_DEVIATIONS]),
         most_drifting=MOST_DRIFTING,

@@ -14,6 +14,7 @@ from pymethis.inference.methods import Method
 from pymethis.inference.posterior import Posterior
 from pymethis.interpretation.history import InferredHistory
 from pymethis.interpretation.predictive import PredictiveCheck
+from pymethis.report.repeating import Repetition
 from pymethis.study import Study
 from pymethis.tables.table import ReferenceTable
 
@@ -26,6 +27,7 @@ class Results:
     `posterior`, `history`, `validation` and `predictive` are None if the best scenario has nothing to estimate.
     `misfit` is how many standard deviations each statistic lies from simulations with the observed ancestry
     proportions. `test_mse` is for scenarios with `mating`. `software` gives the versions of what ran.
+    `warnings` has every caution that the screen and the report give.
     """
 
     study: Study
@@ -36,6 +38,7 @@ class Results:
     fit: GoodnessOfFit
     misfit: pd.Series
     software: dict[str, str]
+    repetition: Repetition
     test_mse: dict[str, float]
     choice: Choice | None = None
     resampled_votes: pd.DataFrame | None = None
@@ -65,6 +68,8 @@ class Results:
             "test_mse": self.test_mse,
             "misfit_given_ancestry": self.misfit.to_dict(),
             "history": self.history.bands.to_dict("records") if self.history else [],
+            "founding": _by_row(self.history.founding) if self.history else {},
+            "typical_history": self.history.typical if self.history else {},
             "data": provenance.data.model_dump()
             | {"dropped": self.evidence.losses.summary().to_dict("records"), "checks": self.evidence.checks},
             "observed": provenance.observed,
@@ -72,6 +77,7 @@ class Results:
             "seed": provenance.seed,
             "like_methis": provenance.like_methis,
             "software": self.software,
+            "repeat": self.repetition.to_dict(),
         }
         return json.dumps(results, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 

@@ -1,13 +1,13 @@
 """Fills a template in, as one HTML file that needs nothing else."""
 
 import base64
-import io
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import matplotlib as mpl
 from matplotlib.figure import Figure
+
+from pymethis.plots.canvas import figure_bytes
 
 
 def render(template: str, **values: Any) -> str:
@@ -31,7 +31,4 @@ def number(value: float) -> str:
 
 
 def _svg_address(figure: Figure) -> str:
-    buffer = io.BytesIO()
-    with mpl.rc_context({"svg.hashsalt": "pymethis"}):  # the same results give the same file
-        figure.savefig(buffer, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return "data:image/svg+xml;base64," + base64.b64encode(figure_bytes(figure, "svg")).decode()

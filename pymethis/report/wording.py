@@ -148,4 +148,4 @@ def cautions(results: Results) -> list[str]:
             )
         if (simulations := len(results.table) // len(choice.votes)) < _USUAL_SIMULATIONS:
             found.append(f"{simulations:,} simulations a scenario make a trial run. The paper used 10,000.")
-    return [*found, *results.warnings]
+    return found

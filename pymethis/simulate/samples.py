@@ -13,9 +13,10 @@ from pymethis.data.formats.vcf_writing import write_vcf
 from pymethis.data.losses import Losses
 from pymethis.data.snps import SnpSample
 from pymethis.errors import PymethisError
-from pymethis.files import PathLike, check_writable, write_tsv
+from pymethis.files import PathLike, write_tsv
 from pymethis.model.history import History
 from pymethis.model.scenario import Scenario
+from pymethis.outputs import job_outputs
 from pymethis.simulate.reference import prepare_job, prepare_scenarios
 from pymethis.simulate.rows import Job, Simulator
 from pymethis.sources.reservoir import Reservoir
@@ -59,17 +60,14 @@ class SimulatedDataset(Dataset):
 
     def write(self, directory: PathLike, *, overwrite: bool = False) -> None:
         """Save genotypes.vcf.gz and populations.tsv, with each genotype's and person's ancestry, and parameters.tsv."""
-        paths = [
-            check_writable(f"{directory}/{name}") for name in ("genotypes.vcf.gz", "populations.tsv", "parameters.tsv")
-        ]
-        if not overwrite and (taken := [path for path in paths if path.exists()]):
-            raise PymethisError(
-                f"{taken[0]} exists. Choose another folder, or pass --overwrite (overwrite=True in Python)."
-            )
-        ancestry = dict(zip(self.sources, self.locus_ancestry(), strict=True))
-        write_vcf(paths[0], self.sample, self.people["name"], self.sites, ancestry=ancestry)
-        write_tsv(paths[1], self.people.drop(columns="group").rename(columns={"name": "sample"}))
-        write_tsv(paths[2], pd.DataFrame([self.parameters]))
+        names = ("genotypes.vcf.gz", "populations.tsv", "parameters.tsv")
+        job = {"command": "sample", "genotypes": self.fingerprint(), "parameters": self.parameters}
+        with job_outputs(directory, names, job, overwrite=overwrite) as outputs:
+            genotypes, populations, parameters = map(outputs.path, names)
+            ancestry = dict(zip(self.sources, self.locus_ancestry(), strict=True))
+            write_vcf(genotypes, self.sample, self.people["name"], self.sites, ancestry=ancestry)
+            write_tsv(populations, self.people.drop(columns="group").rename(columns={"name": "sample"}))
+            write_tsv(parameters, pd.DataFrame([self.parameters]))
 
 
 def simulate_dataset(

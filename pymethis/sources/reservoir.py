@@ -1,7 +1,6 @@
 """The source populations, as simulations see them."""
 
 import hashlib
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +14,7 @@ from pymethis.data.chromosomes import bare_chromosome
 from pymethis.data.dataset import Dataset, Sample
 from pymethis.data.microsatellites import infer_motifs
 from pymethis.data.snps import CHUNK_WORDS, SnpSample, chunk_count, pack_loci, unpack_loci
-from pymethis.errors import PymethisError, PymethisWarning
+from pymethis.errors import PymethisError, warn
 from pymethis.kernels.simd import aligned_words
 from pymethis.messages import list_some
 from pymethis.model.history import MAX_SOURCES
@@ -213,7 +212,7 @@ class Reservoir:
         found = np.max([self.locus_names.get_indexer(names) for names in spellings], axis=0)
         if (found < 0).all():
             message = f"{self.origin} names none of the data's loci, so its own are taken as interchangeable with them."
-            warnings.warn(message, PymethisWarning, stacklevel=2)
+            warn(message)
         if 0 < (found < 0).sum() < len(found):
             raise PymethisError(
                 f"{self.origin} names some of the data's loci, but not {list_some(sites['name'][found < 0])}. Add "

@@ -1,7 +1,9 @@
 """Loads a file of columns: Arrow, Parquet, or delimited text as people and programs save it."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,24 +15,39 @@ from pymethis.delimited import Delimited, NotANumber, parse_numbers
 from pymethis.errors import PymethisError
 from pymethis.file_layouts import ANY_TABLE, NUMBER
 from pymethis.parallel import map_in_threads, read_ahead
+from pymethis.tables.integrity import DamagedTable, is_stamped
 
 _TEXT = pd.StringDtype("pyarrow")
 _ROWS_TO_JUDGE = 30
 
 
-def load_columns(path: Path) -> tuple[pd.DataFrame, dict[bytes, bytes]]:
-    """The file's columns and its metadata. Text is left as text, and its rows are indexed by line number."""
+class Columns(NamedTuple):
+    """A file's columns, its schema's metadata, and whether a checksum showed it to be whole."""
+
+    frame: pd.DataFrame
+    metadata: dict[bytes, bytes]
+    is_verified: bool = False
+
+
+def load_columns(path: Path) -> Columns:
+    """Text is left as text, and its rows are indexed by line number."""
     with path.open("rb") as file:
         magic = file.read(4)
     if magic not in (b"ARRO", b"PAR1"):
-        return _load_text(path), {}
+        if magic == bytes(4) or path.suffix.lower() in (".arrow", ".feather", ".parquet"):
+            raise DamagedTable(path, "it does not start as Arrow or Parquet does")
+        return Columns(_load_text(path), {})
     try:
         with pa.OSFile(str(path)) as file:
-            table = parquet.read_table(file) if magic == b"PAR1" else pa.ipc.open_file(file).read_all()
-        table.validate(full=True)
-        return table.to_pandas(), table.schema.metadata or {}
-    except (pa.ArrowException, OSError) as error:
-        raise PymethisError(f"{path} is damaged or cut short ({error}). Copy or make it again.") from None
+            content = file.read_buffer()
+        with ThreadPoolExecutor(1) as pool:
+            verifying = pool.submit(is_stamped, content, path)
+            table = parquet.read_table(content) if magic == b"PAR1" else pa.ipc.open_file(content).read_all()
+            table.validate(full=True)
+            frame = table.to_pandas()
+        return Columns(frame, table.schema.metadata or {}, verifying.result())
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        raise DamagedTable(path, error) from None
 
 
 def _load_text(path: Path) -> pd.DataFrame:

@@ -4,7 +4,6 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,8 @@ from pymethis.files import PathLike, require_file
 from pymethis.messages import suggest
 from pymethis.model.priors import Integer, Parameter, Prior
 from pymethis.statistics.names import default_statistics, is_statistic, statistic_names
-from pymethis.tables.formats import as_numbers, holds_numbers, load_columns
+from pymethis.tables.formats import Columns, as_numbers, holds_numbers, load_columns
+from pymethis.tables.integrity import DamagedTable, check_unstamped
 from pymethis.tables.provenance import FORMAT_VERSION, Provenance
 from pymethis.tables.table import LIKE_METHIS_KEY, METADATA_KEY, ReferenceTable
 
@@ -47,27 +47,35 @@ def read_table(
         if not described:
             return source
         source = source.frame
-    metadata: dict[bytes, bytes]
+    where = "The table"
     if isinstance(source, pd.DataFrame):
-        where, frame, metadata = "The table", source, {}
+        frame, metadata, is_verified = Columns(source, {})
     elif isinstance(source, pa.Table):
-        where, frame, metadata = "The table", source.to_pandas(), source.schema.metadata or {}
+        frame, metadata, is_verified = Columns(source.to_pandas(), source.schema.metadata or {})
     else:
-        path = require_file(source, "table")
-        where, (frame, metadata) = str(path), load_columns(path)
+        where = str(path := require_file(source, "table"))
+        frame, metadata, is_verified = load_columns(path)
     if METADATA_KEY in metadata and not described:
-        return _own_table(frame, json.loads(metadata[METADATA_KEY]), where)
+        own = _own_table(frame, metadata[METADATA_KEY], where)
+        if not is_verified and "row" in frame:
+            check_unstamped(frame, where)
+        return own
     table = _foreign_table(frame.rename(columns=str), parameters, statistics, scenario_column, where)
     return replace(table, like_methis=LIKE_METHIS_KEY in metadata)
 
 
-def _own_table(frame: pd.DataFrame, recorded: dict[str, Any], where: str) -> ReferenceTable:
-    if recorded["format_version"] > FORMAT_VERSION:
+def _own_table(frame: pd.DataFrame, description: bytes, where: str) -> ReferenceTable:
+    try:
+        recorded = json.loads(description)
+        is_later = recorded["format_version"] > FORMAT_VERSION
+        provenance = None if is_later else Provenance(**recorded)
+    except (ValueError, KeyError, TypeError) as error:
+        raise DamagedTable(where, f"its provenance cannot be read: {error}") from None
+    if provenance is None:
         raise PymethisError(
             f"{where} has format version {recorded['format_version']}, and this pymethis reads up to "
             f"{FORMAT_VERSION}. Upgrade pymethis."
         )
-    provenance = Provenance(**recorded)
     columns = ["scenario", *provenance.observed, *(name for known in provenance.parameters.values() for name in known)]
     if absent := [name for name in columns if name not in frame]:
         raise PymethisError(f"{where} has lost its column {absent[0]}. To use the rest, name its `parameters`.")

@@ -7,19 +7,22 @@ whole or not at all, and the table itself is replaced only at the end.
 import shutil
 import time
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pymethis.errors import PymethisError
-from pymethis.files import PathLike, check_writable, exclusively
+from pymethis.files import OVERWRITE_REMEDY, PathLike, check_writable
+from pymethis.locks import exclusively
+from pymethis.outputs import Resumable
 from pymethis.progress import say
+from pymethis.tables.integrity import DamagedTable
 from pymethis.tables.provenance import Provenance
 from pymethis.tables.reading import read_table
 from pymethis.tables.rows import Batch, RowSet
 from pymethis.tables.table import ReferenceTable
 
-_REMEDY = "Choose another output, or pass --overwrite (overwrite=True in Python) to replace it."
 # Saves come at a tenth of the time spent so far, within these limits.
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 1, 120
 
@@ -32,9 +35,9 @@ def saving(out: PathLike | None, rows: RowSet, *, overwrite: bool) -> Iterator[C
         return
     path = check_writable(out)
     with exclusively(path):
-        for table in saved_tables(path, rows.provenance, overwrite=overwrite):
+        for table in saved_tables(out, rows.provenance, overwrite=overwrite):
             rows.add_table(table)
-        parts = _Parts(path, rows)
+        parts = _Parts(path, out.waiting if isinstance(out, Resumable) else path, rows)
         try:
             yield parts.add
         except BaseException:
@@ -46,19 +49,23 @@ def saving(out: PathLike | None, rows: RowSet, *, overwrite: bool) -> Iterator[C
         parts.finish()
 
 
-def has_saved_rows(path: Path) -> bool:
-    return path.exists() or _parts_folder(path).exists()
+def has_saved_rows(out: PathLike) -> bool:
+    return bool(_saved_files(out))
 
 
-def saved_tables(path: Path, provenance: Provenance, *, overwrite: bool) -> Iterator[ReferenceTable]:
-    """What `path` and its parts hold of this job. Anything else there is an error, or with `overwrite` is ignored."""
-    for file in [*([path] if path.exists() else []), *sorted(_parts_folder(path).glob("part-*.arrow"))]:
+def saved_tables(out: PathLike, provenance: Provenance, *, overwrite: bool) -> Iterator[ReferenceTable]:
+    """What `out` and its parts hold of this job. Anything else there is an error, or with `overwrite` is ignored."""
+    path = Path(out).expanduser()
+    for file in _saved_files(out):
         try:
             table = read_table(file)
-        except PymethisError:
+        except PymethisError as error:
+            if file != path:
+                file.unlink()  # damaged since it was saved; its rows are made again
+                continue
+            if isinstance(error, DamagedTable) and not overwrite:
+                raise PymethisError(f"{error} To make it again here, pass --overwrite (overwrite=True).") from None
             table = None
-        if table is None and file != path:
-            continue  # damaged since it was saved; its rows are made again
         conflict = "is not a reference table that this pymethis can extend"
         if table is not None and table.provenance is not None:
             if (difference := _difference(provenance, table.provenance)) is None:
@@ -66,9 +73,22 @@ def saved_tables(path: Path, provenance: Provenance, *, overwrite: bool) -> Iter
                 continue
             conflict = f"holds simulations made with {difference}"
         if not overwrite:
-            raise PymethisError(f"{path if file == path else file.parent} {conflict}. {_REMEDY}")
+            raise PymethisError(f"{path if file == path else file.parent} {conflict}. {OVERWRITE_REMEDY}")
         if file != path:
             file.unlink()
+
+
+def discard_unfinished(out: Resumable, provenance: Provenance) -> None:
+    """Remove the rows that another job saved on its way to this table, unless that job still runs."""
+    with suppress(PymethisError, OSError), exclusively(out.path):
+        deque(saved_tables(out, provenance, overwrite=True), 0)
+        _parts_folder(out.path).rmdir()
+
+
+def _saved_files(out: PathLike) -> list[Path]:
+    path = Path(out).expanduser()
+    wholes = [path, out.waiting] if isinstance(out, Resumable) else [path]
+    return [*filter(Path.exists, wholes), *sorted(_parts_folder(path).glob("part-*.arrow"))]
 
 
 def _difference(ours: Provenance, saved: Provenance) -> str | None:
@@ -84,8 +104,8 @@ def _parts_folder(path: Path) -> Path:
 
 
 class _Parts:
-    def __init__(self, path: Path, rows: RowSet) -> None:
-        self._path, self._folder = path, _parts_folder(path)
+    def __init__(self, path: Path, whole: Path, rows: RowSet) -> None:
+        self._path, self._whole, self._folder = path, whole, _parts_folder(path)
         self._rows, self._unsaved = rows, RowSet(rows.provenance)
         self._start = self._last_save = time.monotonic()
 
@@ -103,7 +123,7 @@ class _Parts:
 
     def finish(self) -> None:
         self.save()  # the whole table needs as much room again, and may not find it
-        self._write(self._rows, self._path)
+        self._write(self._rows, self._whole)
         shutil.rmtree(self._folder)
 
     def _write(self, rows: RowSet, path: Path) -> None:

@@ -11,6 +11,7 @@ from pymethis.files import PathLike, replacing
 from pymethis.messages import suggest
 from pymethis.model.priors import Parameter
 from pymethis.model.scenario import Scenario
+from pymethis.tables.integrity import BLANK_STAMP, stamp
 from pymethis.tables.provenance import Provenance
 
 METADATA_KEY = b"pymethis"
@@ -89,8 +90,10 @@ class ReferenceTable:
             table = table.replace_schema_metadata({METADATA_KEY: self.provenance.model_dump_json()})
         else:
             table = table.replace_schema_metadata({LIKE_METHIS_KEY: "true"} if self.like_methis else None)
-        with replacing(path, scratch_folder) as scratch, pa.ipc.new_file(str(scratch), table.schema) as writer:
-            writer.write_table(table)
+        with replacing(path, scratch_folder) as scratch:
+            with pa.ipc.new_file(str(scratch), table.schema, metadata=BLANK_STAMP) as writer:
+                writer.write_table(table)
+            stamp(scratch)
 
     def __len__(self) -> int:
         return len(self.frame)

@@ -13,6 +13,11 @@ lda_scales <- function(statistics, labels) {
   ifelse(spread > 0, 2^round(log2(spread)), 1)
 }
 
+# The discriminant analysis refuses these too.
+constant_within <- function(statistics, labels) {
+  colSums(statistics != statistics[match(labels, labels), , drop = FALSE]) == 0
+}
+
 # Runs `code` without the warnings that match `pattern`.
 expecting_warning <- function(pattern, code) {
   withCallingHandlers(code, warning = function(condition) {
@@ -25,11 +30,21 @@ forest_choice <- function(statistics, labels, targets, trees, lda, error_curve, 
   scales <- lda_scales(statistics, labels)
   prepare <- function(values) as.data.frame(neutral_names(sweep(values, 2, scales, "/"), "s"))
   training <- cbind(label = factor(labels), prepare(statistics))
+  observed <- prepare(targets)
+  constant <- constant_within(statistics, labels)
+  if (lda && any(constant) && !all(constant)) {
+    # abcrf's own axes, from the statistics that can give them. The forest still gets the others.
+    varying <- names(observed)[!constant]
+    axes <- MASS::lda(training[varying], training$label)
+    training <- cbind(training, stats::predict(axes, training[varying])$x)
+    observed <- cbind(observed, stats::predict(axes, observed[varying])$x)
+  }
 
   set.seed(seed)
-  model <- abcrf::abcrf(label ~ ., training, lda = lda, ntree = trees, paral = TRUE, ncores = threads)
+  model <- abcrf::abcrf(label ~ ., training, lda = lda && !any(constant), ntree = trees, paral = TRUE,
+                        ncores = threads)
   # predict() miscounts the votes unless it is given the forest's own number of trees.
-  prediction <- stats::predict(model, prepare(targets), training, ntree = trees, paral = TRUE, ncores = threads)
+  prediction <- stats::predict(model, observed, training, ntree = trees, paral = TRUE, ncores = threads)
   errors <- numeric()
   if (error_curve) {
     grDevices::pdf(NULL) # err.abcrf always plots, by default into a file

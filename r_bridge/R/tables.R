@@ -1,7 +1,11 @@
 FORMAT_VERSION <- 1
 
 read_reference_table <- function(path) {
-  file <- arrow::read_ipc_file(path, as_data_frame = FALSE)
+  path <- normalizePath(path, mustWork = TRUE)
+  is_stamped <- check_stamp(path)
+  file <- tryCatch(arrow::read_ipc_file(path, as_data_frame = FALSE), error = function(error) {
+    stop_damaged(path, conditionMessage(error))
+  })
   if (is.null(file$metadata$pymethis)) stop(path, " is not a pymethis reference table.", call. = FALSE)
   provenance <- jsonlite::parse_json(file$metadata$pymethis)
   if (provenance$format_version > FORMAT_VERSION) {
@@ -14,8 +18,10 @@ read_reference_table <- function(path) {
       meaning = field("meaning", ""), row.names = names(parameters)
     )
   })
+  rows <- as.data.frame(file)
+  if (!is_stamped) check_unstamped(rows, path)
   structure(class = "pymethis_table", list(
-    rows = as.data.frame(file),
+    rows = rows,
     observed = vapply(provenance$observed, function(value) if (is.null(value)) NA_real_ else value, 0),
     statistics = unlist(provenance$default_statistics),
     priors = priors,
@@ -62,11 +68,19 @@ abcrf_data <- function(table, scenarios = names(table$priors), statistics = tabl
   scenario <- droplevels(kept$rows$scenario)
   simulated <- as.matrix(kept$rows[kept$statistics], rownames.force = FALSE)
   scales <- lda_scales(simulated, as.integer(scenario))
+  constant <- constant_within(simulated, as.integer(scenario))
+  if (any(constant)) {
+    warning("Give abcrf lda = FALSE, since these are constant within scenarios: ", toString(kept$statistics[constant]),
+            call. = FALSE)
+  }
   list(
     training = data.frame(scenario, sweep(simulated, 2, scales, "/")),
     observed = as.data.frame(as.list(table$observed[kept$statistics] / scales))
   )
 }
+
+# Half a unit of room lets a whole number keep its end values through the logit.
+logit_bounds <- function(priors) cbind(priors$low, priors$high) + outer(priors$integer, c(-0.5, 0.5))
 
 abc_arguments <- function(table, scenario, statistics = table$statistics) {
   stopifnot(length(scenario) == 1)
@@ -77,13 +91,11 @@ abc_arguments <- function(table, scenario, statistics = table$statistics) {
   if (any(lumped)) {
     warning("Left out, as abc returns zeros for a MAD of 0: ", toString(colnames(parameters)[lumped]), call. = FALSE)
   }
-  # Half a unit of room lets a whole number keep its end values through the logit.
-  bounds <- cbind(priors$low, priors$high) + outer(priors$integer, c(-0.5, 0.5))
   list(
     target = table$observed[kept$statistics],
     param = parameters[, !lumped, drop = FALSE],
     sumstat = as.matrix(kept$rows[kept$statistics], rownames.force = FALSE),
     transf = rep("logit", sum(!lumped)),
-    logit.bounds = bounds[!lumped, , drop = FALSE]
+    logit.bounds = logit_bounds(priors)[!lumped, , drop = FALSE]
   )
 }

@@ -17,7 +17,7 @@ is 0 are left out with a warning.
 A list for \code{do.call}: \code{target}, \code{param}, \code{sumstat}, \code{transf} and \code{logit.bounds}. Without
 its first element it suits \code{cv4abc}.
 }
-\note{Avoid \code{method = "ridge"}: in abc 2.2.2 its answer depends on the parameters' origin.}
+\note{\code{\link{estimate_parameters}} also chooses the statistics and the tolerance. Avoid \code{method = "ridge"}: in abc 2.2.2 its answer depends on the parameters' origin.}
 \examples{
 table <- read_reference_table(system.file("extdata", "example.arrow", package = "pymethis"))
 arguments <- abc_arguments(table, "pulse", c("mean.adm.props", "var.adm.props"))

@@ -5,6 +5,7 @@
 Keeps only the scenario and the statistics, so that no parameter becomes a predictor. Each statistic is divided by a
 power of two, which changes no result, because the discriminant analysis refuses statistics of small spread.
 Statistics that are constant or not observed, and rows with undefined statistics, are left out with a warning.
+Another warning asks for \code{lda = FALSE} if a statistic is constant within scenarios.
 }
 \usage{abcrf_data(table, scenarios = names(table$priors), statistics = table$statistics)}
 \arguments{

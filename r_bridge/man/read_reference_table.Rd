@@ -2,7 +2,7 @@
 \alias{read_reference_table}
 \alias{print.pymethis_table}
 \title{Read a pymethis reference table}
-\description{Opens an Arrow file that \command{pymethis simulate} or \command{pymethis run} wrote.}
+\description{Opens an Arrow file that \command{pymethis simulate} or \command{pymethis run} wrote. A damaged file is an error.}
 \usage{
 read_reference_table(path)
 \method{print}{pymethis_table}(x, \dots)
@@ -22,7 +22,7 @@ A list of class \code{pymethis_table}:
     \code{meaning}.}
   \item{provenance}{All that the file records, with the scenarios' full priors, the seed and the study.}
 }
-\seealso{\code{\link{abcrf_data}}, \code{\link{abc_arguments}}}
+\seealso{\code{\link{estimate_parameters}}, \code{\link{abcrf_data}}, \code{\link{abc_arguments}}}
 \examples{
 table <- read_reference_table(system.file("extdata", "example.arrow", package = "pymethis"))
 table

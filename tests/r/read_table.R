@@ -1,5 +1,5 @@
 arguments <- commandArgs(TRUE)
-source(arguments[1])
+for (file in list.files(arguments[1], full.names = TRUE)) source(file)
 table <- read_reference_table(arguments[2])
 found <- list(scenarios = levels(table$rows$scenario), f3 = mean(table$rows$f3), observed = table$observed[["f3"]])
 cat(jsonlite::toJSON(found, auto_unbox = TRUE, digits = NA))
