@@ -24,6 +24,7 @@ SPACES = " "  # as a separator, any run of spaces and tabs
 SEPARATORS = "\t;,|" + SPACES  # a comma after the semicolon, beside which it is a decimal mark
 _MISSING = pa.array([case(word) for word in ("", "na", "n/a", "#n/a", "null") for case in (str, str.upper, str.title)])
 _VALUE = re.compile(f"{NUMBER}|NA|NaN|nan")
+_COMMENT = re.compile(r'"?#(?![A-Z/0]+[!?]|N/A)')  # but not a spreadsheet's #REF! or the like
 _TOP_LINES, _ROWS_TO_MATCH, _CELLS_TO_MATCH = 40, 30, 40
 _FEWEST_TO_COMPARE = 5
 
@@ -94,7 +95,7 @@ class Rows(NamedTuple):
 
 
 class Delimited:
-    """A table in the first of `layouts` that fits it. Blank rows and lines that start with ## are passed over.
+    """A table in the first of `layouts` that fits it. Blank rows, and a last row of totals, are passed over.
 
     If `is_plinks`, only spaces and tabs separate its cells, and only lines that start with # stand above its rows.
 
@@ -138,6 +139,8 @@ class Delimited:
             is_filled = pc.binary_length(cells.column(0)).to_numpy() > 0
             for column in () if is_filled.all() else cells.columns[1:]:
                 is_filled |= pc.binary_length(column).to_numpy() > 0
+            if is_filled.any() and _is_of_totals(cells.column(0), last := np.flatnonzero(is_filled)[-1]):
+                is_filled[last] = False
             if is_filled.any():
                 kept = cells if is_filled.all() else cells.filter(is_filled)
                 rows = Rows(self.path, first + np.flatnonzero(is_filled), kept)
@@ -213,7 +216,7 @@ class _Top:
         for number, line in enumerate(self._lines[:-1]):
             if self._is_plinks and not line.startswith("#"):
                 break
-            if _has_value(self._rows[number]) and (not layout.headings and not line.lstrip('"').startswith("#")):
+            if _has_value(self._rows[number]) and not layout.headings and not _COMMENT.match(line):
                 continue
             if not (header := self._headings(number)):
                 continue
@@ -238,7 +241,7 @@ class _Top:
         if self.width < len(layout.cells) or (self.width > len(layout.cells) and not layout.more):
             return None
         patterns = [*layout.cells.values(), *[layout.more or ""] * min(self.width - len(layout.cells), _CELLS_TO_MATCH)]
-        numbers = [number for number, line in enumerate(self._lines) if not line.lstrip('"').startswith("#")]
+        numbers = [number for number, line in enumerate(self._lines) if not _COMMENT.match(line)]
         full = [number for number in numbers if len(_trimmed(self._rows[number])) == self.width]
         fitting = [
             self._rows[number]
@@ -275,6 +278,11 @@ def _has_value(cells: list[str]) -> bool:
 
 def _trimmed(cells: list[str]) -> list[str]:
     return cells[: next((end for end in range(len(cells), 0, -1) if cells[end - 1]), 0)]
+
+
+def _is_of_totals(names: pa.ChunkedArray, row: int) -> bool:
+    """Whether it is the one row that starts with Total, as a spreadsheet adds below a table."""
+    return str(names[row]).casefold() == "total" and pc.index(names, names[row]).as_py() == row
 
 
 def _single_spaced(block: bytes) -> bytes:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import NamedTuple
 
 NUMBER = r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?"
@@ -64,7 +63,7 @@ def _is_rfmixs_map(columns: Columns) -> bool:
 
 
 def _are_adjoining(columns: Columns) -> bool:
-    return all(before[1] == after[0] for before, after in pairwise(zip(columns["start"], columns["end"], strict=True)))
+    return _numbers(columns["start"])[1:] == _numbers(columns["end"])[:-1]
 
 
 def _headed_by(*names: str) -> dict[str, str]:

@@ -8,6 +8,7 @@ import io
 import os
 import re
 import tempfile
+import unicodedata
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ type Files = PathLike | Sequence[PathLike]
 COMPRESSED = {".gz": "gzip", ".bgz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 OVERWRITE_REMEDY = "Choose another output, or pass --overwrite (overwrite=True in Python) to replace it."
 _BLOCK_BYTES = 1 << 22
+_WHOLE_NUMBER = re.compile(r"\d{1,15}\.0|\d(\.\d+)?[eE]\+0\d")
 _recorders: ContextVar[tuple[list[Path], ...]] = ContextVar("recorders", default=())
 
 
@@ -110,6 +112,14 @@ def decode(path: Path, first_line: int, block: bytes) -> str:
     except UnicodeDecodeError as error:
         line = first_line + block.count(b"\n", 0, error.start)
         raise PymethisError(f"{path}, line {line}: not UTF-8 text. Save it as plain text in UTF-8.") from None
+
+
+def as_typed(name: str) -> str:
+    """Undo what a spreadsheet or an input method does to a name: 007, 7.0, 7E+00 and a full-width 7 all give "7"."""
+    name = unicodedata.normalize("NFKC", name)
+    if name.isdecimal():
+        return name.lstrip("0") or "0"
+    return str(int(float(name))) if _WHOLE_NUMBER.fullmatch(name) and float(name).is_integer() else name
 
 
 def read_text(path: Path) -> str:

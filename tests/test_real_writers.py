@@ -374,3 +374,23 @@ def test_a_panels_contig_may_hold_a_semicolon_and_its_first_row_is_checked():
     rows[0][2] = "NA"
     with pytest.raises(pm.PymethisError, match="line 1: 'NA' is not a number"):
         pm.read_panel(write_rows("x.panel", rows), samples=samples)
+
+
+def test_what_a_spreadsheet_adds_changes_nothing():
+    rows = [("scenario", "x", "y"), ("a", 1, 2), ("b", 3, 4)]
+    assert pm.read_table(write_rows("x.tsv", [*rows, ("Total", 4, 6)])).scenarios == ("a", "b")
+    assert len(pm.read_table(write_rows("x.tsv", [*rows, ("Total", 4, 6), ("Total", 5, 6)]))) == 4
+    panel = write_rows("x.panel", [[1, 100 * n, 9, 1, 2, 8, "0,001", 1, 1] for n in range(1, 4)], ";")
+    data = pm.read_panel(panel, samples=write_rows("x.samples", [("p", 2.0)]))
+    assert (data.map_length, data.ploidies.tolist()) == (0.002, [2])
+    with pytest.raises(pm.PymethisError, match="line 1: column 1 is '#REF!'"):
+        pm.read_genetic_map(write_rows("chr1.rmap", [("#REF!", 1000, 1e-8), *MAPS["chr12.rmap"]]))
+
+
+def test_a_number_that_a_spreadsheet_rewrote_is_the_same_name():
+    panel = write_rows("x.panel", [[1, 100 * n, 9, 1, 2, 8, 0.001, 1, 1] for n in range(1, 4)])
+    write_rows("p.ploidy", [("1.0", 0, 150, "1E+00"), ("1E+00", 151, 900, 2)])
+    data = pm.read_panel(panel, samples=write_rows("x.samples", [("p", -1, "p.ploidy")]))
+    assert data.paths[0].tolist() == [True, False, False]
+    with pytest.raises(pm.PymethisError, match="'1,000' is not a number"):
+        pm.read_panel(write_rows("y.panel", [[1, "1,000", 9, 1, 2, 8, 0.001, 1, 1]]), samples="x.samples")

@@ -1,7 +1,6 @@
 """Chromosomes' names as files spell them, and which of them are autosomes or the sex chromosome."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -12,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pymethis.errors import PymethisError
+from pymethis.files import as_typed
 from pymethis.messages import list_some, require_choice
 
 type SexSystem = Literal["XY", "ZW"]
@@ -49,8 +49,8 @@ _KNOWN_ACCESSIONS = {
 @lru_cache(100_000)
 def bare_chromosome(chromosome: str) -> str:
     """One spelling for chr7, Chr07, 7.0 and NC_000007.14."""
-    name = re.sub(r"^CHR(OMOSOME)?_?|_NONPAR$|\.0$", "", unicodedata.normalize("NFKC", chromosome).upper().strip())
-    return name.lstrip("0") or "0" if name.isdecimal() else _KNOWN_ACCESSIONS.get(name.partition(".")[0], name)
+    name = re.sub(r"^CHR(OMOSOME)?_?|_NONPAR$", "", as_typed(chromosome).upper().strip())
+    return as_typed(name) if name[:1].isdecimal() else _KNOWN_ACCESSIONS.get(name.partition(".")[0], name)
 
 
 def autosome_key(chromosome: str) -> str:

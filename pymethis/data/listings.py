@@ -3,7 +3,6 @@
 Their layout is found from what they must contain, so separators, headers, titles and further columns need no settings.
 """
 
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import lru_cache
@@ -11,7 +10,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from pymethis.delimited import SEPARATORS, split_line
-from pymethis.files import read_lines
+from pymethis.files import as_typed, read_lines
 
 type Listing = dict[int, list[str]]  # cells, by line number
 
@@ -19,8 +18,7 @@ type Listing = dict[int, list[str]]  # cells, by line number
 @lru_cache(100_000)
 def key(name: str) -> str:
     """What is left of a name whatever its case, the way its accents are coded, and a spreadsheet's loss of zeros."""
-    folded = unicodedata.normalize("NFKC", name).casefold()
-    return folded.lstrip("0") or "0" if folded.isdecimal() else folded
+    return as_typed(name).casefold()
 
 
 def keys(names: Iterable[str]) -> set[str]:

@@ -1,5 +1,6 @@
 """Makes a caller's segments into tracts that tile each haplotype, with an account of what is dropped."""
 
+import unicodedata
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -159,16 +160,16 @@ class Cleaner:
 
     def _find_origins(self, labels: Mapping[str, tuple[str, ...]] | None) -> tuple[str, ...]:
         written = self.segments["label"].astype(str)
-        keys, spellings = written.str.casefold(), {label.casefold(): label for label in sorted(written.unique())[::-1]}
+        by_use = written.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
+        keys = written.map({label: _label_key(label) for label in by_use})
+        spellings = {_label_key(label): label for label in by_use[::-1]}
         called = [spellings[key] for key in sorted(spellings) if key not in _UNCALLED]
         labels = labels or dict.fromkeys(called, ())
         if not 2 <= len(labels) <= MAX_SOURCES:
             raise PymethisError(f"Tracts need 2 to {MAX_SOURCES} sources, and {self.file} has {list_some(labels)}.")
         origins: dict[str, int] = {}
         for number, (source, own) in enumerate(labels.items()):
-            found = [key for key in map(str.casefold, own) if key in spellings] or {
-                source.casefold()
-            } & spellings.keys()
+            found = [key for key in map(_label_key, own) if key in spellings] or {_label_key(source)} & spellings.keys()
             if not found:
                 tried = " or ".join(dict.fromkeys((*own, source)))
                 raise PymethisError(f"No tract of {self.file} is labelled {tried}. {suggest(source, called)}")
@@ -216,6 +217,10 @@ class Cleaner:
         if is_wrong.any():
             file, line = self.segments.loc[is_wrong.idxmax(), ["file", "line"]]
             raise PymethisError(f"{file}{f', line {line}' * bool(line)}: {flaw}")
+
+
+def _label_key(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".") or label
 
 
 def _knots(segments: pd.DataFrame, unit: str) -> tuple[Values, Values]:

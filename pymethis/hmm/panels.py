@@ -9,15 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.errors import PymethisError, warn
-from pymethis.files import Files, PathLike, read_blocks, read_lines, require_file, require_files
+from pymethis.files import Files, PathLike, as_typed, read_blocks, read_lines, require_file, require_files
 from pymethis.hmm._panels import RowError, parse_rows
-from pymethis.hmm.counts import AlleleCounts
+from pymethis.hmm.counts import MAX_PLOIDY, AlleleCounts
 from pymethis.kernels.jit import kernel
 
 _BREAK_RATE = 0.4  # Morgans a base, above which Ancestry_HMM's users mean a break
 _MOST_MORGANS = 60  # on one chromosome; a honey bee's longest has about 6
 _NUMBER = r"-?\d+(\.\d*)?([eE][-+]?\d+)?"
 _DATA_LINE = re.compile(rf"^[ \t]*\S+?(?P<gap>[ \t]+|[,;] ?){_NUMBER}[ \t,;]+(NA|[-.\d])".encode(), re.MULTILINE)
+_DECIMAL_COMMA = re.compile(rb"(?<=[ \t;]0),(?=\d)|(?<=[ \t;]\d),(?=\d+[eE])")
 _AS_SPACES = bytes.maketrans(b",;", b"  ")
 
 
@@ -100,13 +101,13 @@ def read_samples(path: Path) -> tuple[dict[str, int], dict[str, Path]]:
     """Each sample's ploidy, and the ploidy files of the inbred ones."""
     ploidies: dict[str, int] = {}
     files = {}
-    for number, (name, ploidy, *more) in _table(path, 1, "a name and a ploidy, or a name, -1 and a file"):
+    for number, (name, written, *more) in _table(path, 1, "a name and a ploidy, or a name, -1 and a file"):
         if name in ploidies:
             raise PymethisError(f"{path}, line {number}: {name} is listed twice. Give each sample a name of its own.")
-        if not ploidy.removeprefix("-").isdecimal() or int(ploidy) == 0 or (int(ploidy) < 0 and not more):
+        if (ploidy := float(written)) % 1 or ploidy == 0 or (ploidy < 0 and not more):
             raise PymethisError(f"{path}, line {number}: {name} needs a whole ploidy, or -1 and a ploidy file.")
-        ploidies[name] = 2 if int(ploidy) < 0 else int(ploidy)
-        if int(ploidy) < 0:
+        ploidies[name] = 2 if ploidy < 0 else int(min(ploidy, MAX_PLOIDY + 1))
+        if ploidy < 0:
             files[name] = require_file(more[0] if Path(more[0]).exists() else path.parent / more[0], "ploidy file")
     return ploidies, files
 
@@ -115,12 +116,12 @@ def read_ploidy_path(path: Path, chromosomes: dict[str, range], positions: NDArr
     """Whether each site is haploid: it belongs to the first stretch that ends at or after it."""
     stretches: dict[str, list[tuple[float, bool]]] = {}
     for number, cells in _table(path, 2, "a chromosome, a start, an end and a ploidy"):
-        if cells[3:4] not in (["1"], ["2"]):
+        if (ploidy := as_typed("".join(cells[3:4]))) not in ("1", "2"):
             raise PymethisError(f"{path}, line {number}: the fourth column must be a ploidy of 1 or 2. Mend it.")
-        stretches.setdefault(cells[0], []).append((float(cells[2]), cells[3] == "1"))
+        stretches.setdefault(as_typed(cells[0]), []).append((float(cells[2]), ploidy == "1"))
     is_haploid = []
     for name, sites in chromosomes.items():
-        ends, kinds = np.reshape(sorted(stretches.get(name, [])), (-1, 2)).T
+        ends, kinds = np.reshape(sorted(stretches.get(as_typed(name), [])), (-1, 2)).T
         if (last := positions[sites.stop - 1]) > ends.max(initial=-1):
             raise PymethisError(f"{path} does not reach the site {name}:{last}. Extend it to cover every site.")
         is_haploid.append(kinds[ends.searchsorted(positions[sites.start : sites.stop])] > 0)
@@ -193,6 +194,7 @@ def _blocks(path: Path) -> Iterator[tuple[int, bytes]]:
         if not gap and (first := _DATA_LINE.search(text)):
             line, text, gap = line + text.count(b"\n", 0, first.start()), text[first.start() :], first["gap"]
         if gap:
+            text = _DECIMAL_COMMA.sub(b".", text) if b"," not in gap and b"," in text else text
             text = text.translate(_AS_SPACES) if gap.strip() else text  # else a contig's name may hold either
             yield line, text if text.endswith(b"\n") else text + b"\n"
     if not gap:

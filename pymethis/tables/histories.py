@@ -25,7 +25,7 @@ def read_history(
         table: A file or a frame with a row for each generation from the founding on: `size`, each source's
             contribution, and perhaps `generation`. MetHis's .par files are such tables.
         name: The scenario's name.
-        sources: The sources' columns; by default, all the others. Columns c1, c2, ... stand for them in order.
+        sources: The sources' columns; by default, all others of numbers. Columns c1, c2, ... stand for them in order.
         mutation: For microsatellites, a `Mutation`.
     """
     where, frame = "The history", table
@@ -40,7 +40,8 @@ def read_history(
             raise PymethisError(f"{where} has no column {names[0]!r}. Add it.")
         return found
 
-    sources = sources or [str(h) for key, h in headings.items() if key not in _GENERATION_HEADINGS + _SIZE_HEADINGS]
+    others = [heading for key, heading in headings.items() if key not in _GENERATION_HEADINGS + _SIZE_HEADINGS]
+    sources = sources or [str(h) for h in others if pd.to_numeric(frame[h], errors="coerce").notna().any()]
     columns = [column(*_SIZE_HEADINGS), *(column(source, f"c{number}") for number, source in enumerate(sources, 1))]
     if set(_GENERATION_HEADINGS) & set(headings):
         generations = as_numbers(frame[[column(*_GENERATION_HEADINGS)]], where).iloc[:, 0]

@@ -25,7 +25,7 @@ def read_msp(table: Delimited) -> Segments:
     legend = "\t".join(table.preamble[:-1]).rpartition("codes:")[2]
     names = {int(code): name.strip(' ,;"') for name, code in re.findall(r"([^=\t]+)=(\d{1,3})\b", legend)}
     labels = [names.get(code, str(code)) for code in range(max(names) + 1)] if names else _CODES
-    places, calls = [table.columns[name] for name in ("spos", "epos", "sgpos", "egpos")], _other_columns(table)
+    places, calls = [table.columns[name] for name in ("spos", "epos", "sgpos", "egpos")], _columns_like(table, r"\.\w$")
     samples = _samples(table, [table.header[column].rpartition(".")[0] for column in calls], 2)
     blocks = (_windows(rows, table.columns["chm"], places, _as_codes(rows.numbers(calls))) for rows in table.blocks())
     return join_windows(table.path, blocks, samples, labels)
@@ -33,7 +33,7 @@ def read_msp(table: Delimited) -> Segments:
 
 def read_fb(table: Delimited) -> Segments:
     """Each row takes its likeliest ancestry, or the first of a tie."""
-    columns, posteriors = table.columns, _other_columns(table)
+    columns, posteriors = table.columns, _columns_like(table, ":::")
     owners = [table.header[column].split(":::") for column in posteriors]
     labels = list(dict.fromkeys(owner[-1] for owner in owners))
     samples = _samples(table, [owner[0] for owner in owners], 2 * max(len(labels), 1))
@@ -123,8 +123,8 @@ def _locations(path: Path) -> NDArray[np.float64]:
     return np.column_stack([np.full(len(numbers), np.nan), numbers])[:, [-2, -2, -1, -1]]
 
 
-def _other_columns(table: Delimited) -> list[int]:
-    return [column for column in range(table.width) if column not in table.columns.values()]
+def _columns_like(table: Delimited, pattern: str) -> list[int]:
+    return [column for column, heading in enumerate(table.header) if re.search(pattern, heading)]
 
 
 def _samples(table: Delimited, owners: list[str], each: int) -> list[str]:
