@@ -4,14 +4,14 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 KERNELS = {
-    "pymethis.data.formats._records": "cython/records.pyx",
-    "pymethis.simulate._pedigree": "cython/pedigree.pyx",
-    "pymethis.simulate._meioses": "cython/meioses.pyx",
-    "pymethis.simulate._migrants": "cython/migrants.pyx",
-    "pymethis.simulate._lineages": "cython/lineages.pyx",
-    "pymethis.simulate._tracts": "cython/tracts.pyx",
-    "pymethis.hmm._panels": "cython/panels.pyx",
-    "pymethis.inference._forest": "cython/forest.pyx",
+    "pymethis.io.formats._records": "cython/records.pyx",
+    "pymethis.pedigree._pedigree": "cython/pedigree.pyx",
+    "pymethis.evidence.genotypes.snps._meioses": "cython/meioses.pyx",
+    "pymethis.pedigree._migrants": "cython/migrants.pyx",
+    "pymethis.evidence.genotypes.microsatellites._lineages": "cython/lineages.pyx",
+    "pymethis.pedigree._pieces": "cython/pieces.pyx",
+    "pymethis.evidence.reads._panels": "cython/panels.pyx",
+    "pymethis.inference.forests._forest": "cython/forest.pyx",
 }
 
 setup(

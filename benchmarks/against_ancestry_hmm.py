@@ -20,7 +20,7 @@ import pandas as pd
 from processes import measure
 
 import pymethis as pm
-from pymethis.hmm.original import ancestry_hmm
+from pymethis.compat.ancestry_hmm.program import run_program
 
 CENTIMORGANS = 250
 OURS = [sys.executable, "-m", "pymethis", "ancestry-hmm"]
@@ -78,7 +78,7 @@ def in_process(folder: Path, flags: str) -> float:
     with contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         for _ in range(2):
             start = time.process_time()
-            ancestry_hmm(["-i", "panel", "-s", "samples", *flags.split(), "--overwrite"])
+            run_program(["-i", "panel", "-s", "samples", *flags.split(), "--overwrite"])
     return time.process_time() - start
 
 

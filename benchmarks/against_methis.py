@@ -22,7 +22,7 @@ import numpy as np
 from paper_design import LOCI, PEOPLE, SCENARIOS, paper_data, peak_bytes
 
 import pymethis as pm
-from pymethis.data.genome import HUMAN
+from pymethis.io.genetic_map import HUMAN
 
 RESERVOIR_HAPLOTYPES = 20_000
 

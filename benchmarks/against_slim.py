@@ -16,7 +16,7 @@ import pandas as pd
 import tskit
 
 import pymethis as pm
-from pymethis.data.genome import HUMAN
+from pymethis.io.genetic_map import HUMAN
 
 SOURCES, STEP = ["AFR", "NAT", "EUR"], 0.001  # cM to one of SLiM's bases
 SMALL = {"1": 150.0, "2": 100.0, "3": 60.0, "X": 120.0}

@@ -9,7 +9,7 @@ from against_ancestry_hmm import write_inputs
 from bed_reader import open_bed, to_bed
 
 import pymethis as pm
-from pymethis.data.genome import HUMAN
+from pymethis.io.genetic_map import HUMAN
 
 SIZES = {
     "small": {"snps": 10_000, "lengths": (30, 240), "knots": 30_000, "people": 20, "rows": 1000, "folders": 100},

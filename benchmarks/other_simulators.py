@@ -18,9 +18,9 @@ import pandas as pd
 from against_slim import run_slim
 
 import pymethis as pm
-from pymethis.data.formats.vcf_writing import write_vcf
-from pymethis.data.genome import HUMAN
-from pymethis.data.snps import SnpSample
+from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
+from pymethis.evidence.genotypes.vcf_writing import write_vcf
+from pymethis.io.genetic_map import HUMAN
 from pymethis.model.demography import as_demes
 
 PANEL, POOL, PEOPLE, BASES_A_CM = 90, 500, 50, 800_000

@@ -13,10 +13,10 @@ import numpy as np
 from paper_design import LOCI, paper_data
 
 import pymethis as pm
-from pymethis.data.evidence import as_evidence
-from pymethis.data.snps import SnpSample
-from pymethis.simulate.reference import prepare_job, prepare_scenarios
-from pymethis.simulate.rows import Simulator
+from pymethis.evidence.cohort import as_evidence
+from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
+from pymethis.simulation.reference import prepare_job, prepare_scenarios
+from pymethis.simulation.simulator import Simulator
 
 ROUNDS, SECONDS = 5, 1.0
 

@@ -1,4 +1,4 @@
-"""Grows classification and regression trees on binned features. See pymethis/inference/forest.py."""
+"""Grows classification and regression trees on binned features. See pymethis/inference/forests/forest.py."""
 
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy, memset

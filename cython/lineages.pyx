@@ -1,4 +1,4 @@
-"""Follows each sampled microsatellite allele back to a source. See pymethis/simulate/microsatellites.py.
+"""Follows each sampled microsatellite allele back to a source. See pymethis/evidence/genotypes/microsatellites/microsatellite_inheritance.py.
 
 What happened in a meiosis is a hash of the locus and the gamete. So lineages that meet agree from there on,
 and nothing needs storing.

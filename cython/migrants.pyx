@@ -1,4 +1,4 @@
-"""Makes the migrants of a pedigree particular members of finite sources. See pymethis/simulate/pedigree.py."""
+"""Makes the migrants of a pedigree particular members of finite sources. See pymethis/pedigree/ancestors.py."""
 
 from libc.stdint cimport int32_t, uint64_t
 

@@ -1,4 +1,4 @@
-"""Reads and writes the long text files of Ancestry_HMM. See pymethis/hmm/panels.py and original.py."""
+"""Reads and writes the long text files of Ancestry_HMM. See pymethis/evidence/reads/panels.py and original.py."""
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.conversion cimport PyOS_string_to_double

@@ -1,4 +1,4 @@
-"""Draws the ancestors of a sample, backwards in time. See pymethis/simulate/pedigree.py."""
+"""Draws the ancestors of a sample, backwards in time. See pymethis/pedigree/ancestors.py."""
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
 

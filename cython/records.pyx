@@ -1,4 +1,4 @@
-"""Parses the records of a VCF. See pymethis/data/formats/vcf.py."""
+"""Parses the records of a VCF. See pymethis/io/formats/vcf.py."""
 
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memchr, memcmp, memcpy, memset, strlen

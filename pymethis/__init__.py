@@ -2,10 +2,5 @@
 
 import lazy_loader
 
-# Python binds a subpackage to its name on first import. Get that over with, and leave the name to the function.
-from pymethis import simulate
-
-del simulate
-
 # The public names are in __init__.pyi. They load on first use, so that the command line starts at once.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,34 +6,31 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from pymethis.data.evidence import as_evidence
 from pymethis.errors import PymethisError, collecting_warnings, warn
-from pymethis.files import PathLike, checksums_of, recording_inputs, write_text, write_tsv
+from pymethis.evidence.cohort import as_evidence, summarize
+from pymethis.evidence.genotypes.statistics.methis_columns import default_statistics
 from pymethis.inference.checks import goodness_of_fit
 from pymethis.inference.choice import choose
 from pymethis.inference.cross_validation import validation_of
 from pymethis.inference.engines import EngineName, describe_engines, resolve_engine
 from pymethis.inference.estimator import Estimator
 from pymethis.inference.methods import Method, accepted_share, fewest_for_regression
-from pymethis.inference.networks import train_networks
 from pymethis.inference.posterior import posterior_of
 from pymethis.inference.selection import FEWEST_ROWS, Statistics, resolve_statistics, settle_method
-from pymethis.interpretation.history import infer_history
-from pymethis.interpretation.misfit import misfit_given_ancestry
+from pymethis.inference.trained_networks import train_networks
+from pymethis.interpretation.inferred_history import infer_history
 from pymethis.interpretation.predictive import check_posterior
-from pymethis.interpretation.resampling import resampled_statistics
+from pymethis.interpretation.robustness import misfit_given_ancestry, resampled_statistics
+from pymethis.io.files import PathLike, checksums_of, recording_inputs, write_text, write_tsv
+from pymethis.io.outputs import Outputs, Resumable, job_outputs, winner_table_name
 from pymethis.model.scenario import Scenario
-from pymethis.outputs import Outputs, Resumable, job_outputs, winner_table_name
 from pymethis.parallel import worker_count
 from pymethis.progress import say
 from pymethis.report import wording
 from pymethis.report.page import render_report
-from pymethis.report.repeating import Repetition
-from pymethis.report.results import Results
-from pymethis.simulate.reference import MAX_ROWS, prepare_job, prepare_scenarios, simulate
-from pymethis.simulate.samples import SimulatedDataset, simulate_dataset
-from pymethis.statistics.names import default_statistics
-from pymethis.statistics.observed import summarize
+from pymethis.report.results import Repetition, Results
+from pymethis.simulation.reference import MAX_ROWS, prepare_job, prepare_scenarios, simulate
+from pymethis.simulation.single_samples import SimulatedDataset, simulate_dataset
 from pymethis.study import Study, as_study
 from pymethis.tables.provenance import Provenance
 from pymethis.tables.shards import parse_shard

@@ -4,15 +4,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StrictInt, field_validator, model_validator
 
-from pymethis.data.calls import Markers
-from pymethis.data.chromosomes import SexSystem
-from pymethis.data.dataset import FEWEST_LOCI
-from pymethis.data.screening import MAX_KINSHIP, MAX_MISSING, MAX_R2
-from pymethis.data.tract_data import Phase
-from pymethis.errors import PymethisError
+from pymethis.errors import PymethisError, suggest
+from pymethis.evidence.genotypes.dataset import FEWEST_LOCI
+from pymethis.evidence.genotypes.screening import MAX_KINSHIP, MAX_MISSING, MAX_R2
+from pymethis.evidence.tracts.tract_data import Phase
 from pymethis.inference.engines import EngineName
 from pymethis.inference.methods import FEWEST_TREES, MOST_HIDDEN_UNITS, MOST_TREES
-from pymethis.messages import suggest
+from pymethis.io.chromosomes import SexSystem
+from pymethis.io.formats.calls import Markers
 from pymethis.validation import Record
 
 

@@ -5,21 +5,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pymethis.data.evidence import Data, as_evidence
-from pymethis.data.genetic_map import GeneticMap, read_genetic_map
-from pymethis.data.reading import read_genotypes
-from pymethis.data.screening import screen
-from pymethis.data.tract_data import TractData
-from pymethis.data.tract_reading import read_tracts
-from pymethis.errors import PymethisError
-from pymethis.files import PathLike, checksums_of, read_text, recording_inputs, require_file
-from pymethis.messages import suggest
+from pymethis.errors import PymethisError, suggest
+from pymethis.evidence.cohort import Data, as_evidence
+from pymethis.evidence.genotypes.reading import read_genotypes
+from pymethis.evidence.genotypes.screening import screen
+from pymethis.evidence.genotypes.sources.reservoir import Reservoir
+from pymethis.evidence.genotypes.sources.reservoir_reading import read_reservoir
+from pymethis.evidence.tracts.tract_data import TractData
+from pymethis.evidence.tracts.tract_reading import read_tracts
+from pymethis.io.files import PathLike, checksums_of, read_text, recording_inputs, require_file
+from pymethis.io.genetic_map import GeneticMap, read_genetic_map
 from pymethis.model.catalog import SHARED_FIELDS, catalog
 from pymethis.model.scenario import Scenario
 from pymethis.settings import Settings, TractSettings
-from pymethis.sources.reading import read_reservoir
-from pymethis.sources.reservoir import Reservoir
-from pymethis.tables.histories import read_history
+from pymethis.tables.history_tables import read_history
 
 _KARYOTYPE = ("autosomes", "sex_chromosome", "sex_system")
 _READ_PER_KEPT = 5  # loci are thinned while they are read, with room left for pruning

@@ -4,8 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from pymethis.errors import PymethisError
-from pymethis.messages import suggest
+from pymethis.errors import PymethisError, suggest
 
 
 def _explain(error: ValidationError) -> str:

@@ -13,14 +13,14 @@ import pytest
 from scipy import stats
 
 import pymethis as pm
-from pymethis.data.losses import Losses
-from pymethis.data.microsatellites import MicrosatelliteSample
-from pymethis.data.snps import SnpSample
-from pymethis.methis.folders import read_par
+from pymethis.compat.methis.folders import read_par
+from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import MicrosatelliteSample
+from pymethis.evidence.genotypes.planned import blank_sample
+from pymethis.evidence.genotypes.snps.gametes import GENERATOR_WORDS
+from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
+from pymethis.evidence.losses import Losses
 from pymethis.model.history import History
-from pymethis.simulate.design import blank_sample
-from pymethis.simulate.gametes import GENERATOR_WORDS
-from pymethis.simulate.rows import Job, Simulator
+from pymethis.simulation.simulator import Job, Simulator
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -6,9 +6,9 @@ import pytest
 from helpers import abc_oracle, assert_within_spread
 
 import pymethis as pm
-from pymethis.inference.adjustment import mean_distance
-from pymethis.inference.discriminants import discriminant_scores
-from pymethis.inference.neighbours import Neighbours
+from pymethis.inference.abc.adjustment import mean_distance
+from pymethis.inference.abc.neighbours import Neighbours
+from pymethis.inference.forests.forest import discriminant_scores
 
 FRAME, TARGETS = abc_oracle("scenarios.csv"), abc_oracle("scenario_targets.csv").drop(columns="scenario")
 TABLE, STATISTICS = pm.read_table(FRAME), FRAME[TARGETS.columns]

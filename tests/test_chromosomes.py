@@ -43,7 +43,7 @@ def kept(data):
     ids=str,
 )
 def test_only_autosomes_are_taken_for_autosomes(autosomes, others, options, block_bytes, monkeypatch):
-    monkeypatch.setattr("pymethis.data.formats.vcf._MOST_BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr("pymethis.io.formats.vcf._MOST_BLOCK_BYTES", block_bytes)
     vcf = write_vcf(*make_sites([*autosomes, *others]))
     data = pm.read_genotypes(vcf, **STUDY, **options)
     assert kept(data) == [f"chr{name}" if name == "X" else name for name in autosomes]

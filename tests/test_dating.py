@@ -9,11 +9,11 @@ import pytest
 from helpers import assert_mean_is, history
 
 import pymethis as pm
-from pymethis.hmm.model import PulseModel
+from pymethis.evidence.tracts.tract_inheritance import inherit_tracts
+from pymethis.hmm.null_data import history_of, simulate_counts
+from pymethis.hmm.pulse_model import PulseModel
 from pymethis.hmm.search import climb
-from pymethis.hmm.simulation import history_of, simulate_counts
-from pymethis.simulate.pedigree import Pedigree, draw_pedigree
-from pymethis.simulate.tracts import inherit_tracts
+from pymethis.pedigree.ancestors import Pedigree, draw_pedigree
 
 
 def pulses(founding, *later, size=10_000):

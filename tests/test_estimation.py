@@ -9,14 +9,13 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import pymethis as pm
-from pymethis.inference import network, regressions
+from pymethis.inference.abc import nnet, regressions
+from pymethis.inference.abc.neighbours import MedianDeviations, Neighbours
 from pymethis.inference.engines import BuiltinEngine
 from pymethis.inference.estimator import Estimator
 from pymethis.inference.methods import Method
-from pymethis.inference.neighbours import MedianDeviations, Neighbours
-from pymethis.inference.problems import Reference
+from pymethis.inference.problems import Reference, from_unbounded
 from pymethis.inference.summaries import forest_quantiles
-from pymethis.inference.transforms import from_unbounded
 
 FRAME, TARGETS = abc_oracle("table.csv"), abc_oracle("targets.csv")
 STATISTICS = FRAME.drop(columns=PARAMETERS)
@@ -63,7 +62,7 @@ def test_ridge_equals_abc_once_given_its_unweighted_intercept(case, monkeypatch)
         slopes = [regressions.ridge_slopes(standard[: len(scaled)], responses, p) for p in regressions._PENALTIES]
         return responses.mean(axis=0) + np.median(standard[len(scaled) :] @ np.array(slopes), axis=0)
 
-    monkeypatch.setattr("pymethis.inference.adjustment.linear", with_abcs_defect)
+    monkeypatch.setattr("pymethis.inference.abc.adjustment.linear", with_abcs_defect)
     table, method = (
         oracle_table(case["settings"]["transf"][0]),
         Method(method="ridge", heteroscedastic=case["settings"]["hcorr"]),
@@ -111,7 +110,7 @@ def test_a_network_follows_the_path_of_nnet():
     # Rounding differences grow along the path, so later steps are held to less.
     for step, tolerance in zip(path["steps"], [1e-11, 1e-11, 1e-11, 1e-7, 1e-3, 2e-2], strict=True):
         start = np.array(path["start"])
-        loss = network.fit(start, inputs, outputs, np.array(path["weights"]), 4, path["decay"], step["maxit"], False)
+        loss = nnet.fit(start, inputs, outputs, np.array(path["weights"]), 4, path["decay"], step["maxit"], False)
         assert loss == pytest.approx(step["objective"], rel=tolerance)
 
 

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pymethis as pm
-from pymethis.data import losses
-from pymethis.data.formats.opening import open_genotypes
+from pymethis.evidence import losses
+from pymethis.io.formats.genotype_files import open_genotypes
 
 SIZES = (5, 4, 6)
 POPULATIONS = np.repeat([1, 2, 3], SIZES)
@@ -196,7 +196,7 @@ def test_repeats_in_a_vcf_are_read_by_their_length(tmp_path):
 
 def test_a_long_file_is_thinned_evenly_in_memory_that_does_not_grow(tmp_path, monkeypatch):
     monkeypatch.setattr(losses, "LISTED_PER_REASON", 50)
-    monkeypatch.setattr("pymethis.files._BLOCK_BYTES", 50_000)
+    monkeypatch.setattr("pymethis.io.files._BLOCK_BYTES", 50_000)
     peaks = []
     for loci in (40_000, 200_000):
         dosages = make_dosages(SIZES, loci)

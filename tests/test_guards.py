@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pymethis as pm
-from pymethis.hmm.panels import _thin
-from pymethis.simulate.pedigree import size_needed
+from pymethis.evidence.reads.panels import _thin
+from pymethis.pedigree.ancestors import size_needed
 
 FOUNDED = {"name": "x", "generations": 3, "size": 50, "founding": {"A": 0.4, "B": 0.6}}
 SHARES = st.sampled_from([0, 1e-300, 0.5, 1])

@@ -15,11 +15,11 @@ from hypothesis import strategies as st
 from scipy.special import betaln
 
 import pymethis as pm
+from pymethis.compat.ancestry_hmm.flags import design_of, parse_flags
+from pymethis.compat.ancestry_hmm.program import run_program
 from pymethis.hmm import chain as chain_module
 from pymethis.hmm.chain import Chain
-from pymethis.hmm.model import PulseModel, state_count, states
-from pymethis.hmm.original import ancestry_hmm
-from pymethis.hmm.original_flags import design_of, parse_flags
+from pymethis.hmm.pulse_model import PulseModel, state_count, states
 
 SETS = ORACLE / "ancestry-hmm"
 
@@ -170,7 +170,7 @@ def original_constant(name, flags):
 @pytest.fixture
 def run(tmp_path, capsys):
     def call(name, flags):
-        ancestry_hmm([*hmm_inputs(name), *flags.split(), "--precision", "14", "--out", str(tmp_path), "--overwrite"])
+        run_program([*hmm_inputs(name), *flags.split(), "--precision", "14", "--out", str(tmp_path), "--overwrite"])
         printed = capsys.readouterr()
         rows = [line.split() for line in printed.out.splitlines()[2:]]
         return np.array(rows, float), float(printed.err.split("lnl:")[1])

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pymethis as pm
-from pymethis.hmm._panels import format_rows
+from pymethis.evidence.reads._panels import format_rows
 
 
 @given(
@@ -65,7 +65,7 @@ def read(folder, text, name="x.panel", samples="a 2\nb 4\n", **options):
 def test_a_panel_is_read_however_it_was_saved(tmp_path_factory, separator, newline, top, is_ended, name, block):
     text = top + panel_text(separator=separator)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pymethis.files._BLOCK_BYTES", block)
+        patch.setattr("pymethis.io.files._BLOCK_BYTES", block)
         data = read(tmp_path_factory.getbasetemp(), (text if is_ended else text[:-1]).replace("\n", newline), name)
     assert data.chromosomes == {"2L": range(3), "X": range(3, 4)} and data.positions.tolist() == [100, 250, 100_000, 7]
     assert data.distances.tolist() == [np.inf, 1.5e-6, 0.003, np.inf]  # a dropped row's distance is not lost

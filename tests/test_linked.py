@@ -12,13 +12,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pymethis as pm
-from pymethis.data.evidence import as_evidence
-from pymethis.data.layout import place_sites
-from pymethis.data.snps import CHUNK_LOCI, SnpSample
-from pymethis.simulate.reference import prepare_job
-from pymethis.simulate.rows import Simulator
-from pymethis.statistics.local import call_tracts
-from pymethis.statistics.scores import window_scores
+from pymethis.evidence.cohort import as_evidence
+from pymethis.evidence.genotypes.placement import place_sites
+from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_LOCI, SnpSample
+from pymethis.evidence.genotypes.statistics.linkage import call_tracts
+from pymethis.evidence.genotypes.statistics.window_scores import window_scores
+from pymethis.simulation.reference import prepare_job
+from pymethis.simulation.simulator import Simulator
 
 PULSE = pm.Scenario(name="pulse", generations=10, size=1000, founding={"A": 0.4, "B": 0.6})
 

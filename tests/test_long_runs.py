@@ -12,7 +12,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import pymethis as pm
-from pymethis.simulate import cluster
+from pymethis.simulation import cluster
 from pymethis.tables import store
 
 STUDY = """
@@ -79,7 +79,7 @@ def test_a_stopped_run_keeps_rivals_away_and_is_resumed(study, undisturbed, tmp_
     assert stop == signal.SIGKILL or ("simulations are saved" in said and "Traceback" not in said)
     saved = sum(len(pm.read_table(part)) for part in parts(out))
     notes = []
-    monkeypatch.setitem(vars(sys.modules["pymethis.simulate.reference"]), "say", notes.append)
+    monkeypatch.setitem(vars(sys.modules["pymethis.simulation.reference"]), "say", notes.append)
     pm.simulate_study(study, simulations=ROWS, out=out).write(tmp_path / "asked.arrow")
     assert notes[0] == f"Reusing {min(saved, ROWS):,} simulations."
     assert (tmp_path / "asked.arrow").read_bytes() == undisturbed and not out.with_name("t.arrow.parts").exists()

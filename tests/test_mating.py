@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from scipy import special, stats
 
 import pymethis as pm
-from pymethis.data.genome import HUMAN
-from pymethis.data.tract_data import TractDesign
-from pymethis.simulate.couples import choose_partners
-from pymethis.simulate.crossovers import Crossovers
-from pymethis.simulate.forward import breed
-from pymethis.simulate.tracts import trace, tracts_of
+from pymethis.evidence.tracts.tract_data import TractDesign
+from pymethis.evidence.tracts.tract_inheritance import trace, tracts_of
+from pymethis.io.genetic_map import HUMAN
+from pymethis.pedigree.couples import choose_partners
+from pymethis.pedigree.crossovers import Crossovers
+from pymethis.pedigree.forward import breed
 
 SOURCES = ["AFR", "NAT", "EUR"]
 RUNS = pd.read_csv(ORACLE / "mating/slim_runs.tsv.gz", sep="\t", index_col="run")

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import pymethis as pm
-from pymethis.data.microsatellites import infer_motifs
-from pymethis.simulate.design import blank_sample
-from pymethis.simulate.microsatellites import MicrosatelliteInheritance
-from pymethis.simulate.pedigree import draw_pedigree
+from pymethis.evidence.genotypes.microsatellites.microsatellite_inheritance import MicrosatelliteInheritance
+from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import infer_motifs
+from pymethis.evidence.genotypes.planned import blank_sample
+from pymethis.pedigree.ancestors import draw_pedigree
 
 START = 1000
 EVEN = {"rate_variation": 0, "range": 900, "indel_rate": 0}

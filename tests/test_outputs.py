@@ -17,8 +17,8 @@ import pytest
 from helpers import RELEASE, hmm_inputs
 
 import pymethis as pm
-from pymethis import locks
-from pymethis.outputs import job_outputs
+from pymethis.io import locks
+from pymethis.io.outputs import job_outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::pymethis.PymethisWarning")
 
@@ -153,7 +153,7 @@ def test_a_stopped_run_leaves_the_old_results_and_goes_on_from_its_simulations(m
         with pytest.raises(KeyboardInterrupt):
             pm.run("study.toml", out="out", overwrite=True)
     assert visible() == before
-    monkeypatch.setitem(vars(sys.modules["pymethis.simulate.reference"]), "say", notes.append)
+    monkeypatch.setitem(vars(sys.modules["pymethis.simulation.reference"]), "say", notes.append)
     pm.run("study.toml", out="out", overwrite=True)
     assert notes == ["Reusing 24 simulations.", "Reusing 60 simulations."]
     pm.run("study.toml", out="undisturbed")
@@ -162,7 +162,7 @@ def test_a_stopped_run_leaves_the_old_results_and_goes_on_from_its_simulations(m
 
 def test_an_earlier_winners_table_leaves_the_folder_but_is_not_lost(monkeypatch):
     notes = []
-    monkeypatch.setitem(vars(sys.modules["pymethis.simulate.reference"]), "say", notes.append)
+    monkeypatch.setitem(vars(sys.modules["pymethis.simulation.reference"]), "say", notes.append)
     for best in ("isolation", "pulse", "isolation"):
         monkeypatch.setattr(pm.Choice, "best", best)
         notes.clear()
@@ -306,7 +306,7 @@ HOLDER = """
 import errno, fcntl, pathlib, socket, sys, time
 def flock(*_): raise OSError({code}, "no flock")
 fcntl.flock, socket.gethostname = flock, lambda: "another-node"
-from pymethis import locks
+from pymethis.io import locks
 locks._LEASE_SECONDS = 2
 with locks.exclusively(pathlib.Path("t.arrow")):
     print(flush=True)

@@ -12,11 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pymethis as pm
-from pymethis.data.calls import READ_COUNTS
-from pymethis.data.formats.htslib import HtslibFile
-from pymethis.data.formats.vcf import VcfFile
-from pymethis.delimited import Delimited
-from pymethis.file_layouts import ANY_TABLE
+from pymethis.io.delimited import Delimited
+from pymethis.io.formats.calls import READ_COUNTS
+from pymethis.io.formats.htslib import HtslibFile
+from pymethis.io.formats.vcf import VcfFile
+from pymethis.io.layouts import ANY_TABLE
 
 WORDS = st.sampled_from(["001", "NA", "Zoë", "a b", "x,y", "p;q", 'say "hi" now', "<b>", "system('x')"])
 NUMBERS = st.floats(-1e12, 1e12)
@@ -35,7 +35,7 @@ def test_a_table_gives_what_the_csv_module_wrote(tmp_path_factory, rows, separat
     csv.writer(text, delimiter=separator, lineterminator=newline, quoting=quoting).writerows([*names, *rows])
     (path := tmp_path_factory.getbasetemp() / "table.txt").write_bytes((top + text.getvalue()).encode())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pymethis.files._BLOCK_BYTES", block)
+        patch.setattr("pymethis.io.files._BLOCK_BYTES", block)
         table = Delimited(path, [ANY_TABLE])
         parts = [(b.texts(0).to_pylist(), *b.numbers([1, 2, 3]).T, b.texts(4).to_pylist()) for b in table.blocks()]
     assert [row for part in parts for row in zip(*part, strict=True)] == rows

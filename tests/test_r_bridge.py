@@ -16,7 +16,7 @@ import pymethis as pm
 from pymethis.inference import engines
 from pymethis.inference.estimator import Estimator
 from pymethis.inference.methods import Method
-from pymethis.inference.r_process import RProcesses
+from pymethis.inference.r.r_process import RProcesses
 
 TABLE, TARGET = oracle_table(parameters=["p1", "p2"]), abc_oracle("targets.csv").iloc[0]
 SCENARIOS, OTHERS = abc_oracle("scenarios.csv"), abc_oracle("scenario_targets.csv")

@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pymethis as pm
-from pymethis.data import dataset, people
-from pymethis.data.populations import read_populations
+from pymethis.evidence import people
+from pymethis.evidence.genotypes import dataset
+from pymethis.io.listings import read_populations
 
 NAMES = ["a1", "a2", "001", "NA", "m1", "mé2"]
 POPULATIONS = ["A", "A", "B", "B", "M", "M"]

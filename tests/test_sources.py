@@ -7,7 +7,7 @@ import pytest
 from helpers import SHARED_DATA, as_dataset, assert_mean_is, make_dosages, make_lengths, needs_shared_data
 
 import pymethis as pm
-from pymethis.data.snps import unpack_loci
+from pymethis.evidence.genotypes.snps.snp_sample import unpack_loci
 
 SCENARIO = pm.Scenario(name="x", generations=4, size=80, contributions={"B": "constant"}, sources=["A", "B"])
 PEOPLE = {"A": 6, "B": 5, "MIX": 8}

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pymethis as pm
-from pymethis.data.formats.vcf import VcfFile
-from pymethis.data.snps import SnpSample
-from pymethis.statistics.counts import count_pairs
-from pymethis.statistics.names import default_statistics, is_statistic, statistic_names
-from pymethis.statistics.summarizer import mds_coordinates
+from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
+from pymethis.evidence.genotypes.statistics.bit_counts import count_pairs
+from pymethis.evidence.genotypes.statistics.methis_columns import default_statistics, is_statistic, statistic_names
+from pymethis.evidence.genotypes.statistics.methis_summarizer import mds_coordinates
+from pymethis.io.formats.vcf import VcfFile
 
 SEEDS = st.integers(0, 2**32)
 

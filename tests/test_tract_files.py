@@ -95,7 +95,7 @@ def test_tables_give_the_true_tracts(tmp_path, files, change):
 @given(st.integers(1, 2000))
 def test_the_size_of_a_block_changes_nothing(tmp_path_factory, size):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pymethis.files._BLOCK_BYTES", size)
+        patch.setattr("pymethis.io.files._BLOCK_BYTES", size)
         assert_true_tracts(pm.read_tracts(save(tmp_path_factory.mktemp("blocks"), {"a.fb.gz": fb()["a.fb"]})))
 
 

@@ -7,7 +7,7 @@ import sys
 import warnings
 from typing import Any
 
-from pymethis.cli import dating, methis, studies, tables  # noqa: F401  (they register their commands)
+from pymethis.cli import dating_commands, methis_commands, study_commands, table_commands  # noqa: F401  (they register)
 from pymethis.cli.app import app
 from pymethis.errors import PymethisError, PymethisWarning
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import pandas as pd
 
-from pymethis.data.chromosomes import X
-from pymethis.data.genome import HUMAN
-from pymethis.data.tract_data import TractData
+from pymethis.evidence.tracts.tract_data import TractData
+from pymethis.io.chromosomes import X
+from pymethis.io.genetic_map import HUMAN
 from pymethis.model.contributions import Decreasing
 from pymethis.model.mating import Mating
 from pymethis.model.scenario import Scenario
 from pymethis.model.second_pulse import SecondPulse
-from pymethis.simulate.true_tracts import simulate_tracts
+from pymethis.simulation.single_samples import simulate_tracts
 
 _PEOPLE = 50
 _TRUTHS: dict[str, dict[str, Any]] = {

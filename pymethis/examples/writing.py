@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from pymethis.errors import PymethisError
-from pymethis.files import PathLike, replacing
-from pymethis.messages import suggest
+from pymethis.errors import PymethisError, suggest
+from pymethis.io.files import PathLike, replacing
 
 _EXAMPLES = ("acb", "mating", "tracts")
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError
+from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.hmm import passes
-from pymethis.hmm.counts import AlleleCounts
 from pymethis.hmm.emissions import fill_emissions
-from pymethis.hmm.model import PulseModel, find_states, source_states, state_count, states
+from pymethis.hmm.pulse_model import PulseModel, find_states, source_states, state_count, states
 from pymethis.kernels.simd import aligned_words
 
 type Numbers = NDArray[np.int64]
@@ -185,3 +186,25 @@ def _distance_grid(distances: Values, count: int) -> tuple[Values, passes.Index]
     index = np.full(len(distances), len(grid), np.int32)
     index[is_linked] = places
     return np.append(grid, np.inf), index
+
+
+class Run(NamedTuple):
+    """The sites from `first` to `last` of a chromosome, with this many chromosomes of each kind."""
+
+    chromosome: str
+    first: int
+    last: int
+    copies: tuple[int, ...]
+
+
+def runs(data: AlleleCounts, sample: int, path: NDArray[np.integer], states: NDArray[np.int64]) -> Iterator[Run]:
+    """`path` numbers the rows of `states`. In an inbred stretch, a sample has one chromosome."""
+    codes, copies = path.astype(np.int32), [*map(tuple, states.tolist()), *map(tuple, (states // 2).tolist())]
+    if sample in data.paths:
+        codes += len(states) * data.paths[sample]
+    for name, sites in data.chromosomes.items():
+        firsts = sites.start + np.flatnonzero(np.diff(codes[sites.start : sites.stop], prepend=-1))
+        for first, stop, code in zip(
+            firsts.tolist(), [*firsts[1:].tolist(), sites.stop], codes[firsts].tolist(), strict=True
+        ):
+            yield Run(name, first, stop - 1, copies[code])

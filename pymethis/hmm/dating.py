@@ -10,16 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pymethis import plots
-from pymethis.errors import PymethisError
+from pymethis.errors import PymethisError, suggest
+from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.hmm import fitting
-from pymethis.hmm.ancestry import LocalAncestry
 from pymethis.hmm.chain import Chain
-from pymethis.hmm.counts import AlleleCounts
-from pymethis.hmm.design import DEFAULT_SIZE, TIME_BOUNDS, Design
-from pymethis.hmm.drift import fit_designs
-from pymethis.hmm.fitting import DATED, FIXED, FOUNDER, Fit, judge_times
-from pymethis.hmm.model import PulseModel
-from pymethis.messages import suggest
+from pymethis.hmm.fitting import DATED, FIXED, FOUNDER, Fit, fit_designs, judge_times
+from pymethis.hmm.local_ancestry import LocalAncestry
+from pymethis.hmm.pulse_design import DEFAULT_SIZE, TIME_BOUNDS, Design
+from pymethis.hmm.pulse_model import PulseModel
 from pymethis.progress import tracked
 
 if TYPE_CHECKING:

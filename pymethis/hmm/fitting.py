@@ -1,16 +1,18 @@
 """Maximum likelihood for a design, a judgement of each date, and the block bootstrap."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize_scalar
 
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError
+from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.hmm.chain import Chain
-from pymethis.hmm.design import Design
-from pymethis.hmm.model import PulseModel
+from pymethis.hmm.pulse_design import Design
+from pymethis.hmm.pulse_model import PulseModel
 from pymethis.hmm.search import Peak, climb
 from pymethis.parallel import map_in_threads
 from pymethis.streams import generator
@@ -24,6 +26,8 @@ TOO_RECENT, TOO_OLD, FLAT = "at the lower bound", "at the upper bound", "flat li
 _CLIMBS = 2  # for more than one free time
 _MOST_LOG_ERROR = 1.0  # a standard error of a log time, past which an interval spans a factor of 50
 _BOOTSTRAP_TOLERANCE = 0.01
+
+_LOWEST, _PROBE, _PRECISION = 0.2, 0.99, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,3 +126,45 @@ def _matched(design: Design, model: PulseModel, estimate: PulseModel) -> PulseMo
         alike = np.flatnonzero(np.equal(model.sources, source) & np.isnan(design.times) & np.isnan(design.shares))
         order[alike[estimate.times[alike].argsort()]] = alike[model.times[alike].argsort()]
     return PulseModel(model.sources, model.times[order], model.shares[order], model.size)
+
+
+def fit_designs(
+    data: AlleleCounts,
+    designs: Sequence[Design],
+    given: float | None,
+    *,
+    tolerance: float = TOLERANCE,
+    workers: int | None = None,
+) -> tuple[Chain, list[Fit]]:
+    """Each design's fit, at the `given` contrast, or else at 1 unless the best is significantly likelier below it.
+
+    The contrast is how much of the panels' difference the true sources had. Panels that have drifted differ at the
+    chosen sites by more than the true sources did. Alleles that contradict a panel then look like short tracts, and
+    so like old admixture.
+    """
+
+    def chain_at(contrast: float) -> Chain:
+        return Chain(replace(data, contrast=contrast))
+
+    def fit_at(contrast: float) -> tuple[Chain, list[Fit]]:
+        chain = chain_at(contrast)
+        return chain, [fit_design(chain, design, tolerance=tolerance, workers=workers) for design in designs]
+
+    if given is not None and not 0 < given <= 1:
+        raise PymethisError(f"contrast must be above 0 and at most 1, not {given}.")
+    if given or data.exact_panels:
+        return fit_at(given or 1)
+    fits = fit_at(1)[1]  # chains are large, so only one is held at a time
+    best = max(fits, key=lambda fit: fit.log_likelihood)
+
+    def loss(contrast: float) -> float:
+        chain, design = chain_at(contrast), best.design
+        if not design.bounds.size:
+            return -chain.log_likelihood(best.model)
+        return -climb(lambda at: chain.log_likelihood(design.model(at)), best.peak.point, design.bounds, 0.02).value
+
+    if chain_at(_PROBE).log_likelihood(best.model) > best.log_likelihood:
+        found = minimize_scalar(loss, bounds=(_LOWEST, 1), options={"xatol": _PRECISION})
+        if -found.fun > best.log_likelihood + HALF_CHI_SQUARE:
+            return fit_at(float(found.x))
+    return chain_at(1), fits

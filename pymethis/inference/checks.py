@@ -10,14 +10,14 @@ import pandas as pd
 from pymethis import plots
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError
+from pymethis.inference.abc.neighbours import Neighbours
 from pymethis.inference.engines import EngineName, open_engine
 from pymethis.inference.methods import accepted_share
-from pymethis.inference.neighbours import Neighbours
 from pymethis.inference.selection import Statistics, for_distances, rows_of, usable
 from pymethis.parallel import map_in_threads
 from pymethis.progress import tracked
 from pymethis.streams import generator
-from pymethis.tables.reading import Table, read_table
+from pymethis.tables.table_reading import Table, read_table
 from pymethis.tables.targets import Observed, target_for
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class StatisticsCheck:
         return frame.assign(share_below=below).rename_axis("statistic")
 
     def plot(self) -> Figure:
-        return plots.checks.statistics(self.simulated, self.observed)
+        return plots.fit.statistics(self.simulated, self.observed)
 
     def __repr__(self) -> str:
         return f"Observed against {len(self.simulated):,} simulations\n{self.to_frame().to_string(float_format='%.4g')}"
@@ -79,7 +79,7 @@ class PrincipalComponents:
         return pd.DataFrame({"variance": self.variance, "observed": self.observed, "share_below": below})
 
     def plot(self) -> Figure:
-        return plots.checks.principal_components(self.simulated, self.observed, self.variance)
+        return plots.fit.principal_components(self.simulated, self.observed, self.variance)
 
     def __repr__(self) -> str:
         return f"Principal components\n{self.to_frame().to_string(float_format='%.3f')}"
@@ -133,7 +133,7 @@ class GoodnessOfFit:
         )
 
     def plot(self) -> Figure:
-        return plots.checks.goodness_of_fit(self.null_distances, self.distance, self.p_value)
+        return plots.fit.goodness_of_fit(self.null_distances, self.distance, self.p_value)
 
     def __repr__(self) -> str:
         return (

@@ -8,13 +8,13 @@ import pandas as pd
 
 from pymethis import plots
 from pymethis.errors import PymethisError
-from pymethis.inference.deep_choice import class_probabilities
 from pymethis.inference.engines import EngineName, open_engine, resolve_engine
 from pymethis.inference.methods import Method
+from pymethis.inference.neural.ensemble import class_probabilities
 from pymethis.inference.problems import Forest
 from pymethis.inference.selection import Classes, Scenarios, Statistics, classes_of, settle_method
-from pymethis.tables.reading import Table, read_table
 from pymethis.tables.table import ReferenceTable
+from pymethis.tables.table_reading import Table, read_table
 from pymethis.tables.targets import Observed, targets_for
 
 if TYPE_CHECKING:

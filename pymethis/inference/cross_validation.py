@@ -19,7 +19,7 @@ from pymethis.inference.estimator import Estimator
 from pymethis.inference.methods import SETTINGS_OF, Method
 from pymethis.inference.selection import Statistics, settle_method
 from pymethis.streams import generator
-from pymethis.tables.reading import Table, read_table
+from pymethis.tables.table_reading import Table, read_table
 from pymethis.tables.targets import Observed, target_for
 
 if TYPE_CHECKING:

@@ -6,12 +6,12 @@ from typing import Literal
 
 from threadpoolctl import threadpool_limits
 
-from pymethis.errors import PymethisError
-from pymethis.inference import adjustment, forest
+from pymethis.errors import PymethisError, require_choice
+from pymethis.inference.abc import adjustment
+from pymethis.inference.forests import forest
 from pymethis.inference.methods import Method
-from pymethis.inference.r_engine import REngine
-from pymethis.inference.r_process import RProcesses, r_versions
-from pymethis.messages import require_choice
+from pymethis.inference.r.r_engine import REngine
+from pymethis.inference.r.r_process import RProcesses, r_versions
 
 type EngineName = Literal["auto", "r", "builtin"]
 type Package = Literal["abc", "abcrf"]

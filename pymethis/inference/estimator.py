@@ -8,10 +8,10 @@ from scipy.sparse import csr_array
 
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError, warn
-from pymethis.inference.deep_posterior import DeepPosterior
+from pymethis.inference.abc.neighbours import MedianDeviations, Neighbours
 from pymethis.inference.engines import Engine
 from pymethis.inference.methods import Method, accepted_share, fewest_for_regression
-from pymethis.inference.neighbours import MedianDeviations, Neighbours
+from pymethis.inference.neural.calibration import DeepPosterior
 from pymethis.inference.problems import Labels, Reference, WeightedSample
 from pymethis.inference.selection import Statistics, usable
 from pymethis.inference.summaries import forest_quantiles, quantile_levels, quantiles

@@ -12,7 +12,7 @@ from pymethis.inference.estimator import Estimator
 from pymethis.inference.selection import Statistics, settle_method
 from pymethis.inference.summaries import QUANTILE_NAMES, quantile_levels, quantiles, weighted_mode
 from pymethis.model.priors import Parameter
-from pymethis.tables.reading import Table, read_table
+from pymethis.tables.table_reading import Table, read_table
 from pymethis.tables.targets import Observed, target_for
 
 if TYPE_CHECKING:

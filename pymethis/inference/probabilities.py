@@ -8,18 +8,17 @@ import pandas as pd
 
 from pymethis import plots
 from pymethis.arrays import Values
-from pymethis.errors import PymethisError, warn
+from pymethis.errors import PymethisError, require_choice, warn
+from pymethis.inference.abc.neighbours import Neighbours
 from pymethis.inference.choice import misclassified
 from pymethis.inference.engines import EngineName, open_engine
 from pymethis.inference.methods import Method, accepted_share
-from pymethis.inference.neighbours import Neighbours
 from pymethis.inference.problems import Labels
 from pymethis.inference.selection import Classes, Scenarios, Statistics, classes_of, for_distances
-from pymethis.messages import require_choice
 from pymethis.parallel import map_in_threads
 from pymethis.progress import tracked
 from pymethis.streams import generator, row_seeds
-from pymethis.tables.reading import Table, read_table
+from pymethis.tables.table_reading import Table, read_table
 from pymethis.tables.targets import Observed, target_for
 
 if TYPE_CHECKING:

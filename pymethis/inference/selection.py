@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pymethis.errors import PymethisError, warn
+from pymethis.errors import PymethisError, list_some, suggest, warn
+from pymethis.evidence.genotypes.statistics.methis_columns import is_beyond_methis, is_of_paper
 from pymethis.inference.methods import SETTINGS_OF, Method
 from pymethis.inference.problems import Labels
-from pymethis.messages import list_some, suggest
-from pymethis.statistics.names import is_beyond_methis, is_of_paper
 from pymethis.tables.table import ReferenceTable
 
 type Statistics = str | Sequence[str] | None

@@ -4,7 +4,7 @@ import numpy as np
 
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError
-from pymethis.kernels.density import density_mode
+from pymethis.kernels.moments import density_mode
 
 QUANTILE_NAMES = ("median", "lower", "upper")
 

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from pymethis import plots
-from pymethis.data.evidence import Data
 from pymethis.errors import PymethisError
+from pymethis.evidence.cohort import Data
+from pymethis.evidence.genotypes.sources.reservoir import Reservoir
+from pymethis.evidence.tracts.profiles import profile_variant
+from pymethis.evidence.tracts.tract_statistics import BIN_EDGES
 from pymethis.inference.checks import StatisticsCheck
 from pymethis.inference.posterior import Posterior
-from pymethis.interpretation.draws import joint_draws
-from pymethis.simulate.given import simulate_at
-from pymethis.sources.reservoir import Reservoir
-from pymethis.statistics.profiles import profile_variant
-from pymethis.statistics.tracts import BIN_EDGES
+from pymethis.simulation.reference import simulate_at
+from pymethis.streams import generator
 from pymethis.tables.table import ReferenceTable
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class PredictiveCheck:
     def plot(self) -> Figure:
         """The statistics that lie farthest out."""
         names = self.deviations.index[:_PLOTTED]
-        return plots.checks.statistics(self.simulated[names], self.observed[names])
+        return plots.fit.statistics(self.simulated[names], self.observed[names])
 
     def plot_profiles(self) -> Figure:
         """The tract-length profiles, observed and simulated."""
@@ -68,7 +68,7 @@ class PredictiveCheck:
         assert record.tracts is not None
         shape = (-1, len(record.people) - 1, len(BIN_EDGES))
         arrays = observed.to_numpy().reshape(shape), simulated.to_numpy().reshape(len(simulated), *shape)
-        return plots.mating.profiles(*arrays, BIN_EDGES, list(record.people)[:-1], record.tracts.unit)
+        return plots.assortment.profiles(*arrays, BIN_EDGES, list(record.people)[:-1], record.tracts.unit)
 
     def __repr__(self) -> str:
         return (
@@ -97,3 +97,15 @@ def check_posterior(
     names = [name for name in table.default_statistics if name in observed] or observed.index
     # A statistic that only rounding varies, such as the correlation of two sources' shares, would seem far out.
     return PredictiveCheck(simulated[names].round(_DECIMALS), observed[names].round(_DECIMALS), table)
+
+
+def joint_draws(table: ReferenceTable, posterior: Posterior, count: int) -> pd.DataFrame:
+    """Equally weighted. Parameters are adjusted one by one, so samples that have no mating kernel are left out."""
+    if posterior.method == "forest":
+        raise PymethisError("A forest estimates each parameter apart, so it implies no history. Use another method.")
+    scenario, weights = table.scenario(posterior.scenario), posterior.weights.to_numpy()[:, 0]
+    if scenario.mating:
+        allowed = weights * scenario.mating.is_valid(scenario.completed(posterior.samples), scenario.sources)
+        weights = allowed if allowed.any() else weights
+    rows = generator(table.origin.seed, "posterior").choice(len(weights), count, p=weights / weights.sum())
+    return posterior.samples.iloc[rows].reset_index(drop=True)

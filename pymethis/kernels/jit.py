@@ -42,7 +42,7 @@ def _cached[Function: Callable[..., object]](function: Function, **options: Any)
 
 @cache
 def _kernels_digest() -> str:
-    texts = (path.read_bytes() for path in sorted(Path(__file__).parents[1].glob("*/*.py")))
+    texts = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
     digest = hashlib.sha256(b"".join(text for text in texts if b"numba" in text or b"pymethis.kernels" in text))
     # Nor would it notice that a cached kernel was compiled without the bounds checks that are now asked for.
     return digest.hexdigest()[:8] + "_checked" * bool(numba.config.BOUNDSCHECK)

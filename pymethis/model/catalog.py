@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from pymethis.errors import PymethisError
-from pymethis.messages import suggest
+from pymethis.errors import PymethisError, suggest
 from pymethis.model.contributions import Decreasing, Increasing, Pulses
 from pymethis.model.mating import Mating
 from pymethis.model.scenario import Scenario

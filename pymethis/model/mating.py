@@ -7,22 +7,24 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PlainValidator
 
-from pymethis.errors import PymethisError
-from pymethis.messages import suggest
-from pymethis.model.calendar import Calendar
+from pymethis.arrays import Values
+from pymethis.errors import PymethisError, suggest
 from pymethis.model.history import ROUNDING, MatingKernel
+from pymethis.model.patterns import Calendar
 from pymethis.model.priors import (
     ANY_SHARE,
     AS_WRITTEN,
+    Draws,
     Fixed,
     Parameter,
     Prior,
     Shares,
     Uniform,
-    Values,
+    draw_valid,
+    is_hopeless,
     priors_by_source,
+    probe,
 )
-from pymethis.model.rejection import Draws, draw_valid, is_hopeless, probe
 from pymethis.streams import Streams
 from pymethis.validation import Record
 

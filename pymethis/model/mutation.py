@@ -5,8 +5,7 @@ from typing import Annotated, ClassVar
 from pydantic import PlainValidator
 
 from pymethis.errors import PymethisError
-from pymethis.model.calendar import Calendar
-from pymethis.model.patterns import Priors
+from pymethis.model.patterns import Calendar, Priors
 from pymethis.model.priors import AS_WRITTEN, Fixed, Prior, prior_between
 
 LONGEST_ALLELE = 30_000

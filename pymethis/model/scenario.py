@@ -9,18 +9,25 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, model_validator
 
 from pymethis.arrays import Values
-from pymethis.errors import PymethisError
-from pymethis.messages import suggest
-from pymethis.model.calendar import Calendar
-from pymethis.model.contributions import Contribution, Flow
+from pymethis.errors import PymethisError, suggest
+from pymethis.model.contributions import Contribution, Flow, fit_sexes, founders_by_sex, sex_weights
 from pymethis.model.history import MAX_SOURCES, ROUNDING, History
 from pymethis.model.mating import Mating
 from pymethis.model.mutation import Mutation
-from pymethis.model.patterns import Priors
-from pymethis.model.priors import ANY_SHARE, Duration, Fixed, Parameter, Prior, Share
-from pymethis.model.rejection import Draws, draw_valid, is_hopeless, probe
+from pymethis.model.patterns import Calendar, Priors
+from pymethis.model.priors import (
+    ANY_SHARE,
+    Draws,
+    Duration,
+    Fixed,
+    Parameter,
+    Prior,
+    Share,
+    draw_valid,
+    is_hopeless,
+    probe,
+)
 from pymethis.model.second_pulse import SecondPulse
-from pymethis.model.sexes import fit_sexes, founders_by_sex, sex_weights
 from pymethis.model.sizes import PopulationSize
 from pymethis.streams import Streams, row_seeds
 from pymethis.validation import Record

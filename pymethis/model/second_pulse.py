@@ -6,9 +6,8 @@ import numpy as np
 
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError
-from pymethis.model.calendar import Calendar
-from pymethis.model.priors import ANY_SHARE, MIN_SIZE, Parameter, Prior, Shares
-from pymethis.model.rejection import Draws
+from pymethis.model.patterns import Calendar
+from pymethis.model.priors import ANY_SHARE, MIN_SIZE, Draws, Parameter, Prior, Shares
 from pymethis.streams import Streams
 from pymethis.validation import Record
 

@@ -8,10 +8,8 @@ from pydantic import Field, PlainValidator
 
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError
-from pymethis.model.calendar import Calendar
-from pymethis.model.patterns import AS_TABLES, CURVE_SHAPE, Pattern, build_pattern, falling_curve
-from pymethis.model.priors import ANY_CURVATURE, ANY_TIME, Curvature, Prior, Size, Time
-from pymethis.model.rejection import Draws
+from pymethis.model.patterns import AS_TABLES, CURVE_SHAPE, Calendar, Pattern, build_pattern, falling_curve
+from pymethis.model.priors import ANY_CURVATURE, ANY_TIME, Curvature, Draws, Prior, Size, Time
 from pymethis.validation import Record
 
 _END_MEANINGS = {"founding": "at the founding", "last": "at {last}"}

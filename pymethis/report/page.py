@@ -1,12 +1,19 @@
 """The report of a study."""
 
+import base64
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from matplotlib.figure import Figure
+
 from pymethis import plots
-from pymethis.interpretation.mating import plot_mating
+from pymethis.evidence.genotypes.sources.proxies import MOST_DRIFTING
+from pymethis.evidence.genotypes.statistics.methis_summarizer import mds_coordinates
+from pymethis.interpretation.mating_checks import plot_mating
+from pymethis.plots.canvas import figure_bytes
 from pymethis.report import wording
 from pymethis.report.results import Results
-from pymethis.report.templates import render
-from pymethis.sources.uncertainty import MOST_DRIFTING
-from pymethis.statistics.summarizer import mds_coordinates
 
 
 def render_report(results: Results) -> str:
@@ -29,3 +36,27 @@ def render_report(results: Results) -> str:
         mds=data and plots.populations.mds(mds_coordinates(data.autosomal), data.sizes),
         kernel=scenario.mating and results.posterior and plot_mating(results.table, results.posterior),
     )
+
+
+def render(template: str, **values: Any) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"svg": _svg_address, "count": "{:,}".format, "percent": "{:.1%}".format, "number": number}
+    return templates.get_template(template).render(values)
+
+
+def number(value: float) -> str:
+    if value != value:
+        return ""
+    if value % 1 == 0 or abs(value) >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.3f}" if abs(value) >= 0.01 else f"{value:.2g}"
+
+
+def _svg_address(figure: Figure) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(figure_bytes(figure, "svg")).decode()

@@ -1,20 +1,22 @@
 """Everything that one run of a study found, and its machine-readable forms."""
 
 import json
+import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from pymethis.data.evidence import Evidence
+from pymethis.evidence.cohort import Evidence
 from pymethis.inference.checks import GoodnessOfFit
 from pymethis.inference.choice import Choice
 from pymethis.inference.cross_validation import CrossValidation
 from pymethis.inference.methods import Method
 from pymethis.inference.posterior import Posterior
-from pymethis.interpretation.history import InferredHistory
+from pymethis.interpretation.inferred_history import InferredHistory
 from pymethis.interpretation.predictive import PredictiveCheck
-from pymethis.report.repeating import Repetition
 from pymethis.study import Study
 from pymethis.tables.table import ReferenceTable
 
@@ -120,3 +122,27 @@ class Results:
 
 def _by_row(frame: pd.DataFrame) -> dict[str, dict[str, Any]]:
     return frame.astype(object).where(frame.abs() < float("inf"), None).to_dict("index")
+
+
+@dataclass(frozen=True)
+class Repetition:
+    """`arguments` are the command's, without its output. Paths are as they were given."""
+
+    arguments: Sequence[object]
+    checksums: Mapping[Path, str]
+
+    @property
+    def command(self) -> str:
+        return shlex.join(["pymethis", *map(str, self.arguments), "--out", "repeated"])
+
+    @property
+    def script(self) -> str:
+        """For a shell: it checks the files, and then runs the command."""
+        lines = []
+        for path, checksum in self.checksums.items():
+            name = str(path).translate({ord("\\"): r"\\", ord("\n"): r"\n", ord("\r"): r"\r"})
+            lines.append(f"{'\\' * (name != str(path))}{checksum}  {name}")  # sha256sum's mark for an escaped name
+        return "\n".join(["sha256sum --check --quiet <<'END' &&", *lines, "END", self.command])
+
+    def to_dict(self) -> dict[str, object]:
+        return {"command": self.command, "sha256": {str(path): found for path, found in self.checksums.items()}}

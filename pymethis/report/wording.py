@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from pymethis.messages import join_and, list_some
+from pymethis.errors import join_and, list_some
 from pymethis.model.contributions import Constant, Decreasing, Increasing, Pulses
 from pymethis.model.patterns import Pattern
 from pymethis.model.scenario import Scenario
+from pymethis.report.page import number
 from pymethis.report.results import Results
-from pymethis.report.templates import number
 
 UNINFORMED_ERROR = 0.8  # a cross-validation error from which an estimate is mostly its prior
 _USUAL_SIMULATIONS = 2_000

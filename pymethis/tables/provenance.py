@@ -4,14 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from pymethis.data.calls import Markers
-from pymethis.data.evidence import Evidence
-from pymethis.data.microsatellites import MicrosatelliteSample
-from pymethis.data.tract_data import Phase
+from pymethis.evidence.cohort import Evidence, summarize
+from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import MicrosatelliteSample
+from pymethis.evidence.genotypes.statistics.methis_columns import default_statistics
+from pymethis.evidence.tracts.tract_data import Phase
+from pymethis.io.formats.calls import Markers
 from pymethis.model.priors import Parameter
 from pymethis.model.scenario import Scenario
-from pymethis.statistics.names import default_statistics
-from pymethis.statistics.observed import summarize
 from pymethis.validation import Record
 from pymethis.version import __version__
 

@@ -6,14 +6,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pymethis.errors import PymethisError
-from pymethis.files import PathLike
-from pymethis.messages import list_some
+from pymethis.errors import PymethisError, list_some
+from pymethis.io.files import PathLike
 from pymethis.tables.provenance import Provenance
-from pymethis.tables.reading import read_table
-from pymethis.tables.rows import Numbers, RowSet
-from pymethis.tables.store import saving
+from pymethis.tables.store import Numbers, RowSet, saving
 from pymethis.tables.table import ReferenceTable
+from pymethis.tables.table_reading import read_table
 
 type Shard = tuple[int, int] | None
 

@@ -6,9 +6,8 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from pymethis.errors import PymethisError
-from pymethis.files import PathLike, replacing
-from pymethis.messages import suggest
+from pymethis.errors import PymethisError, suggest
+from pymethis.io.files import PathLike, replacing
 from pymethis.model.priors import Parameter
 from pymethis.model.scenario import Scenario
 from pymethis.tables.integrity import BLANK_STAMP, stamp

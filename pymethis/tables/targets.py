@@ -6,12 +6,11 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
-from pymethis.data.evidence import Data, is_data
 from pymethis.errors import PymethisError
-from pymethis.files import PathLike, require_file
-from pymethis.statistics.names import is_of_sources
-from pymethis.statistics.observed import summarize
-from pymethis.tables.formats import as_numbers, load_columns
+from pymethis.evidence.cohort import Data, is_data, summarize
+from pymethis.evidence.genotypes.statistics.methis_columns import is_of_sources
+from pymethis.io.files import PathLike, require_file
+from pymethis.tables.columns import as_numbers, load_columns
 from pymethis.tables.table import ReferenceTable
 
 type Observed = Data | pd.DataFrame | pd.Series | Mapping[str, float] | PathLike | None

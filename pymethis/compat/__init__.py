@@ -1,0 +1,1 @@
+"""The command lines and files of the programs that pymethis replaces."""

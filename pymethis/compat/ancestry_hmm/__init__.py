@@ -1,0 +1,1 @@
+"""Ancestry_HMM's flags and output files."""

@@ -1,0 +1,1 @@
+"""MetHis's flags, folders and files."""

@@ -1,1 +1,0 @@
-"""Genotypes, and the readers that load them."""

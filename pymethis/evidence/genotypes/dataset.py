@@ -1,0 +1,229 @@
+"""Observed genotypes, with who is who and an account of what was left out."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from pymethis.errors import PymethisError, join_and, suggest
+from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import MicrosatelliteSample
+from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
+from pymethis.evidence.losses import Losses
+from pymethis.io.chromosomes import SexSystem, X
+from pymethis.io.genetic_map import Chromosomes, chromosome_lengths
+from pymethis.streams import generator
+
+type Sample = SnpSample | MicrosatelliteSample
+
+FEWEST_PEOPLE = 2
+FEWEST_LOCI = 2
+MAX_PEOPLE = 5_000
+MAX_LOCI = {"snps": 2_000_000, "microsatellites": 20_000}
+MAX_GENOTYPES = 1_000_000_000
+
+SUBSAMPLED = "left out of the subsample"
+_SELDOM_CALLED = f"called in fewer than {FEWEST_PEOPLE} people of a source or of the admixed population"
+
+
+def most_loci(markers: str, people: int) -> int:
+    return min(MAX_LOCI[markers], MAX_GENOTYPES // people)
+
+
+def nameless_sites(loci: int) -> pd.DataFrame:
+    return pd.DataFrame({"chromosome": "", "position": 0, "name": "."}, range(loci))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """The genotypes that a study uses.
+
+    Attributes:
+        sample: The genotypes.
+        groups: The populations behind each source, in order, and then behind the admixed population.
+        people: In the order of `sample`, each one's `name`, `population` and `group`; with `sexes`, also `male`.
+        sites: In the order of `sample`, each one's `chromosome`, `position`, `name` and, for a SNP, `alleles`.
+            Linked SNPs have `cM`, and are in its order. Those on the sex chromosome, which is called X or Z, come
+            last. There a person with one copy is homozygous.
+        file: The genotype file's name.
+        losses: What was left out.
+        checks: Sentences that say how the data were screened.
+        is_planned: Whether it is only a design, without genotypes.
+        is_mapped: Whether the cM were given, and not assumed.
+        source_drift: The largest Fst between a true source and the population that stands in for it, if given.
+    """
+
+    sample: Sample
+    groups: Mapping[str, tuple[str, ...]]
+    people: pd.DataFrame
+    sites: pd.DataFrame
+    file: str
+    losses: Losses
+    checks: tuple[str, ...] = ()
+    is_planned: bool = False
+    is_mapped: bool = False
+    source_drift: float | None = None
+
+    def __post_init__(self) -> None:
+        shape = (len(self.groups), len(self.people), len(self.sites))
+        if shape != (len(self.sample.sizes), sum(self.sample.sizes), self.sample.loci):
+            raise PymethisError("A dataset's groups, people and sites must be those of its sample. See `without`.")
+        if min(self.sample.sizes) < FEWEST_PEOPLE or not self.sample.loci:
+            raise PymethisError(f"A dataset needs loci, and at least {FEWEST_PEOPLE} people in each group.")
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return tuple(self.groups)[:-1]
+
+    @property
+    def admixed(self) -> str:
+        return tuple(self.groups)[-1]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Those of the admixed people."""
+        return tuple(self.people["name"].iloc[-self.sample.sizes[-1] :])
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The number of people kept in each group."""
+        return dict(zip(self.groups, self.sample.sizes, strict=True))
+
+    @property
+    def is_sex_linked(self) -> NDArray[np.bool_]:
+        """For each site."""
+        return self.sites["chromosome"].isin(("X", "Z")).to_numpy(bool)
+
+    @property
+    def sex_system(self) -> SexSystem:
+        return "ZW" if "male" in self.people and (self.sites["chromosome"] == "Z").any() else "XY"
+
+    @property
+    def autosomal(self) -> Sample:
+        """The sample without the sex chromosome."""
+        if not isinstance(self.sample, SnpSample) or "male" not in self.people:
+            return self.sample
+        return self.sample.head(int((~self.is_sex_linked).sum()))
+
+    @property
+    def missing_share(self) -> float:
+        return float(self.sample.missing_by_person().mean() / self.sample.loci)
+
+    def fingerprint(self) -> str:
+        """A SHA-256 hash of the genotypes and the sample sizes."""
+        return self._hash(self.sample.genotypes)
+
+    def design_fingerprint(self) -> str:
+        """The same of what simulations take from the data: all but the admixed people's alleles."""
+        sources = sum(self.sample.sizes[:-1])
+        return self._hash(self.sample.genotypes[:sources], self.sample.gaps()[sources:])
+
+    def dropped(self) -> pd.DataFrame:
+        """`kind`, `name`, `where` and `reason` of what was left out: the first 100,000 for each reason."""
+        return self.losses.listing()
+
+    def account(self) -> pd.DataFrame:
+        """How much was left out for each reason: `kind`, `reason`, `count`, `examples`."""
+        return self.losses.summary()
+
+    def without(self, reason: str, *, people: ArrayLike = (), sites: ArrayLike = ()) -> Dataset:
+        """Drop people and sites by their row numbers, and then the sites that too few people are left with."""
+        people, sites = np.asarray(people, np.intp), np.asarray(sites, np.intp)
+        if not len(people) and not len(sites):
+            return self
+        losses = self.losses.copy()
+        losses.add_people(self.people.iloc[np.sort(people)], reason)
+        losses.add_sites(self.sites.iloc[np.sort(sites)], reason)
+        rows, loci = np.delete(np.arange(len(self.people)), people), np.delete(np.arange(len(self.sites)), sites)
+        left = self.people.iloc[rows].reset_index(drop=True)
+        sizes = tuple(int((left["group"] == group).sum()) for group in self.groups)
+        if min(sizes) < FEWEST_PEOPLE or len(loci) < FEWEST_LOCI:
+            lack = "loci" if len(loci) < FEWEST_LOCI else f"people in {list(self.groups)[np.argmin(sizes)]}"
+            raise PymethisError(f"{self.file} has too few {lack} once these are dropped: {reason}.")
+        kept = self.sites.iloc[loci].reset_index(drop=True)
+        data = replace(self, sample=self.sample.take(rows, sizes, loci), people=left, sites=kept, losses=losses)
+        return data.without_seldom_called() if len(people) else data
+
+    def of_admixed(self, people: NDArray[np.intp]) -> Dataset:
+        """With the sources, and these of the admixed people."""
+        sources = sum(self.sample.sizes[:-1])
+        rows = np.append(np.arange(sources), sources + people)
+        sample = self.sample.take(rows, (*self.sample.sizes[:-1], len(people)), np.arange(self.sample.loci))
+        return replace(self, sample=sample, people=self.people.iloc[rows].reset_index(drop=True))
+
+    def without_seldom_called(self) -> Dataset:
+        if not self.sample.missing_by_person().any():
+            return self
+        return self.without(_SELDOM_CALLED, sites=np.flatnonzero(self.sample.called().min(axis=0) < FEWEST_PEOPLE))
+
+    def subsample(self, *, people: Mapping[str, int] | None = None, loci: int | None = None, seed: int) -> Dataset:
+        """Keep at most this many loci, and people of each named group or population, chosen at random."""
+        data = self
+        for name, count in (people or {}).items():
+            column = "group" if name in self.groups else "population"
+            members = np.flatnonzero(data.people[column] == name)
+            if not len(members):
+                known = [*self.groups, *self.people["population"].unique()]
+                raise PymethisError(f"Cannot subsample {name!r}, which is not in use. {suggest(name, known)}")
+            extra = surplus(members, count, FEWEST_PEOPLE, generator(seed, "subsample", column, name))
+            data = data.without(SUBSAMPLED, people=extra)
+        if loci is not None:
+            extra = surplus(np.arange(data.sample.loci), loci, FEWEST_LOCI, generator(seed, "subsample", "loci"))
+            data = data.without(SUBSAMPLED, sites=extra)
+        return data
+
+    def bootstrap(
+        self, loci: int, *, seed: int, among: NDArray[np.bool_] | None = None, chromosomes: Chromosomes | None = None
+    ) -> Dataset:
+        """Draw this many loci with replacement: a design of any size with these allele frequencies.
+
+        `among` marks the loci to draw from, in the order of `sites`; by default, all. They are unlinked, unless
+        `chromosomes` ("human", a map or lengths in cM) gives autosomes to spread them over at random.
+        """
+        if not FEWEST_LOCI <= loci <= (most := most_loci(self.sample.markers, len(self.people))):
+            raise PymethisError(f"loci must be from {FEWEST_LOCI} to {most:,}, not {loci:,}.")
+        pool = np.arange(self.sample.loci)[slice(None) if among is None else among]
+        pool = pool[pool < self.autosomal.loci]
+        drawn = generator(seed, "bootstrap").choice(pool, loci)
+        drawn = np.sort(drawn) if chromosomes is None else drawn
+        sample = self.sample.take(np.arange(len(self.people)), self.sample.sizes, drawn)
+        sites = self.sites.iloc[drawn].reset_index(drop=True).drop(columns="cM", errors="ignore")
+        if chromosomes is not None and isinstance(sample, SnpSample):
+            lengths = pd.Series(chromosome_lengths(chromosomes)).drop(X, errors="ignore")
+            places = np.sort(generator(seed, "places").uniform(0, lengths.sum(), loci))
+            numbers = lengths.cumsum().searchsorted(places)
+            cm = places - (lengths.cumsum() - lengths).to_numpy()[numbers]
+            sites = sites.assign(chromosome=lengths.index[numbers], position=(1e6 * cm).astype(int) + 1, cM=cm)
+        return replace(self, sample=sample, sites=sites, is_mapped="cM" in sites, file=f"{self.file} (resampled)")
+
+    def _hash(self, *arrays: NDArray[np.generic]) -> str:
+        sample = self.sample
+        motifs = sample.motifs.tolist() if isinstance(sample, MicrosatelliteSample) else []
+        digest = hashlib.sha256(repr((sample.sizes, sample.loci, *motifs, self.source_drift)).encode())
+        if "cM" in self.sites:
+            males = self.people["male"].to_numpy(bool) if "male" in self.people else np.empty(0)
+            arrays = (*arrays, self.sites["cM"].to_numpy(), males, np.array(self.is_mapped))
+            digest.update(b"ZW" * (self.sex_system == "ZW"))
+        for array in arrays:
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+    def __repr__(self) -> str:
+        sources = join_and(
+            f"{self.sizes[source]} {source}"
+            + (f" (population {'+'.join(self.groups[source])})" if (source,) != self.groups[source] else "")
+            for source in self.sources
+        )
+        missing = f"; {share:.2g}% of genotypes are missing" if (share := 100 * self.missing_share) else ""
+        sample = self.sample
+        on_x = f" ({count:,} on {self.sex_system[0]})" if (count := sample.loci - self.autosomal.loci) else ""
+        line = f"{self.file}: {sample.loci:,} {sample.noun}{on_x} in {sample.sizes[-1]} {self.admixed}, with {sources}"
+        return "\n".join([line + missing, *self.losses.lines()])
+
+
+def surplus(members: NDArray[np.intp], keep: int, fewest: int, random: np.random.Generator) -> NDArray[np.intp]:
+    if keep < fewest:
+        raise PymethisError(f"A subsample needs at least {fewest}, not {keep}.")
+    return random.permutation(members)[keep:]

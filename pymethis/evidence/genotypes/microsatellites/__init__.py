@@ -1,0 +1,1 @@
+"""Microsatellite genotypes, and how they pass down a pedigree."""

@@ -1,0 +1,188 @@
+"""Decides which sites and calls can serve: diploid genotypes on autosomes or X, with two alleles if they are SNPs."""
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pymethis.evidence.losses import Losses
+from pymethis.io.chromosomes import AUTOSOME, SEX_LINKED, Karyotype, each_distinct, is_unknown
+from pymethis.io.formats.calls import (
+    FILTERED,
+    METHIS_LENGTHS,
+    MISSING,
+    NO_READS,
+    NOT_DIPLOID,
+    Calls,
+    Markers,
+    Sites,
+    allele_extremes,
+)
+from pymethis.model.mutation import LONGEST_ALLELE
+
+PSEUDOAUTOSOMAL = "on the sex chromosome, but heterozygous in the sex that has one copy, as if pseudoautosomal"
+UNPLACED = "on no known chromosome, or at position 0"
+ON_SCAFFOLD = "on a scaffold that is part of no chromosome"
+NOT_VARYING = "the same allele in everyone"
+
+_NOT_A_SNP, _MANY_ALLELES = "not a SNP", "more than two alleles"
+_NOT_BASES = {"*", "-", "I", "D"}
+_ANY_OTHER_ALLELE = (",<*>", ",<NON_REF>", ",.")  # what ends the list of ALT in a gVCF or a pileup, or stands for none
+_UNNAMED_ALLELES = {"A1", "A2"}  # what PLINK writers put for simulated SNPs
+_MOST_NOT_DIPLOID = 0.1  # more suggests a sex chromosome or an organelle
+
+
+class Verdicts:
+    """Which of some sites are still usable, and those `dropped` for each reason. A site keeps the first found."""
+
+    def __init__(self, sites: int) -> None:
+        self.is_usable = np.ones(sites, bool)
+        self.dropped: dict[str, NDArray[np.bool_]] = {}
+
+    def blame(self, is_flawed: NDArray[np.bool_], reason: str) -> None:
+        if (is_dropped := is_flawed & self.is_usable).any():
+            self.dropped[reason] = is_dropped | self.dropped.get(reason, False)
+            self.is_usable = self.is_usable & ~is_dropped
+
+
+def judge_block(
+    sites: Sites,
+    calls: Calls,
+    markers: Markers,
+    people: pd.DataFrame,
+    karyotype: Karyotype,
+    losses: Losses,
+    *,
+    must_vary: bool,
+) -> tuple[pd.DataFrame, NDArray[Any]]:
+    """The usable sites, with their (sites, people) dosages or (sites, people, 2) lengths. The rest go to `losses`.
+
+    Sites on the sex chromosome are kept if `people` says who is male.
+    """
+    frame, verdicts = sites[["chromosome", "position", "name"]].reset_index(drop=True), Verdicts(len(sites))
+    is_sex_linked = _blame_places(sites, verdicts, karyotype, keep_sex_linked="male" in people)
+    if is_sex_linked.any():
+        has_one = people["male"].to_numpy(bool) ^ (karyotype.sex_system == "ZW")
+        verdicts.blame(_settle_single_copies(calls, is_sex_linked, has_one), PSEUDOAUTOSOMAL)
+    lost = _blank_odd_calls(calls, verdicts) if calls.min() < 0 else {}
+    (low, high, has_third), (kinds, listings) = allele_extremes(calls), _listed_alleles(sites)
+    listed = np.array([len(alleles) or LONGEST_ALLELE for alleles in listings])[kinds]
+    verdicts.blame(high >= listed, "a genotype has an allele that the site does not list")
+    if markers == "snps":
+        verdicts.blame(has_third, _MANY_ALLELES)
+        frame["alleles"] = _snp_alleles(kinds, listings, low, high, verdicts)
+        counted = np.where(low < high, high, np.maximum(high, 1))[:, None]
+        genotypes = (calls[0] == counted).view(np.int8) + (calls[1] == counted).view(np.int8)
+        if lost:
+            genotypes -= (calls[0] < 0).view(np.int8)
+    else:
+        genotypes = _lengths(kinds, listings, calls, verdicts)
+    if must_vary:
+        verdicts.blame(low == high, NOT_VARYING)
+    for reason, is_dropped in verdicts.dropped.items():
+        losses.add_sites(frame[is_dropped], reason)
+    for reason, is_lost in lost.items():
+        if is_lost.any():
+            rows, columns = np.nonzero(is_lost & verdicts.is_usable[:, None])
+            names = people["name"].iloc[columns]
+            losses.add_calls("genotype", names, frame.iloc[rows], f"{reason}, so taken as missing")
+    return (frame[verdicts.is_usable], genotypes[verdicts.is_usable]) if verdicts.dropped else (frame, genotypes)
+
+
+def judge_plain_snps(sites: Sites, karyotype: Karyotype) -> Verdicts:
+    """Usable sites are SNPs with a place on an autosome that list two alleles."""
+    verdicts, (kinds, listings) = Verdicts(len(sites)), _listed_alleles(sites)
+    _blame_places(sites, verdicts, karyotype, keep_sex_linked=False)
+    verdicts.blame(are_unplaced(sites), UNPLACED)
+    verdicts.blame(np.array([len(alleles) > 2 for alleles in listings])[kinds], _MANY_ALLELES)
+    verdicts.blame(np.array([not _are_bases(alleles) for alleles in listings])[kinds], _NOT_A_SNP)
+    return verdicts
+
+
+def are_unplaced(sites: pd.DataFrame) -> NDArray[np.bool_]:
+    return each_distinct(sites["chromosome"], is_unknown) | (sites["position"].to_numpy() == 0)
+
+
+def _listed_alleles(sites: Sites) -> tuple[NDArray[np.intp], list[tuple[str, ...]]]:
+    """The distinct lists, which are few, and each site's number among them."""
+    kinds, texts = pd.factorize(sites["alleles"])
+    return kinds, [
+        tuple(reduce(str.removesuffix, _ANY_OTHER_ALLELE, text).split(","))
+        if text and METHIS_LENGTHS not in text
+        else ()
+        for text in texts.tolist()
+    ]
+
+
+def _blame_places(
+    sites: Sites, verdicts: Verdicts, karyotype: Karyotype, *, keep_sex_linked: bool
+) -> NDArray[np.bool_]:
+    """Returns which sites are kept on the sex chromosome."""
+    kinds, names = pd.factorize(sites["chromosome"])
+    roles = karyotype.roles(names)
+    for role in dict.fromkeys(roles):
+        if role != AUTOSOME and not (role == SEX_LINKED and keep_sex_linked):
+            verdicts.blame((np.array(roles) == role)[kinds], karyotype.reason_to_drop(role))
+    verdicts.blame(sites["position"].to_numpy() < 0, "at a negative position, PLINK's mark for a site to leave out")
+    verdicts.blame(~sites["passed_filters"].to_numpy(bool), "failed the file's FILTER")
+    return (np.array(roles) == SEX_LINKED)[kinds] & keep_sex_linked
+
+
+def _blank_odd_calls(calls: Calls, verdicts: Verdicts) -> dict[str, NDArray[np.bool_]]:
+    """Make both alleles MISSING unless both are called. Returns where that loses a call, by reason."""
+    is_odd = (calls[1] == NOT_DIPLOID) & (calls[0] != MISSING)
+    lost = {"half missing": ((calls[0] == MISSING) != (calls[1] < 0)) & ~is_odd, "haploid or polyploid": is_odd}
+    if calls[1].min() <= NO_READS:
+        lost["written as 0/0 with no reads behind it"] = calls[1] == NO_READS
+        lost["failed its own filter (FT)"] = calls[1] == FILTERED
+    if is_odd.any():
+        verdicts.blame(is_odd.mean(axis=1) > _MOST_NOT_DIPLOID, "haploid or polyploid in over a tenth of the people")
+    calls |= (blanks := np.minimum(*calls) >> 15)  # MISSING is all ones
+    verdicts.blame(blanks.max(axis=1) < 0, "no genotype is called")
+    return lost
+
+
+def _settle_single_copies(
+    calls: Calls, is_sex_linked: NDArray[np.bool_], has_one: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """The allele of a person with one copy is counted twice, and two different ones are missing.
+
+    Returns the sites where many such people have two.
+    """
+    cells = np.ix_(is_sex_linked, has_one)
+    first, second = calls[0][cells], calls[1][cells]
+    first, second = np.where(first < 0, second, first).clip(MISSING), np.where(second < 0, first, second)
+    is_mixed = first != second
+    calls[0][cells] = calls[1][cells] = own = np.where(is_mixed, MISSING, first)
+    rarer = np.minimum((own == 0).sum(axis=1), (own > 0).sum(axis=1))
+    is_paired = np.zeros(len(is_sex_linked), bool)
+    is_paired[is_sex_linked] = 3 * is_mixed.sum(axis=1) > rarer
+    return is_paired
+
+
+def _are_bases(alleles: tuple[str, ...]) -> bool:
+    return set(alleles) == _UNNAMED_ALLELES or all(len(allele) == 1 and allele not in _NOT_BASES for allele in alleles)
+
+
+def _snp_alleles(
+    kinds: NDArray[np.intp], listings: list[tuple[str, ...]], lows: Calls, highs: Calls, verdicts: Verdicts
+) -> Any:
+    """The other allele and the counted one, as "A/G". Of a site that lists more, only those that people have count."""
+    pairs, numbers = listings.copy(), kinds.copy()
+    for row in np.flatnonzero(np.array([len(alleles) > 2 for alleles in listings])[kinds] & verdicts.is_usable):
+        alleles, low, high = listings[kinds[row]], lows[row], highs[row]
+        numbers[row] = len(pairs)
+        pairs.append((alleles[low if low < high else 0], alleles[max(high, 1)]))
+    verdicts.blame(np.array([not _are_bases(pair) for pair in pairs])[numbers], _NOT_A_SNP)
+    return pd.Series(["/".join(pair) for pair in pairs]).array.take(numbers)
+
+
+def _lengths(kinds: NDArray[np.intp], listings: list[tuple[str, ...]], calls: Calls, verdicts: Verdicts) -> Calls:
+    are_bases = [all(allele.isalpha() and len(allele) <= LONGEST_ALLELE for allele in alleles) for alleles in listings]
+    verdicts.blame(~np.array(are_bases)[kinds], "an allele is not a sequence of bases")
+    for row in np.flatnonzero(verdicts.is_usable):
+        if alleles := listings[kinds[row]]:
+            calls[:, row] = np.array([*map(len, alleles), MISSING])[calls[:, row]]
+    return np.stack([np.minimum(*calls), np.maximum(*calls)], axis=2)

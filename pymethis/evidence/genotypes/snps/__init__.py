@@ -1,0 +1,1 @@
+"""SNP genotypes, and how they pass down a pedigree."""

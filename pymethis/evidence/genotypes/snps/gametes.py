@@ -1,0 +1,130 @@
+"""Vector kernels that make haplotypes of unlinked SNPs, one bit an allele."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymethis.evidence.genotypes.snps._meioses import BANKS
+from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_BYTES, CHUNK_WORDS
+from pymethis.kernels.jit import inline, kernel
+from pymethis.kernels.simd import HAS_WIDE_POPCOUNT, address_of, load, prefetch, store, total, zeros
+
+GENERATOR_WORDS = 2 * CHUNK_WORDS
+_PLACE_BYTES = CHUNK_BYTES // BANKS
+# Without AVX-512 a whole chunk's generator overflows the registers, so the meioses take half a chunk at a time.
+_PART_WORDS = CHUNK_WORDS if HAS_WIDE_POPCOUNT else CHUNK_WORDS // 2
+
+
+@inline
+def _load_generator(state: NDArray[np.uint64]) -> Any:
+    return load(address_of(state), CHUNK_WORDS), load(address_of(state) + CHUNK_BYTES, CHUNK_WORDS)
+
+
+@inline
+def _store_generator(address: int, generator: Any) -> None:
+    store(address, generator[0])
+    store(address + CHUNK_BYTES, generator[1])
+
+
+@inline
+def _coin_flips(generator: Any) -> Any:
+    """A chunk of random bits and the next state: xoroshiro128+ (Blackman and Vigna 2018) in each word."""
+    first, second = generator
+    mixed = first ^ second
+    state = (((first << 24) | (first >> 40)) ^ mixed ^ (mixed << 16), (mixed << 37) | (mixed >> 27))
+    return first + second, state
+
+
+@inline
+def _select(mask: Any, if_set: Any, if_clear: Any) -> Any:
+    return if_clear ^ (mask & (if_set ^ if_clear))
+
+
+@kernel
+def draw_haplotypes(digits: NDArray[np.uint64], state: NDArray[np.uint64], out: NDArray[np.uint64]) -> None:
+    """Fill `out` (rows, CHUNK_WORDS) with independent alleles.
+
+    `digits` holds the binary digits of the loci's frequencies, least significant first; the first repeats
+    for ever. Each random bit picks between a digit and all lesser ones, which weighs digit k by 2^-k.
+    """
+    generator = _load_generator(state)
+    for row in range(len(out)):
+        alleles = zeros(CHUNK_WORDS)
+        for digit in range(len(digits)):
+            flips, generator = _coin_flips(generator)
+            weighed = load(address_of(digits) + digit * CHUNK_BYTES, CHUNK_WORDS)
+            alleles = _select(flips, weighed, alleles) if digit else weighed
+        store(address_of(out) + row * CHUNK_BYTES, alleles)
+
+
+@inline
+def _address(bases: NDArray[np.intp], place: int) -> int:
+    return bases[place & (BANKS - 1)] + place * _PLACE_BYTES
+
+
+@inline
+def _haplotype(bases: NDArray[np.intp], place: int) -> Any:
+    return load(_address(bases, place), CHUNK_WORDS)
+
+
+@kernel
+def pass_down(
+    meioses: NDArray[np.int32],
+    sampled: NDArray[np.int32],
+    rows_used: NDArray[np.int32],
+    scattered: NDArray[np.int32],
+    reservoir: NDArray[np.uint64],
+    workspace: NDArray[np.uint64],
+    state: NDArray[np.uint64],
+    planes: NDArray[np.uint64],
+) -> None:
+    """Carry out the meioses, chunk by chunk, and write the sampled people's genotypes to `planes`.
+
+    Each chunk reads its rows from a random stretch of each reservoir, so simulations share few alleles.
+    If the sources are finite, `scattered` lists the places that are read instead. `state` is used up.
+    """
+    sources, chunks, rows, _ = reservoir.shape
+    generator = _load_generator(state)
+    bases = np.empty((chunks + 1, BANKS), np.intp)
+    bases[:] = address_of(workspace)
+    for chunk in range(chunks):
+        for bank in range(1, 1 + sources):
+            flips, generator = _coin_flips(generator)
+            shift = (total(flips) >> 16 & 0xFFFFFFFF) * (rows - rows_used[bank] + 1) >> 32
+            first_row = ((bank - 1) * chunks + chunk) * rows + shift
+            bases[chunk, bank] = address_of(reservoir) + first_row * CHUNK_BYTES - bank * _PLACE_BYTES
+    _store_generator(address_of(state), generator)
+    # Memory is slower than meiosis, so the next chunk's rows are fetched evenly during this chunk's work:
+    # each source has a stretch of the meioses in proportion to its rows.
+    rows_before = np.cumsum(rows_used) - rows_used[0]
+    ends = rows_before * len(meioses) // rows_before[-1]
+    step = min(CHUNK_BYTES * rows_before[-1] // max(len(meioses), 1) + 1, CHUNK_BYTES)
+    for chunk in range(chunks):
+        base, following = bases[chunk], bases[chunk + 1]
+        for number in range(CHUNK_WORDS // _PART_WORDS):
+            part = 0 if HAS_WIDE_POPCOUNT else 8 * _PART_WORDS * number
+            held, out = address_of(state) + part, address_of(workspace) + part
+            own = load(held, _PART_WORDS), load(held + CHUNK_BYTES, _PART_WORDS)
+            fetched, fetch_step = 0, (len(scattered) << 16) // max(len(meioses), 1)
+            for bank in range(1, 1 + sources):
+                ahead = following[bank]
+                for i in range(np.uint64(ends[bank - 1]), np.uint64(ends[bank])):
+                    if len(scattered):
+                        ahead, fetched = _address(following, scattered[fetched >> 16]), fetched + fetch_step
+                    if HAS_WIDE_POPCOUNT:
+                        prefetch(ahead)
+                        prefetch(ahead + 64)
+                    else:
+                        prefetch(ahead + part)
+                    ahead += step
+                    flips, own = _coin_flips(own)
+                    one = load(_address(base, meioses[i, 0]) + part, _PART_WORDS)
+                    other = load(_address(base, meioses[i, 1]) + part, _PART_WORDS)
+                    store(out + meioses[i, 2] * _PLACE_BYTES, _select(flips, one, other))
+            _store_generator(held, own)
+        for person in range(len(sampled)):
+            first, second = _haplotype(base, sampled[person, 0]), _haplotype(base, sampled[person, 1])
+            genotypes = address_of(planes) + (person * chunks + chunk) * 2 * CHUNK_BYTES
+            store(genotypes, first | second)
+            store(genotypes + CHUNK_BYTES, first & second)

@@ -1,0 +1,153 @@
+"""Passes SNPs down a pedigree along their chromosomes, by painting each piece with its migrant's haplotype."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymethis.arrays import Words
+from pymethis.evidence.genotypes.placement import Layout
+from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_BYTES, CHUNK_WORDS, pack_loci
+from pymethis.io.chromosomes import X
+from pymethis.kernels.jit import inline, kernel
+from pymethis.kernels.simd import address_of, load, prefetch, store
+from pymethis.pedigree.crossovers import Crossovers
+
+type Numbers = NDArray[np.int32]
+
+_GRAIN_BITS = 5  # crossovers fall between sites to within 0.05 cM
+_AHEAD = 24  # pieces whose alleles are on their way from memory
+
+
+def genome_of(layout: Layout, given: Mapping[str, float]) -> dict[str, float]:
+    """The cM of the chromosomes `given` and of any others that have SNPs, X last."""
+    lengths = dict(given) | {name: max(cm[-1], 0.01) for name, cm in layout.chromosomes.items() if name not in given}
+    return dict(sorted(lengths.items(), key=lambda item: item[0] == X))
+
+
+class Painter:
+    """`haplotypes` is (banks, chunks, rows, CHUNK_WORDS), of which each bank has so many `rows`."""
+
+    def __init__(self, layout: Layout, crossovers: Crossovers, haplotypes: Words, rows: NDArray[np.int64]) -> None:
+        counts = [len(places) for places in layout.chromosomes.values()]
+        firsts, tables = dict(zip(layout.chromosomes, np.cumsum([0, *counts]), strict=False)), []
+        for (name, length), span in zip(crossovers.lengths.items(), crossovers.spans.tolist(), strict=True):
+            places = layout.chromosomes.get(name, np.empty(0))
+            units = places * span / max(length, places.max(initial=0))
+            table = units.searchsorted(np.arange((span >> _GRAIN_BITS) + 1) << _GRAIN_BITS)
+            tables.append(firsts.get(name, 0) + np.append(table, len(places)))
+        self._sites, self._starts = np.concatenate(tables).astype(np.int32), np.cumsum([0, *map(len, tables)])
+        self._on_x = pack_loci(np.arange(sum(counts))[None] >= sum(counts) - layout.on_x).ravel()
+        self._males, self._spans, self._has_x = layout.males, crossovers.spans, X in crossovers.lengths
+        self._haplotypes, self._rows = haplotypes, rows
+
+    def __call__(
+        self,
+        pieces: Numbers,
+        links: Numbers,
+        males: NDArray[np.bool_],
+        sizes: tuple[int, ...],
+        seed: int,
+        planes: Words,
+    ) -> None:
+        """`pieces` are those of `trace` for the admixed `males`, and `links` has each migrant's bank, coded."""
+        random = np.random.default_rng([seed, len(sizes)])
+        salt = random.integers(2**64, dtype=np.uint64)
+        jobs = _plan(pieces, links, self._rows, salt, males, self._has_x, self._spans, self._sites, self._starts)
+        painted = np.zeros((2 * len(males), len(self._on_x)), np.uint64)
+        _paint(jobs, self._haplotypes, painted)
+        shifts = random.integers(self._rows[: len(sizes) - 1, None], size=(len(sizes) - 1, planes.shape[1]))
+        _pair(painted, self._haplotypes, self._rows, shifts, np.array(sizes), self._males, self._on_x, planes)
+
+
+@kernel
+def _plan(
+    pieces: Numbers,
+    links: Numbers,
+    rows: NDArray[np.int64],
+    salt: np.uint64,
+    males: NDArray[np.bool_],
+    has_x: bool,
+    spans: NDArray[np.uint32],
+    sites: Numbers,
+    starts: NDArray[np.int64],
+) -> Numbers:
+    """For each piece that holds a site: the haplotype, its first and last sites, and the bank and row to copy."""
+    jobs, piece, count = np.zeros((len(pieces) + _AHEAD + 1, 5), np.int32), 0, 0
+    for chromosome, span in enumerate(spans):
+        table = sites[starts[chromosome] : starts[chromosome + 1]]
+        for haplotype in range(2 * len(males)):
+            if has_x and chromosome == len(spans) - 1 and haplotype & 1 and males[haplotype >> 1]:
+                continue
+            first, end = table[0], 0
+            while end < span:
+                end, holder = pieces[piece, 0], pieces[piece, 1]
+                stop, bank = table[(end >> _GRAIN_BITS) + (end == span)], -1 - links[holder]
+                mixed = (np.uint64(holder) + salt) * np.uint64(0x9E3779B97F4A7C15)
+                mixed = (mixed ^ mixed >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
+                row = np.int64(mixed >> np.uint64(32)) * rows[bank] >> 32
+                jobs[count, 0], jobs[count, 1], jobs[count, 2] = haplotype, first, stop - 1
+                jobs[count, 3], jobs[count, 4] = bank, row
+                count, first, piece = count + (stop > first), stop, piece + 1
+    jobs[count] = 0
+    return jobs[: count + _AHEAD]
+
+
+@inline
+def _place(haplotypes: Words, bank: int, row: int, word: int) -> int:
+    _, chunks, rows, _ = haplotypes.shape
+    return ((bank * chunks + (word >> 4)) * rows + row) * CHUNK_WORDS + (word & (CHUNK_WORDS - 1))
+
+
+@kernel
+def _paint(jobs: Numbers, haplotypes: Words, out: Words) -> None:
+    stock, ones = haplotypes.reshape(-1), ~np.uint64(0)
+    for job in range(len(jobs) - _AHEAD):
+        soon = job + _AHEAD
+        for end in (1, 2):
+            prefetch(
+                address_of(haplotypes) + 8 * _place(haplotypes, jobs[soon, 3], jobs[soon, 4], jobs[soon, end] >> 6)
+            )
+        haplotype, first, last, bank, row = jobs[job, 0], jobs[job, 1], jobs[job, 2], jobs[job, 3], jobs[job, 4]
+        mask = ones << np.uint64(first & 63)
+        for word in range(first >> 6, last >> 6):
+            out[haplotype, word] |= stock[_place(haplotypes, bank, row, word)] & mask
+            mask = ones
+        mask &= ones >> np.uint64(63 - (last & 63))
+        out[haplotype, last >> 6] |= stock[_place(haplotypes, bank, row, last >> 6)] & mask
+
+
+@kernel
+def _pair(
+    painted: Words,
+    haplotypes: Words,
+    rows: NDArray[np.int64],
+    shifts: NDArray[np.int64],
+    sizes: NDArray[np.int64],
+    males: NDArray[np.bool_],
+    on_x: Words,
+    planes: Words,
+) -> None:
+    """Genotypes of the sources, from a stretch of their rows, and of the admixed. A male's X counts twice."""
+    first, chunks = 0, planes.shape[1]
+    for group, size in enumerate(sizes):
+        for chunk in range(chunks):
+            x = load(address_of(on_x) + chunk * CHUNK_BYTES, CHUNK_WORDS)
+            row = shifts[group, chunk] if group < len(shifts) else 0
+            for person in range(size):
+                if group < len(shifts):
+                    following = (row + 1) * (row + 1 < rows[group])
+                    at = address_of(haplotypes) + 8 * _place(haplotypes, group, row, chunk * CHUNK_WORDS)
+                    second_at = at + (following - row) * CHUNK_BYTES
+                    row = (following + 1) * (following + 1 < rows[group])
+                    for line in range(4):
+                        prefetch(at + _AHEAD * CHUNK_BYTES + 64 * line)
+                else:
+                    at = address_of(painted) + (2 * person * chunks + chunk) * CHUNK_BYTES
+                    second_at = at + chunks * CHUNK_BYTES
+                one, other = load(at, CHUNK_WORDS), load(second_at, CHUNK_WORDS)
+                other = other ^ ((one ^ other) & x & -np.int64(males[first + person]))
+                out = address_of(planes) + ((first + person) * chunks + chunk) * 2 * CHUNK_BYTES
+                store(out, one | other)
+                store(out + CHUNK_BYTES, one & other)
+        first += size

@@ -1,0 +1,137 @@
+"""Passes SNPs down a pedigree."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymethis.evidence.genotypes.placement import Layout
+from pymethis.evidence.genotypes.snps._meioses import plan_meioses
+from pymethis.evidence.genotypes.snps.gametes import GENERATOR_WORDS, draw_haplotypes, pass_down
+from pymethis.evidence.genotypes.snps.linked import Painter
+from pymethis.evidence.genotypes.snps.planes import choose_loci, keep_loci, lay_gaps
+from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_BYTES, CHUNK_WORDS, SnpSample, chunk_count, pack_loci
+from pymethis.evidence.genotypes.sources.proxies import choose_variants
+from pymethis.evidence.genotypes.sources.reservoir import Reservoir
+from pymethis.kernels.simd import aligned_words
+from pymethis.model.history import History
+from pymethis.parallel import PerThread, map_in_threads
+from pymethis.pedigree.ancestors import Pedigree, Placer
+from pymethis.pedigree.crossovers import Crossovers
+from pymethis.streams import Streams, row_seeds
+
+type Traced = tuple[NDArray[np.int32], NDArray[np.bool_]]
+
+_FREQUENCY_DIGITS = 24
+# Haplotypes a source has for migrants: as many as fit the budget, within these limits.
+_BUDGET_BYTES = 400_000_000
+_FEWEST_MIGRANT_ROWS = 4_096
+_MOST_MIGRANT_ROWS = 16_384
+_FEWEST_CHUNK_ROWS = 131_072  # with few chunks to shift apart, simulations need more rows to differ
+
+
+class _Memory:
+    def __init__(self, like: SnpSample, pool: int) -> None:
+        self.workspace = aligned_words(0, CHUNK_WORDS)
+        self.sample = SnpSample.empty(like.sizes, like.loci)
+        self.pool = self.sample if pool == like.loci else SnpSample.empty(like.sizes, pool)
+
+
+class SnpInheritance:
+    """Makes samples with the sizes, loci and missing genotypes of `like`. A thread's next overwrites its last."""
+
+    def __init__(
+        self,
+        reservoir: Reservoir,
+        like: SnpSample,
+        *,
+        seed: int,
+        workers: int | None = None,
+        linkage: tuple[Layout, Crossovers] | None = None,
+    ) -> None:
+        self._drifting = len(reservoir.sources) * (reservoir.drifted is not None)
+        if reservoir.haplotypes is not None:
+            self._haplotypes = reservoir.haplotypes
+        else:
+            frequencies = np.vstack([part for part in (reservoir.frequencies, reservoir.drifted) if part is not None])
+            variants, sampled = len(frequencies) // len(reservoir.sources), max(like.sizes[:-1])
+            self._haplotypes = draw_stock(frequencies, sampled=sampled, seed=seed, workers=workers, variants=variants)
+        banks, _, rows, _ = self._haplotypes.shape
+        self._is_finite, self._place = bool(reservoir.rows), Placer(reservoir.rows, like.sizes)
+        self._reserved = np.pad(self._place.sampled_rows, (0, banks - len(reservoir.sources)))
+        self._paint = (
+            Painter(*linkage, self._haplotypes, np.array(reservoir.rows or [rows] * banks)) if linkage else None
+        )
+        self._gaps = gaps if (gaps := like.gaps()).any() else None
+        self._memory = PerThread(lambda: _Memory(like, reservoir.loci))
+
+    def sample(
+        self, history: History, pedigree: Pedigree, state: NDArray[np.uint64], traced: Traced | None = None
+    ) -> SnpSample:
+        """Genotypes of unrelated members of each source and of the pedigree's sampled people.
+
+        `state` is GENERATOR_WORDS random words. Linked SNPs need the pieces `traced`, and who is male.
+        """
+        sample = self._memory.get().sample
+        if self._drifting:
+            pedigree = replace(pedigree, parents=choose_variants(pedigree.parents, self._drifting, state[0]))
+        if self._paint and traced:
+            self._paint(traced[0], pedigree.parents.ravel(), traced[1], sample.sizes, state[0], sample.planes)
+        else:
+            self._pass_unlinked(pedigree, state)
+        if self._gaps is not None:
+            lay_gaps(sample.planes, self._gaps)
+        return sample
+
+    def _pass_unlinked(self, pedigree: Pedigree, state: NDArray[np.uint64]) -> None:
+        memory, rows = self._memory.get(), self._haplotypes.shape[2]
+        parents, migrants, source_samples = self._place(pedigree, state[0])
+        meioses, admixed, rows_used = plan_meioses(parents, pedigree.sampled, self._reserved, rows, migrants)
+        if self._is_finite:
+            rows_used[1:] = rows
+        if rows_used[0] > len(memory.workspace):
+            memory.workspace = aligned_words(2 * int(rows_used[0]), CHUNK_WORDS)
+        sampled, sample, pool = np.concatenate([source_samples, admixed]), memory.sample, memory.pool
+        pass_down(
+            meioses,
+            sampled,
+            rows_used,
+            np.sort(migrants, axis=None),
+            self._haplotypes,
+            memory.workspace,
+            state.copy(),
+            pool.planes,
+        )
+        if pool is not sample:
+            is_chosen = choose_loci(np.random.default_rng(state[0]).random(pool.loci), sample.loci)
+            keep_loci(pool.planes, pack_loci(is_chosen[None]).ravel(), sample.planes)
+
+
+def draw_stock(
+    frequencies: NDArray[np.float64], *, sampled: int, seed: int, workers: int | None, variants: int = 1
+) -> NDArray[np.uint64]:
+    """(sources, chunks, rows, CHUNK_WORDS) at (sources, loci) frequencies, with room to sample `sampled` people."""
+    sources, loci = frequencies.shape
+    chunks = chunk_count(loci)
+    affordable = _BUDGET_BYTES // (sources * chunks * CHUNK_BYTES)
+    most = max(_MOST_MIGRANT_ROWS, _FEWEST_CHUNK_ROWS // chunks)
+    rows = 2 * sampled + min(max(affordable, _FEWEST_MIGRANT_ROWS // variants), most)
+    haplotypes = aligned_words(sources, chunks, rows, CHUNK_WORDS)
+    digits = [_binary_digits(source) for source in frequencies]
+    states = Streams.from_seeds(row_seeds(seed, "reservoir", rows=np.arange(sources * chunks))).words(GENERATOR_WORDS)
+
+    def fill(part: int) -> None:
+        source, chunk = divmod(part, chunks)
+        draw_haplotypes(digits[source][chunk], states[part], haplotypes[source, chunk])
+
+    list(map_in_threads(fill, range(sources * chunks), workers))
+    return haplotypes
+
+
+def _binary_digits(frequencies: NDArray[np.float64]) -> NDArray[np.uint64]:
+    """(chunks, digits, CHUNK_WORDS), as `draw_haplotypes` takes them."""
+    whole = 1 << _FREQUENCY_DIGITS
+    scaled = np.rint(frequencies * whole).astype(np.int32)
+    fixed = scaled == whole  # 1 is 0.111... in binary
+    digits = [fixed, *(fixed | (scaled >> digit & 1 == 1) for digit in range(_FREQUENCY_DIGITS))]
+    return np.ascontiguousarray(pack_loci(np.array(digits)).swapaxes(0, 1))

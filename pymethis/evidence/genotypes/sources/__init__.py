@@ -1,0 +1,1 @@
+"""The alleles of the source populations, from which simulated migrants are drawn."""

@@ -1,0 +1,1 @@
+"""The summary statistics of genotypes. docs/statistics.md defines them."""

@@ -1,0 +1,133 @@
+"""All the statistics of genotypes: MetHis's, and those that use pairs of alleles, linkage and X."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymethis.arrays import Singles, Values
+from pymethis.evidence.genotypes.dataset import Sample
+from pymethis.evidence.genotypes.placement import Layout
+from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_LOCI, SnpSample
+from pymethis.evidence.genotypes.statistics.bit_counts import count_alleles, unshuffle
+from pymethis.evidence.genotypes.statistics.linkage import DISTANCES, WINDOW_CM, admixture_ld, call_tracts
+from pymethis.evidence.genotypes.statistics.methis_summarizer import Summarizer
+from pymethis.evidence.genotypes.statistics.window_scores import window_scores
+from pymethis.evidence.spread import SUMMARIES, X_AGAINST_AUTOSOMES, compare_x, describe_traits
+from pymethis.evidence.tracts.tract_statistics import describe_tracts, tract_names
+from pymethis.io.chromosomes import X
+from pymethis.kernels.jit import kernel
+
+_PRIOR_COPIES = np.float32(0.5)  # of each allele, so that no genotype is impossible
+
+
+class GenotypeSummarizer:
+    """Gives the values of `names` for samples like `like`. With `like_methis` or no `layout`, only MetHis's."""
+
+    def __init__(self, like: Sample, layout: Layout | None, *, like_methis: bool) -> None:
+        self._autosomal = like.loci - (layout.on_x if layout else 0)
+        self._methis = Summarizer(self._autosomes(like), like_methis=like_methis)
+        self.names, self._layout = self._methis.names, None
+        if like_methis or layout is None or not isinstance(like, SnpSample):
+            return
+        self._layout, self._sizes, sources = layout, np.array(like.sizes), len(like.sizes) - 1
+        self._described = 1 if sources == 2 else sources
+        self._channels = sources - 1 + self._described + layout.is_mapped * (sources * (sources + 1) // 2 - 1)
+        self._has_gaps = bool(like.missing_by_person()[-like.sizes[-1] :].any())
+        called = np.pad(like.called(), ((0, 0), (0, -like.loci % CHUNK_LOCI)))
+        self._per_copy = (0.5 / (called + _PRIOR_COPIES)).astype(np.float32)
+        self._ends, self._bounds = _windows(layout, self._autosomal)
+        labels = [f"s{number}" for number in range(1, self._described + 1)]
+        self.names += tuple(
+            f"between.{kind}.{s}.{one}" for s in labels for kind in ("het", "excess") for one in SUMMARIES
+        )
+        if layout.on_x:
+            self.names += tuple(f"X.snps.{name}.{label}" for label in labels for name in X_AGAINST_AUTOSOMES)
+        if layout.is_mapped:
+            self.names += tuple(f"ALD.s{source}.{distance}cM" for source in range(1, sources) for distance in DISTANCES)
+            self.names += tuple(name.replace("tracts", "local") for name in tract_names(sources, False))
+
+    def __call__(self, sample: Sample) -> Values:
+        if (layout := self._layout) is None or not isinstance(sample, SnpSample):
+            return self._methis(self._autosomes(sample))
+        copies = count_alleles(sample.planes, self._sizes, False)
+        parts = [self._methis(self._autosomes(sample), None if layout.on_x else copies)]
+        people, sources, bounds = sample.sizes[-1], len(sample.sizes) - 1, self._bounds
+        shares = _shares(unshuffle(copies), self._per_copy)
+        scores, information = window_scores(
+            sample.planes[-people:], shares, self._ends, self._described, self._channels, self._has_gaps
+        )
+        parts.append(_by_person(scores, information, bounds[-1], sources, layout.males[-people:], bool(layout.on_x)))
+        if layout.is_mapped:
+            for source in range(sources - 1):
+                parts.append(admixture_ld(scores[:, source], information[:, source * sources], bounds, people))
+            columns = call_tracts(scores, sources - 1 + self._described, bounds, sources, people)
+            parts.append(describe_tracts(columns, sources, np.zeros(people, bool), has_x=False, is_phased=False))
+        return np.concatenate(parts)
+
+    def _autosomes(self, sample: Sample) -> Sample:
+        return sample.head(self._autosomal) if isinstance(sample, SnpSample) else sample
+
+
+def _windows(layout: Layout, autosomal: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Each window's last locus + 1, and each autosome's first window. Any after the last autosome's is X."""
+    on_x = [autosomal + layout.on_x] * bool(layout.on_x)
+    if not layout.is_mapped:
+        ends = [*range(CHUNK_LOCI, autosomal, CHUNK_LOCI), autosomal]
+        return np.array([*ends, *on_x]), np.array([0, len(ends)])
+    counts = [np.bincount((cm // WINDOW_CM).astype(np.intp)) for name, cm in layout.chromosomes.items() if name != X]
+    return np.array([*np.concatenate(counts).cumsum(), *on_x]), np.cumsum([0, *map(len, counts)])
+
+
+@kernel
+def _shares(copies: NDArray[np.uint16], per_copy: Singles) -> Singles:
+    shares = np.empty_like(per_copy)
+    for group in range(len(shares)):
+        for locus in range(shares.shape[1]):
+            shares[group, locus] = (np.float32(copies[group, locus]) + _PRIOR_COPIES) * per_copy[group, locus]
+    return shares
+
+
+@kernel
+def _estimates(scores: Singles, information: Singles, sources: int, people: int) -> Values:
+    """By person: each source's ancestry by least squares, then heterozygosity between each described and the rest."""
+    last, weights = sources - 1, np.zeros(information.shape[1])
+    described = len(weights) - last * last
+    found = np.zeros((sources + described, people))
+    for window in range(len(scores)):
+        for weight in range(len(weights)):
+            weights[weight] += information[window, weight]
+        for channel in range(last + described):
+            sums, own = found[channel + (channel >= last)], scores[window, channel]
+            for person in range(people):
+                sums[person] += own[person]
+    for pivot in range(last):
+        weights[pivot * sources] += 1e-6
+    for pivot in range(last):  # Gauss and Jordan's elimination, which the positive matrix makes safe
+        for row in range(last):
+            factor = weights[row * last + pivot] / weights[pivot * sources] * (row != pivot)
+            for column in range(last):
+                weights[row * last + column] -= factor * weights[pivot * last + column]
+            for person in range(people):
+                found[row, person] -= factor * found[pivot, person]
+    for person in range(people):
+        found[last, person] = 1
+        for source in range(last):
+            found[source, person] /= weights[source * sources]
+            found[last, person] -= found[source, person]
+        for source in range(described):
+            row, weight = sources + source, weights[last * last + source] + 1e-6
+            found[row, person] = 0.5 - 2 * found[row, person] / weight
+    return found
+
+
+def _by_person(
+    scores: Singles, information: Singles, autosomal: int, sources: int, males: NDArray[np.bool_], has_x: bool
+) -> Values:
+    found = _estimates(scores[:autosomal], information[:autosomal], sources, len(males))
+    between, shares = found[sources:], found[: len(found) - sources]
+    traits = np.hstack([between, between - 2 * shares * (1 - shares)]).reshape(-1, len(males))
+    compared = np.empty((len(shares) * has_x, len(X_AGAINST_AUTOSOMES)))
+    if has_x:
+        on_x = _estimates(scores[autosomal:], information[autosomal:], sources, len(males))
+        for source, out in enumerate(compared):
+            compare_x(on_x[source], shares[source], males, out)
+    return np.append(describe_traits(traits), compared)

@@ -1,0 +1,197 @@
+"""The model's data: allele counts in reference panels and in samples, along a genetic map."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pymethis.errors import PymethisError, join_and
+from pymethis.evidence.losses import cautions_of_copies
+
+MAX_PLOIDY = 200
+
+_FEWEST_SITES_A_TRACT = 5
+_SITES_TO_COMPARE, _FEWEST_TO_COMPARE = 5000, 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AlleleCounts:
+    """Sites are in order along each chromosome.
+
+    Attributes:
+        file: The name of the file that they came from.
+        sources: The sources' names.
+        samples: The samples' names.
+        chromosomes: Each chromosome's name and its range of sites.
+        positions: In bases.
+        distances: Morgans from the site before; infinite at a chromosome's first site, and at any other break.
+        panels: (sites, sources, 2) counts of the two alleles.
+        counts: (sites, samples, 2) reads of them, or copies for the samples that `are_genotypes`.
+        ploidies: Each sample's number of chromosomes; 2 if it has a path.
+        errors: (1 or sites, 2) chances that the first allele is seen as the second, and the reverse.
+        are_genotypes: For each sample, whether its counts are called genotypes.
+        exact_panels: Whether the panels' frequencies are taken as known, and not as estimates.
+        divergences: Each source's Fst from their common ancestor, among all SNPs. It sets the prior on the
+            frequencies; without it, the prior is uniform.
+        contrast: The true sources' differences in frequency, as a share of the panels'. Fitting sets it.
+        paths: For an inbred sample, by its number, the sites at which its two chromosomes are one.
+        dropped: How many sites were left out, by reason.
+    """
+
+    file: str
+    sources: tuple[str, ...]
+    samples: tuple[str, ...]
+    chromosomes: Mapping[str, range]
+    positions: NDArray[np.int64]
+    distances: NDArray[np.float64]
+    panels: NDArray[np.float64]
+    counts: NDArray[np.uint16]
+    ploidies: NDArray[np.int64]
+    errors: NDArray[np.float64]
+    are_genotypes: NDArray[np.bool_]
+    exact_panels: bool = False
+    divergences: NDArray[np.float64] | None = None
+    paths: Mapping[int, NDArray[np.bool_]] = field(default_factory=dict)
+    dropped: Mapping[str, int] = field(default_factory=dict)
+    contrast: float = 1.0
+
+    def __post_init__(self) -> None:
+        sites, samples = len(self.positions), len(self.samples)
+        shapes = (
+            self.distances.shape,
+            self.panels.shape,
+            self.counts.shape,
+            self.ploidies.shape,
+            self.are_genotypes.shape,
+            self.errors.shape[1:],
+        )
+        if shapes != (
+            (sites,),
+            (sites, len(self.sources), 2),
+            (sites, samples, 2),
+            (samples,),
+            (samples,),
+            (2,),
+        ) or len(self.errors) not in (1, sites):
+            raise PymethisError("The arrays of these allele counts do not have matching shapes.")
+        if not 1 <= self.ploidies.min(initial=1) <= self.ploidies.max(initial=0) <= MAX_PLOIDY:
+            raise PymethisError(f"A ploidy must be from 1 to {MAX_PLOIDY}. Give a larger pool the ploidy of its depth.")
+        ranges = list(self.chromosomes.values())
+        edges = [0, *(own.stop for own in ranges)]
+        if ranges != list(map(range, edges[:-1], edges[1:], strict=True)) or edges[-1] != sites or not all(ranges):
+            raise PymethisError("The chromosomes must cover the sites in order, each with at least one.")
+        if len(self.sources) < 2 or not all(
+            0 <= n < samples and path.shape == (sites,) for n, path in self.paths.items()
+        ):
+            raise PymethisError("Allele counts need two sources or more, and a path needs a value for each site.")
+        firsts = [sites.start for sites in self.chromosomes.values()]
+        if not (
+            (self.distances >= 0).all()
+            and np.isinf(self.distances[firsts]).all()
+            and ((self.panels >= 0) & (self.panels < 1e15)).all()
+        ):
+            raise PymethisError("Genetic positions must rise along each chromosome, and no count may be negative.")
+        if not ((self.errors >= 0) & (self.errors <= 0.5)).all():
+            raise PymethisError("An error rate must be from 0 to 0.5.")
+
+    @classmethod
+    def of_chromosome(
+        cls,
+        panels: Mapping[str, ArrayLike],
+        counts: ArrayLike,
+        *,
+        centimorgans: ArrayLike,
+        positions: ArrayLike | None = None,
+        ploidy: ArrayLike = 2,
+        genotypes: bool = False,
+        error: float = 0.01,
+        divergences: NDArray[np.float64] | None = None,
+    ) -> AlleleCounts:
+        """From arrays, as of a simulation: each source's (sites, 2) counts, and the samples' (sites, samples, 2)."""
+        seen, places = np.asarray(counts), np.asarray(centimorgans, float)
+        if seen.ndim != 3 or not seen.size or not 0 <= seen.min() <= seen.max() < 2**16:
+            raise PymethisError("counts must be (sites, samples, 2) whole numbers from 0 to 65,535.")
+        return cls(
+            "Allele counts",
+            tuple(panels),
+            tuple(f"sample{number}" for number in range(1, seen.shape[1] + 1)),
+            {"1": range(len(places))},
+            np.arange(1, len(places) + 1) if positions is None else np.array(positions, np.int64),
+            np.diff(places, prepend=-np.inf) / 100,
+            np.stack([np.asarray(panel, float) for panel in panels.values()], axis=1),
+            np.ascontiguousarray(seen, np.uint16),
+            np.zeros(seen.shape[1], np.int64) + np.asarray(ploidy, np.int64),
+            np.full((1, 2), float(error)),
+            np.full(seen.shape[1], genotypes),
+            divergences=divergences,
+        )
+
+    def cautions(self) -> list[str]:
+        """Of samples that are there twice."""
+        some = self.counts[:: len(self.counts) // _SITES_TO_COMPARE + 1].swapaxes(0, 1)
+        seen = np.flatnonzero(np.count_nonzero(some, axis=1).min(axis=1) >= _FEWEST_TO_COMPARE)
+        return cautions_of_copies(
+            self.file, [self.samples[n] for n in seen], some[seen], "Each counts twice, so leave one out."
+        )
+
+    @cached_property
+    def morgans(self) -> NDArray[np.float64]:
+        """Each site's place from its chromosome's first. A break adds nothing."""
+        total = np.where(np.isfinite(self.distances), self.distances, 0).cumsum()
+        return total - np.repeat(
+            [total[sites.start] for sites in self.chromosomes.values()],
+            [len(sites) for sites in self.chromosomes.values()],
+        )
+
+    @property
+    def outline(self) -> str:
+        """Such as "reads of 20 samples and genotypes of 5 samples"."""
+        counts = {"reads": (~self.are_genotypes).sum(), "genotypes": self.are_genotypes.sum()}
+        return join_and(f"{kind} of {count:,} samples" for kind, count in counts.items() if count)
+
+    @property
+    def map_length(self) -> float:
+        return float(self.distances[np.isfinite(self.distances)].sum())
+
+    def is_too_sparse_for(self, time: float) -> bool:
+        """Whether tracts this many generations old hold so few sites that errors in the panels look the same."""
+        return time * self.map_length * _FEWEST_SITES_A_TRACT > len(self.positions)
+
+    def posterior_panels(self) -> NDArray[np.float64]:
+        """The panels plus the prior: the parameters of each frequency's beta law.
+
+        Sites are picked for a large observed difference, which is partly luck. Balding and Nichols's prior, around
+        the sources' mean, takes that part back; under a uniform prior it makes pulses seem older.
+        """
+        if self.exact_panels:
+            laws = self.panels + (self.panels.sum(axis=2, keepdims=True) == 0)
+        elif self.divergences is None:
+            laws = self.panels + 1
+        else:
+            weights = 1 / (self.divergences * self.panels.sum(axis=2) + 1)[:, :, None]
+            pooled = (weights * (self.panels + 0.25)).sum(axis=1, keepdims=True)
+            laws = self.panels + (1 / self.divergences - 1)[:, None] * pooled / pooled.sum(axis=2, keepdims=True)
+        if self.contrast < 1:
+            totals = laws.sum(axis=2, keepdims=True)
+            laws = self.contrast * laws + (1 - self.contrast) * totals * (laws / totals).mean(axis=1, keepdims=True)
+        return laws
+
+    def rough_proportions(self) -> NDArray[np.float64]:
+        """The mixture of the panels' frequencies that is nearest the samples', to start a search from."""
+        some = slice(None, None, len(self.positions) // 20_000 + 1)
+        seen, panels = self.counts[some].sum(axis=1, dtype=float), self.panels[some] + 0.5
+        weights, frequencies = np.sqrt(seen.sum(axis=1)), panels[:, :, 0] / panels.sum(axis=2)
+        gaps = weights[:, None] * (frequencies[:, :-1] - frequencies[:, -1:])
+        shares = np.linalg.lstsq(gaps, seen[:, 0] / np.maximum(weights, 1) - weights * frequencies[:, -1])[0]
+        shares = np.append(shares, 1 - shares.sum()).clip(0.01, 1)
+        return shares / shares.sum()
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{self.file}: {self.outline} at "
+            f"{len(self.positions):,} sites over {100 * self.map_length:,.0f} cM, "
+            f"with panels of {join_and(self.sources)}"
+        ]
+        return "\n".join(lines + [f"  dropped {count:,} sites: {why}" for why, count in self.dropped.items() if count])

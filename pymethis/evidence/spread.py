@@ -1,0 +1,52 @@
+"""How traits are spread over people. The loops are written out, since array expressions take seconds to compile."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymethis.arrays import Values
+from pymethis.kernels.jit import kernel
+from pymethis.kernels.moments import covariance, mean, sorted_quantile
+
+_PERCENTILES = (0, 10, 25, 50, 75, 90, 100)
+SUMMARIES = ("mean", "sd", *(f"perc{percent}" for percent in _PERCENTILES))
+X_AGAINST_AUTOSOMES = ("share", "excess", "ratio", "spread", "slope")
+ROOM = 0.005  # added to shares, so that a ratio stays finite when a source is absent
+
+
+def describe_traits(traits: Values) -> Values:
+    """The SUMMARIES of each row of (traits, people) in turn."""
+    return _describe(np.sort(traits))
+
+
+@kernel
+def _describe(ordered: Values) -> Values:
+    out = np.empty(len(ordered) * len(SUMMARIES))
+    for trait in range(len(ordered)):
+        own, at = ordered[trait], trait * len(SUMMARIES)
+        out[at], out[at + 1] = mean(own), np.sqrt(covariance(own, own))
+        for number, percent in enumerate(_PERCENTILES):
+            out[at + 2 + number] = sorted_quantile(own, percent / 100)
+    return out
+
+
+@kernel
+def mean_by_copies(values: Values, males: NDArray[np.bool_]) -> float:
+    """The mean over copies of X, of which a male has one."""
+    total = copies = 0.0
+    for person in range(len(males)):
+        total, copies = total + (2.0 - males[person]) * values[person], copies + 2.0 - males[person]
+    return total / copies
+
+
+@kernel
+def compare_x(on_x: Values, autosomal: Values, males: NDArray[np.bool_], out: Values) -> None:
+    """X_AGAINST_AUTOSOMES, from each person's shares of one source. A male has half a female's weight."""
+    mean_x, mean_a = mean_by_copies(on_x, males), mean_by_copies(autosomal, males)
+    products, p, q = np.empty((3, len(males))), min(max(mean_x, 0.0), 1.0), min(max(mean_a, 0.0), 1.0)
+    for person in range(len(males)):
+        x, a = on_x[person] - mean_x, autosomal[person] - mean_a
+        products[0, person], products[1, person], products[2, person] = (x - a) * (x - a), x * a, a * a
+    out[0], out[1] = mean_x, mean_x - mean_a
+    out[2] = np.log((p + ROOM) * (1 - q + ROOM) / ((q + ROOM) * (1 - p + ROOM)))
+    out[3] = np.sqrt(mean_by_copies(products[0], males))
+    out[4] = mean_by_copies(products[1], males) / (mean_by_copies(products[2], males) + 1e-4)

@@ -1,0 +1,1 @@
+"""Ancestry tracts: stretches of a haplotype that each come from one source."""

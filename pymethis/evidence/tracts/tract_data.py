@@ -1,0 +1,192 @@
+"""Observed ancestry tracts, with how they were seen."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from pymethis.arrays import Values
+from pymethis.errors import PymethisError, join_and, require_choice
+from pymethis.evidence.genotypes.dataset import FEWEST_PEOPLE, MAX_PEOPLE, SUBSAMPLED, surplus
+from pymethis.evidence.losses import Losses
+from pymethis.evidence.tracts.tracts import Tracts
+from pymethis.io.chromosomes import SexSystem, X
+from pymethis.io.files import PathLike, write_text
+from pymethis.model.history import MAX_SOURCES
+from pymethis.streams import generator
+
+type Phase = Literal["genome", "chromosome", "none"]
+
+_BASES_A_CENTIMORGAN = 1_000_000  # for the positions of tracts that have only cM
+
+
+@dataclass(frozen=True, eq=False)
+class TractDesign:
+    """What simulated tracts share with the observed ones.
+
+    Attributes:
+        sources: The sources' names.
+        centimorgans: Each chromosome's length, X last.
+        males: Who has one X.
+        resolution: Shorter tracts are taken as missed.
+        phase: How far a haplotype is known to be one parent's: over the "genome", a "chromosome", or "none".
+        megabases: If tracts are measured in Mb, each chromosome's map: cM, and the Mb at them.
+        sex_system: As in `Tracts`.
+    """
+
+    sources: tuple[str, ...]
+    centimorgans: Mapping[str, float]
+    males: NDArray[np.bool_]
+    resolution: float
+    phase: Phase
+    megabases: Mapping[str, tuple[Values, Values]] | None = None
+    sex_system: SexSystem = "XY"
+
+    def __post_init__(self) -> None:
+        require_choice(self.phase, Phase, "phase")
+        lengths = [knots[1][-1] for knots in self.megabases.values()] if self.megabases else self.centimorgans.values()
+        if not 0 <= self.resolution < max(lengths):
+            raise PymethisError(f"resolution must be from 0 to under a chromosome's length, not {self.resolution}.")
+        if not 2 <= len(self.sources) <= MAX_SOURCES:
+            raise PymethisError(f"Tracts need 2 to {MAX_SOURCES} sources, not {len(self.sources)}.")
+        if X in list(self.centimorgans)[:-1] or not self.centimorgans.keys() - {X} or not min(lengths) > 0:
+            raise PymethisError("Tracts need an autosome, each chromosome a positive length, and any X last.")
+        if not FEWEST_PEOPLE <= len(self.males) <= MAX_PEOPLE:
+            raise PymethisError(f"Tracts need from {FEWEST_PEOPLE} to {MAX_PEOPLE:,} people, not {len(self.males):,}.")
+
+    @property
+    def unit(self) -> str:
+        return "cM" if self.megabases is None else "Mb"
+
+    def measured(self, tracts: Tracts) -> Tracts:
+        """Tracts in cM, put into this design's unit."""
+        if self.megabases is None:
+            return tracts
+        starts, ends, edges = tracts.starts.copy(), tracts.ends.copy(), tracts.firsts[:: 2 * tracts.people]
+        for knots, first, last in zip(self.megabases.values(), edges, edges[1:], strict=False):
+            for places in (starts, ends):
+                places[first:last] = np.interp(places[first:last], *knots)
+        lengths = {name: float(knots[1][-1]) for name, knots in self.megabases.items()}
+        return replace(tracts, lengths=lengths, starts=starts, ends=ends)
+
+    def seen(self, tracts: Tracts) -> Tracts:
+        """What is left of tracts at this resolution and phase. Real and simulated ones both pass through it."""
+        tracts = tracts.unphased() if self.phase == "none" else tracts
+        return tracts.resolved(self.resolution) if self.resolution else tracts
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TractData:
+    """The tracts that a study uses. `tracts` are as read, in the design's unit; `names` follow their people."""
+
+    tracts: Tracts
+    design: TractDesign
+    names: tuple[str, ...]
+    admixed: str
+    file: str
+    losses: Losses = field(default_factory=Losses)
+    checks: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        tracts, design = self.tracts, self.design
+        if (tracts.sources, list(tracts.lengths)) != (design.sources, list(design.centimorgans)) or not (
+            tracts.people == len(design.males) == len(self.names)
+        ):
+            raise PymethisError(f"The tracts are of {tracts.people} people, and do not fit their `names` or design.")
+
+    @classmethod
+    def of(
+        cls,
+        tracts: Tracts,
+        *,
+        resolution: float = 0,
+        phase: Phase = "genome",
+        admixed: str = "Simulated",
+        names: Sequence[str] = (),
+    ) -> TractData:
+        """From `simulate_tracts`. By default they are seen as they are."""
+        design = TractDesign(tracts.sources, tracts.lengths, tracts.males, resolution, phase, None, tracts.sex_system)
+        names = tuple(names) or tuple(f"{admixed}_{number}" for number in range(tracts.people))
+        return cls(tracts, design, names, admixed, "Simulated tracts")
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        return self.design.sources
+
+    def without(self, reason: str, *, people: ArrayLike) -> TractData:
+        """Drop people by their numbers."""
+        losses, names = self.losses.copy(), np.array(self.names)
+        losses.add_people(
+            pd.DataFrame({"name": names[np.asarray(people, np.intp)], "population": self.admixed}), reason
+        )
+        return replace(self.of_people(np.delete(np.arange(len(names)), np.asarray(people, np.intp))), losses=losses)
+
+    def subsample(self, *, people: Mapping[str, int], seed: int) -> TractData:
+        """Keep at most so many people, at random, as `Dataset.subsample` does."""
+        if others := [name for name in people if name != self.admixed]:
+            raise PymethisError(f"Cannot subsample {others[0]!r}: the tracts are of {self.admixed} alone.")
+        everyone, random = np.arange(len(self.names)), generator(seed, "subsample", "group", self.admixed)
+        return self.without(
+            SUBSAMPLED, people=surplus(everyone, people.get(self.admixed, MAX_PEOPLE), FEWEST_PEOPLE, random)
+        )
+
+    def of_people(self, people: ArrayLike) -> TractData:
+        """Those with these numbers, in this order."""
+        tracts, names = self.tracts.of_people(people), np.array(self.names)[np.asarray(people, np.intp)]
+        return replace(
+            self, tracts=tracts, design=replace(self.design, males=tracts.males), names=tuple(names.tolist())
+        )
+
+    def ancestry(self) -> pd.DataFrame:
+        """Each source's share of the length, on the autosomes ("A") and on "X" or "Z"."""
+        frame = self.design.seen(self.tracts).to_frame()
+        letter = self.design.sex_system[0] if self.tracts.has_x else ""
+        compartments = pd.Series(np.where(frame["chromosome"] == letter, letter, "A"), name="compartment")
+        lengths = (frame["end"] - frame["start"]).groupby([compartments, frame["source"]], observed=False).sum()
+        return lengths.unstack().pipe(lambda table: table.div(table.sum(axis=1), axis=0))
+
+    def fingerprint(self) -> str:
+        return self._hash(*self.tracts.columns)
+
+    def design_fingerprint(self) -> str:
+        return self._hash()
+
+    def write(self, path: PathLike) -> None:
+        """As one BED file with a header, which `read_tracts` reads. Positions count a million bases to the cM."""
+        write_text(path, self.to_bed())
+
+    def to_bed(self) -> str:
+        if self.design.megabases is not None:
+            raise PymethisError("Only tracts that are measured in cM can be written.")
+        frame = self.tracts.to_frame()
+        table = pd.DataFrame(
+            {"#chromosome": frame["chromosome"]}
+            | {end: (frame[end] * _BASES_A_CENTIMORGAN).round().astype(int) for end in ("start", "end")}
+            | {"sample": np.array(self.names)[frame["person"]], "haplotype": frame["haplotype"]}
+            | {"ancestry": frame["source"], "start_cm": frame["start"], "end_cm": frame["end"]}
+            | ({"sex": np.where(self.tracts.is_male[frame["person"]], "male", "female")} if self.tracts.has_x else {})
+        )
+        return table.to_csv(sep="\t", index=False, float_format="%.4f", lineterminator="\n")
+
+    def _hash(self, *arrays: NDArray[np.generic]) -> str:
+        design = self.design
+        settings = (design.sources, dict(design.centimorgans), float(design.resolution), design.phase)
+        digest = hashlib.sha256(repr(settings).encode() + b"ZW" * (design.sex_system == "ZW"))
+        knots = [np.array(pair) for pair in (design.megabases or {}).values()]
+        for array in (design.males, *knots, *arrays):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+    def __repr__(self) -> str:
+        design, shares = self.design, self.ancestry().loc["A"]
+        males = f" ({self.tracts.is_male.sum()} male)" if self.tracts.has_x else ""
+        line = (
+            f"{self.file}: {len(self.tracts.starts):,} tracts in {len(self.names)} {self.admixed}{males} over "
+            f"{sum(design.centimorgans.values()):,.0f} cM{f' with {design.sex_system[0]}' * self.tracts.has_x}; "
+            + join_and(f"{share:.1%} {source}" for source, share in shares.items())
+        )
+        return "\n".join([line, *self.losses.lines()])

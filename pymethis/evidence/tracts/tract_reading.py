@@ -1,0 +1,147 @@
+"""From a caller's files to the tracts that a study uses."""
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from pymethis.errors import PymethisError, list_some, warn
+from pymethis.evidence.genotypes.dataset import FEWEST_PEOPLE
+from pymethis.evidence.losses import Losses, find_copies
+from pymethis.evidence.people import Populations, as_names
+from pymethis.evidence.tracts.cleaning import Cleaner, switch_errors
+from pymethis.evidence.tracts.tract_data import Phase, TractData, TractDesign
+from pymethis.io.callers.rfmix import Version1
+from pymethis.io.callers.tract_files import find_files, read_segments
+from pymethis.io.chromosomes import ZW_CHECK, Karyotype, SexChromosome, SexSystem, X
+from pymethis.io.files import Files, PathLike, require_file
+from pymethis.io.genetic_map import GeneticMap, open_map
+from pymethis.io.listings import Sexes, read_populations, who_is_male
+
+RESOLUTION = 2.0
+_MOST_SWITCH_ERRORS = 0.05
+_SWITCHES_TO_TELL = 10  # with fewer, two people may match by chance
+_SEXES_IN_FOLDER = "sex.tsv"
+
+
+def read_tracts(
+    files: Files,
+    *,
+    sources: Mapping[str, Populations] | Populations | None = None,
+    admixed: Populations = "Admixed",
+    populations: PathLike | None = None,
+    exclude: Collection[str] = (),
+    sexes: Sexes | None = None,
+    genetic_map: GeneticMap | Files | None = None,
+    unit: Literal["cM", "Mb"] = "cM",
+    resolution: float | None = None,
+    phase: Phase | None = None,
+    autosomes: int | None = None,
+    sex_chromosome: SexChromosome | None = None,
+    sex_system: SexSystem | None = None,
+    locations: Files | None = None,
+    samples: PathLike | Sequence[str] | None = None,
+    classes: PathLike | None = None,
+) -> TractData:
+    """Read local ancestry. Printing the result tells what was dropped.
+
+    Args:
+        files: Those of RFMix 1 or 2, Gnomix, FLARE, `tracts` or `pymethis date`: a file, a folder, a pattern with *,
+            or a list of those.
+        sources: The labels in the files, in order; or for each source, its name and its label or labels. By default,
+            all the labels in alphabetical order.
+        admixed: The population's name; with `populations`, the population or populations to keep.
+        populations: A text file with each sample's name and population.
+        exclude: Samples to leave out.
+        sexes: A file or a mapping with each sample's sex, without which X or Z is dropped. By default, the files'
+            own column `sex`, or a sex.tsv in their folder.
+        genetic_map: Gives the cM, in place of the files' own. FLARE has none.
+        unit: That of the tracts' lengths and of `resolution`.
+        resolution: Shorter tracts are taken as missed, here and in every simulation. By default, 2.
+        phase: How far a haplotype is one parent's: the whole "genome", a "chromosome", or "none". By default it is
+            a chromosome, unless the calls are unphased or show switch errors.
+        autosomes: As in `read_genotypes`, and so are `sex_chromosome` and `sex_system`.
+        locations: For RFMix 1, each chromosome's SNPs: a column of cM, or positions and cM.
+        samples: For RFMix 1, the admixed people's names in order, or a file with one a line.
+        classes: For RFMix 1, its file of classes, if it also wrote the references. `samples` may then list them too.
+    """
+    if unit not in ("cM", "Mb"):
+        raise PymethisError(f"The tracts' unit is cM or Mb, not {unit!r}.")
+    paths, losses, karyotype = find_files(files), Losses(), Karyotype(autosomes, sex_chromosome, sex_system)
+    segments, name = read_segments(paths, Version1(locations, samples, classes)), "+".join(as_names(admixed))
+    cleaner = Cleaner(segments, Path(os.path.commonpath(map(Path.absolute, paths))).name, name, losses)
+    _keep_people(cleaner, as_names(admixed), populations, as_names(exclude))
+    cleaner.name_chromosomes(karyotype)
+    if (chart := open_map(genetic_map)) is not None:
+        cleaner.place_on(chart.in_engine_names(karyotype))
+    cleaner.check_places(needs_positions=unit == "Mb")
+    males = _males(cleaner, sexes, paths[0].with_name(_SEXES_IN_FOLDER))
+    system = karyotype.sex_system if (cleaner.segments["chromosome"] == X).any() else "XY"
+    tracts, names, maps = cleaner.assemble(_labels(sources), males ^ (system == "ZW"), unit)
+    tracts = replace(tracts, sex_system=system)
+    lengths = {chromosome: float(cm[-1]) for chromosome, (cm, _) in maps.items()}
+    if resolution is None:
+        resolution = min(RESOLUTION, max(tracts.lengths.values()) / 10)
+    checks = [f"Tracts under {resolution:g} {unit} were taken as missed, in the data and in every simulation."]
+    if cleaner.is_unphased and phase not in (None, "none"):
+        raise PymethisError(f'{cleaner.file} holds unphased calls, so `phase` can only be "none".')
+    if phase is None:
+        errors = switch_errors(tracts)
+        phase = "none" if cleaner.is_unphased or errors > _MOST_SWITCH_ERRORS else "chromosome"
+        if phase == "none":
+            cause = "are unphased" if cleaner.is_unphased else f"show phasing errors at {errors:.0%} of their switches"
+            checks.append(f"The calls {cause}, so only each person's pair of ancestries at each place was used.")
+    checks += [ZW_CHECK] * (system == "ZW")
+    megabases = maps if unit == "Mb" else None
+    design = TractDesign(tracts.sources, lengths, tracts.males, resolution, phase, megabases, system)
+    data = TractData(tracts, design, names, name, cleaner.file, losses, tuple(checks[not resolution :]))
+    return _without_copies(data)
+
+
+def _without_copies(data: TractData) -> TractData:
+    tracts = data.tracts
+    is_switch, people = np.ones(len(tracts.ends), bool), tracts.owners()[1] // 2
+    is_switch[tracts.firsts[1:] - 1] = False
+    order = np.lexsort((tracts.ends[is_switch], people[is_switch]))
+    counts = np.bincount(people[is_switch], minlength=tracts.people)
+    switches = np.split(tracts.ends[is_switch][order], counts.cumsum()[:-1])
+    copies = [person for person in find_copies(switches) if counts[person] >= _SWITCHES_TO_TELL]
+    if len(copies) > tracts.people - FEWEST_PEOPLE:
+        raise PymethisError(f"{data.file}: everyone has the same tracts. Check the files.")
+    return data.without("has exactly the tracts of another sample", people=copies) if copies else data
+
+
+def _labels(sources: Mapping[str, Populations] | Populations | None) -> dict[str, tuple[str, ...]] | None:
+    if isinstance(sources, Mapping):
+        return {name: as_names(labels) for name, labels in sources.items()}
+    return None if sources is None else dict.fromkeys(as_names(sources), ())
+
+
+def _keep_people(cleaner: Cleaner, wanted: Sequence[str], populations: PathLike | None, exclude: Sequence[str]) -> None:
+    if unknown := sorted(set(exclude) - set(cleaner.names)):
+        raise PymethisError(f"`exclude` names {list_some(unknown)}, not in {cleaner.file}. Check the spelling.")
+    cleaner.drop_people(exclude, "listed in `exclude`")
+    if populations is not None:
+        known = read_populations(require_file(populations, "populations file"), cleaner.names, wanted)
+        cleaner.drop_people([name for name in cleaner.names if name not in known], "not in the populations file")
+        others = [name for name in cleaner.names if known[name] not in wanted]
+        cleaner.drop_people(others, "in a population that the study does not use")
+
+
+def _males(cleaner: Cleaner, sexes: Sexes | None, usual: Path) -> pd.Series:
+    segments, names = cleaner.segments, cleaner.names
+    if (on_x := segments["chromosome"] == X).any():
+        if sexes is None and "sex" in segments:
+            sexes = dict(segments[["sample", "sex"]].drop_duplicates().to_numpy())
+        if sexes is not None or usual.is_file():
+            return pd.Series(who_is_male(usual if sexes is None else sexes, names), names)
+        message = (
+            f"The X or Z of {cleaner.file} is left out. To use it, give `sexes`; if it is an autosome, `autosomes`."
+        )
+        warn(message)
+        cleaner.drop(on_x, "on X or Z, with no `sexes` given")
+    return pd.Series(np.zeros(len(names), bool), names)

@@ -1,0 +1,150 @@
+"""Local ancestry under a fitted model: posteriors, dosages and tracts, by source."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from pymethis import plots
+from pymethis.arrays import Singles
+from pymethis.errors import PymethisError, suggest
+from pymethis.hmm.chain import Chain, runs
+from pymethis.hmm.pulse_model import PulseModel, source_states, states
+from pymethis.io.files import PathLike, replacing, write_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+_MOST_NAMED_COPIES = 4
+_MOST_PAINTED, _PIXELS = 100, 1500
+
+
+class LocalAncestry:
+    """In an inbred stretch a sample's one chromosome counts twice."""
+
+    def __init__(self, chain: Chain, model: PulseModel) -> None:
+        self._chain, self._model, self._data = chain, model, chain.data
+
+    @cached_property
+    def dosages(self) -> Singles:
+        """(samples, sites, sources): the expected number of chromosomes from each source."""
+        data = self._data
+        out = np.empty((len(data.samples), len(data.positions), len(data.sources)), np.float32)
+        for sample, _, sites, found in self._by_source():
+            out[sample, sites] = self._states(sample).T.dot(found).T
+        return out
+
+    def posteriors(self, sample: str) -> pd.DataFrame:
+        """One sample's `chromosome`, `position`, and the chance of each state, such as "Afr/Eur"."""
+        data = self._data
+        if sample not in data.samples:
+            raise PymethisError(f"There is no sample {sample!r}. {suggest(str(sample), data.samples)}")
+        number, parts = data.samples.index(sample), []
+        for owner, chromosome, sites, found in self._by_source():
+            if owner == number:
+                places = {"chromosome": chromosome, "position": data.positions[sites]}
+                parts.append(pd.DataFrame(places | dict(zip(self._labels(number), found, strict=True))))
+            if len(parts) == len(data.chromosomes):
+                break
+        return pd.concat(parts, ignore_index=True)
+
+    def tracts(self) -> pd.DataFrame:
+        """The likeliest path: `chromosome`, `start`, `end`, `sample`, `ancestry`, `start_cm` and `end_cm`.
+
+        As in BED, `start` counts from 0 and `end` is not included. Tracts meet midway between two sites.
+        """
+        data, rows = self._data, []
+        for sample, path in sorted(self._chain.paths(self._model), key=lambda pair: pair[0]):
+            by_source = source_states(int(data.ploidies[sample]), self._model.sources, len(data.sources))[path]
+            for name, first, last, copies in runs(data, sample, by_source, self._states(sample)):
+                sites = data.chromosomes[name]
+                before, after = [max(first - 1, sites.start), first], [last, min(last + 1, sites[-1])]
+                start, end = (
+                    data.positions[before].sum() // 2 - (first == sites.start),
+                    data.positions[after].sum() // 2,
+                )
+                places = 50 * data.morgans[before].sum(), 50 * data.morgans[after].sum()
+                rows.append((name, max(start, 0), end, data.samples[sample], self._label(copies), *places))
+        return pd.DataFrame(rows, columns=["chromosome", "start", "end", "sample", "ancestry", "start_cm", "end_cm"])
+
+    def write_tracts(self, path: PathLike) -> None:
+        """As BED, with the sample as the name, three more columns, and a header after #."""
+        write_text(path, "#" + self.tracts().to_csv(sep="\t", index=False, float_format="%.4f", lineterminator="\n"))
+
+    def write_posteriors(self, path: PathLike) -> None:
+        """An Arrow file with a row for each sample and site: its dosages, and the chances of its ploidy's states."""
+        data = self._data
+        labels = dict.fromkeys(
+            label for sample in np.unique(data.ploidies, return_index=True)[1] for label in self._labels(sample)
+        )
+        names = [*(f"dosage.{source}" for source in data.sources), *(f"p.{label}" for label in labels)]
+        text, samples, chromosomes = (
+            pa.dictionary(pa.int32(), pa.string()),
+            pa.array(data.samples),
+            list(data.chromosomes),
+        )
+        schema = pa.schema(
+            [("sample", text), ("chromosome", text), ("position", pa.int64()), *((n, pa.float32()) for n in names)]
+        )
+        with replacing(path) as scratch, pa.ipc.new_file(str(scratch), schema) as writer:
+            for sample, chromosome, sites, found in self._by_source():
+                rows, own = found.shape[1], dict(zip(self._labels(sample), found, strict=True))
+                columns = [
+                    pa.DictionaryArray.from_arrays(np.full(rows, sample, np.int32), samples),
+                    pa.DictionaryArray.from_arrays(np.full(rows, chromosomes.index(chromosome), np.int32), chromosomes),
+                    data.positions[sites],
+                    *self._states(sample).T.astype(np.float32) @ found,
+                    *(own.get(label, pa.nulls(rows, pa.float32())) for label in labels),
+                ]
+                writer.write_batch(pa.record_batch(columns, schema=schema))
+
+    def plot(self, samples: list[str] | None = None) -> Figure:
+        """Painted chromosomes, of these samples or of the first 100, along the genetic map."""
+        data = self._data
+        names = list(data.samples[:_MOST_PAINTED] if samples is None else samples)
+        if unknown := [name for name in names if name not in data.samples]:
+            raise PymethisError(f"There is no sample {unknown[0]!r}. {suggest(str(unknown[0]), data.samples)}")
+        rows, painted = list(map(data.samples.index, names)), {}
+        for chromosome, sites in data.chromosomes.items():
+            places = data.morgans[sites.start : sites.stop]
+            pixels = np.linspace(0, places[-1], 1 + round(_PIXELS * places[-1] / max(data.map_length, 1e-9)))
+            nearest = sites.start + np.rint(np.interp(pixels, places, np.arange(len(places)))).astype(int)
+            painted[chromosome] = self.dosages[np.ix_(rows, nearest)] / data.ploidies[rows, None, None]
+        return plots.ancestry.painted(painted, names, data.sources, 100 * data.map_length)
+
+    def _by_source(self) -> Iterator[tuple[int, str, slice, Singles]]:
+        """A sample, a chromosome, its sites, and the (states over sources, sites) posteriors."""
+        data = self._data
+        for samples, chromosome, found in self._chain.posteriors(self._model):
+            classes = source_states(int(data.ploidies[samples[0]]), self._model.sources, len(data.sources))
+            summed, sites = (
+                np.zeros((len(samples), classes.max() + 1, len(found)), np.float32),
+                data.chromosomes[chromosome],
+            )
+            for state, target in enumerate(classes):
+                summed[:, target] += found[:, state].T
+            for sample, own in zip(samples.tolist(), summed, strict=True):
+                yield sample, chromosome, slice(sites.start, sites.stop), own
+
+    def _states(self, sample: int) -> NDArray[np.int64]:
+        return states(int(self._data.ploidies[sample]), len(self._data.sources))
+
+    def _labels(self, sample: int) -> list[str]:
+        return [self._label(copies) for copies in self._states(sample).tolist()]
+
+    def _label(self, copies: tuple[int, ...]) -> str:
+        pairs = [(source, count) for source, count in zip(self._data.sources, copies, strict=True) if count]
+        if sum(copies) > _MOST_NAMED_COPIES:
+            return "/".join(f"{source}:{count}" for source, count in pairs)
+        return "/".join(source for source, count in pairs for _ in range(count))
+
+    def __repr__(self) -> str:
+        shares = pd.DataFrame(
+            self.dosages.mean(axis=1) / self._data.ploidies[:, None], self._data.samples, self._data.sources
+        )
+        return f"Mean ancestry over sites\n{shares.to_string(float_format='%.3f', max_rows=20)}"

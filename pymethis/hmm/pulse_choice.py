@@ -1,0 +1,160 @@
+"""How many pulses there were, and from which sources.
+
+A further pulse always raises the likelihood by more than a chi-square law allows, since real genomes are not
+Markov chains. So it must both lack the signs of a spurious pulse and beat simulations of the simpler model.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pymethis.errors import PymethisError
+from pymethis.evidence.reads.allele_counts import AlleleCounts
+from pymethis.hmm.chain import Chain, check_states
+from pymethis.hmm.dating import BOOTSTRAP, Assumptions, Dating, best_fit, check_replicates
+from pymethis.hmm.fitting import FLAT, MAX_PULSES, TOO_OLD, Fit, fit_designs, judge_times
+from pymethis.hmm.null_data import simulate_counts
+from pymethis.hmm.pulse_design import DEFAULT_SIZE, TIME_BOUNDS, Design
+from pymethis.parallel import map_in_threads
+from pymethis.progress import track
+from pymethis.streams import generator
+
+LEVEL = 0.05
+SIMULATIONS = 39
+
+_SMALLEST_OLD_SHARE = 0.01
+_LEAST_TIME_RATIO = 1.5
+_NULL_TOLERANCE = 0.02
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PulseChoice:
+    """`dating` is the chosen model.
+
+    `models` has each one fitted: its `founder`, `pulses`, `log_likelihood`, and whether it is `chosen`. `tests` has,
+    for each further pulse tried, the `gain` in log-likelihood, the `p_value` among `simulations`, and the `outcome`.
+    """
+
+    dating: Dating
+    models: pd.DataFrame
+    tests: pd.DataFrame
+
+    def __repr__(self) -> str:
+        tests = [f"{row.Index} pulses: {row.outcome} (gain {row.gain:.1f})" for row in self.tests.itertuples()]
+        return "\n".join([self.models.to_string(index=False, float_format="%.2f"), *tests, "", repr(self.dating)])
+
+
+def choose_pulses(
+    data: AlleleCounts,
+    *,
+    max_pulses: int | None = None,
+    simulations: int = SIMULATIONS,
+    proportions: Mapping[str, float] | None = None,
+    size: float = DEFAULT_SIZE,
+    time_bounds: tuple[float, float] = TIME_BOUNDS,
+    contrast: float | None = None,
+    bootstrap: int = BOOTSTRAP,
+    seed: int = 1,
+    workers: int | None = None,
+) -> PulseChoice:
+    """Start from the fewest pulses, under every founder, and add one while the data demand it.
+
+    Args:
+        data: From `read_allele_counts` or `read_panel`.
+        max_pulses: The most after the founder; by default, one more than the fewest.
+        simulations: Of the simpler model, for each test at the 5% level; at least 19. They stop once it cannot pass.
+        proportions: As in `date_pulses`, and so are the rest.
+    """
+    fewest = len(data.sources) - 1
+    most = fewest + 1 if max_pulses is None else max_pulses
+    if not fewest <= most < MAX_PULSES or (simulations + 1) * LEVEL < 1:
+        raise PymethisError(f"max_pulses must be from {fewest} to {MAX_PULSES - 1}, and simulations at least 19.")
+    check_replicates(bootstrap)
+    check_states(data, most + 1)
+    assumed = Assumptions(proportions, size, time_bounds)
+    simpler = assumed.designs(data, fewest)
+    with track("Fitting pulses", None):
+        chain, fits = fit_designs(data, simpler, contrast, workers=workers)
+    chosen, fitted, tests = best_fit(fits), chain.data, {}
+    for pulses in range(fewest + 1, most + 1):
+        richer = assumed.designs(data, pulses)
+        del chain
+        with track(f"Fitting {pulses} pulses", None):
+            chain, rivals = fit_designs(data, richer, contrast, workers=workers)
+        fits, rival = fits + rivals, best_fit(rivals)
+        gain, p_value, done = max(rival.log_likelihood - chosen.log_likelihood, 0), np.nan, 0
+        if not (objection := spurious_sign(chain, rival)):
+            p_value, done = _calibrate(fitted, chosen, simpler, richer, contrast, gain, simulations, seed, workers)
+            objection = "no better than in simulations without it" if p_value > LEVEL else ""
+        tests[pulses] = (gain, p_value, done, f"rejected, as {objection}" if objection else "accepted")
+        if objection:
+            del chain
+            chain = Chain(fitted)
+            break
+        chosen, fitted, simpler = rival, chain.data, richer
+    models = pd.DataFrame([_describe(data, fit) | {"chosen": fit is chosen} for fit in fits])
+    outcomes = pd.DataFrame(
+        list(tests.values()), pd.Index(tests, name="pulses"), ["gain", "p_value", "simulations", "outcome"]
+    )
+    return PulseChoice(Dating.of(chain, chosen, bootstrap, seed, workers), models, outcomes)
+
+
+def spurious_sign(chain: Chain, fit: Fit) -> str:
+    """Medina et al.'s two signs that a source's second pulse is not real, and two that it is lost in the noise."""
+    model, order = fit.model, fit.model.replacements()[0]
+    times = np.minimum(model.times, model.times[order[1]])  # the founder is first mixed at the oldest pulse
+    for place, pulse in enumerate(order):
+        again = next((later for later in order[place + 1 :] if model.sources[later] == model.sources[pulse]), None)
+        if again is not None and model.shares[pulse] <= _SMALLEST_OLD_SHARE:
+            return f"its older pulse leaves {_SMALLEST_OLD_SHARE:.0%} of the ancestry or less"
+        if again is not None and chain.data.is_too_sparse_for(times[pulse]):
+            return "its older pulse's tracts are too short to tell from errors in the panels"
+        if again is not None and times[pulse] < _LEAST_TIME_RATIO * times[again]:
+            return "two of its pulses are at nearly the same time"
+    return "one of its pulses is too old or too weak to date" if {TOO_OLD, FLAT} & set(judge_times(chain, fit)) else ""
+
+
+def _calibrate(
+    data: AlleleCounts,
+    null: Fit,
+    simpler: Sequence[Design],
+    richer: Sequence[Design],
+    contrast: float | None,
+    gain: float,
+    simulations: int,
+    seed: int,
+    workers: int | None,
+) -> tuple[float, int]:
+    """The share of simulations of `null` that gain as much, and how many were needed (Besag and Clifford 1991)."""
+
+    def simulated_gain(number: int) -> float:
+        random = generator(seed, "null", str(len(null.model.sources)), str(number))
+        simulated = simulate_counts(data, null.model, random)
+        before, after = (
+            max(
+                fit.log_likelihood
+                for fit in fit_designs(simulated, designs, contrast, tolerance=_NULL_TOLERANCE, workers=1)[1]
+            )
+            for designs in (simpler, richer)
+        )
+        return after - before
+
+    as_large = 0
+    with (
+        track("Simulating the simpler model", simulations) as advance,
+        closing(map_in_threads(simulated_gain, range(simulations), workers)) as gains,
+    ):
+        for done, other in enumerate(gains, 1):
+            advance(1)
+            as_large += max(other, 0) >= gain
+            if (1 + as_large) / (1 + simulations) > LEVEL:
+                return as_large / done, done
+    return (1 + as_large) / (1 + simulations), simulations
+
+
+def _describe(data: AlleleCounts, fit: Fit) -> dict[str, object]:
+    founder, *later = (data.sources[fit.model.sources[pulse]] for pulse in fit.model.replacements()[0])
+    return {"founder": founder, "pulses": ", ".join(later), "log_likelihood": fit.log_likelihood}

@@ -1,0 +1,1 @@
+"""Built-in equivalents of the R package abc: rejection and regression adjustment."""

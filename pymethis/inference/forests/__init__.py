@@ -1,0 +1,1 @@
+"""Built-in equivalents of the R package abcrf: random forests."""

@@ -1,0 +1,1 @@
+"""Deep networks that choose a scenario and estimate its parameters."""

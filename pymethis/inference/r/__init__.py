@@ -1,0 +1,1 @@
+"""Calls the original R packages, abc and abcrf, in worker processes."""

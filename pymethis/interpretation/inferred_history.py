@@ -1,0 +1,151 @@
+"""The admixture history that a posterior implies."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pymethis import plots
+from pymethis.arrays import Values
+from pymethis.errors import import_extra
+from pymethis.inference.posterior import Posterior
+from pymethis.inference.summaries import QUANTILE_NAMES, quantile_levels, quantiles
+from pymethis.interpretation.predictive import joint_draws
+from pymethis.io.files import PathLike, write_text
+from pymethis.model.demography import as_demes
+from pymethis.model.history import History
+from pymethis.pedigree.crossovers import Crossovers
+from pymethis.pedigree.forward import mean_ancestry
+from pymethis.tables.table import ReferenceTable
+
+if TYPE_CHECKING:
+    import demes
+    from matplotlib.figure import Figure
+
+_POPULATIONS = 300
+_USUAL_FST, _HIGHEST_FST = 0.1, 0.99
+_LEAST_FOUNDED = 0.025  # a generation that fewer draws reach lies outside the founding date's interval
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class InferredHistory:
+    """What a posterior says of each generation, and one whole history that is typical of it.
+
+    Attributes:
+        bands: As `to_frame` gives them.
+        founding: By `source`, its share of the founders: `median`, `lower`, `upper` and `mean`.
+        typical: The parameters of the posterior's most central draw, which `to_demes` exports.
+    """
+
+    bands: pd.DataFrame
+    founding: pd.DataFrame
+    typical: dict[str, float]
+    _typical_history: History
+    _names: tuple[str, ...]
+    _divergences: Values  # the Fst of each pair of sources
+
+    def to_frame(self) -> pd.DataFrame:
+        """Columns `quantity`, `source`, `generation`, `median`, `lower`, `upper` (95%) and `mean`.
+
+        The quantity "contribution" is the share of parents from a source or from the population itself, and
+        "ancestry" is the expected share of the genome from a source. Generation 0 is the founding.
+
+        If the founding's date is estimated, `ago`, the generations before the sample, stands for `generation`. Each
+        row is then of the draws in which the population existed, whose share of the posterior is `founded`.
+        Contributions are those after the founding, which is in `founding`.
+        """
+        return self.bands.copy()
+
+    def to_demes(self, *, source_size: float = 10_000, split: float | None = None) -> demes.Graph:
+        """The `typical` history, as a graph that msprime can run. Sexes and mating have no place in it.
+
+        Args:
+            source_size: That of each source and of their ancestors, which were not estimated.
+            split: When the sources all parted; by default, in a tree that gives the observed Fst, or else 0.1.
+        """
+        return import_extra("demes", "A demes graph").Graph.fromdict(self._as_demes(source_size, split))
+
+    def write_demes(self, path: PathLike, *, source_size: float = 10_000, split: float | None = None) -> None:
+        """The same as a file, in the JSON form of YAML."""
+        write_text(path, json.dumps(self._as_demes(source_size, split), indent=2, ensure_ascii=False) + "\n")
+
+    def _as_demes(self, source_size: float, split: float | None) -> dict[str, Any]:
+        # Two lineages take 2N generations to meet within a source, and T more between two: so Fst = T / (T + 2N).
+        splits = np.rint(2 * source_size * self._divergences / (1 - self._divergences))
+        splits = splits.clip(len(self._typical_history.sizes) + 1) if split is None else np.full(len(splits), split)
+        graph = as_demes(self._typical_history, self._names, source_size=source_size, splits=splits)
+        return {"description": "One typical draw from the posterior", "metadata": self.typical} | graph
+
+    def plot(self) -> Figure:
+        return plots.populations.history(self.bands, self.founding)
+
+    def __repr__(self) -> str:
+        medians = self.bands.pivot_table("median", self.bands.columns[2], ["quantity", "source"], sort=False)
+        founders = ", ".join(f"{source} {share:.3f}" for source, share in self.founding["median"].items())
+        return f"Posterior medians. Founders: {founders}. By generation:\n{medians.to_string(float_format='%.3f')}"
+
+
+def infer_history(table: ReferenceTable, posterior: Posterior) -> InferredHistory:
+    """Turn each of the posterior's samples into a history, and summarise those by generation."""
+    scenario, samples = table.scenario(posterior.scenario), posterior.samples
+    weights, names = posterior.weights.to_numpy()[:, 0], tuple(table.origin.data.people)
+    if scenario.mating or posterior.method == "forest":
+        samples, weights = joint_draws(table, posterior, _POPULATIONS), np.ones(_POPULATIONS)
+    histories = scenario.histories(samples)
+    ancestry = histories.ancestry()
+    if scenario.mating:  # some have more children than others, so ancestry is not conserved
+        tracts = table.origin.data.tracts
+        crossovers = Crossovers(tracts.centimorgans, table.origin.seed) if tracts else None
+        ancestry[:] = [mean_ancestry(histories[row], crossovers, row) for row in range(_POPULATIONS)]
+    own = 1 - histories.contributions.sum(axis=2, keepdims=True)
+    contributions = np.concatenate([histories.contributions, own.clip(0)], axis=2)
+
+    def summary(shares: Values, counted: NDArray[np.bool_]) -> pd.DataFrame:
+        """Of (draws, groups) shares, by group."""
+        levels = quantiles(shares[counted], weights[counted], quantile_levels(), posterior.method)
+        mean = np.average(shares[counted], axis=0, weights=weights[counted])
+        index = pd.Index(names[: shares.shape[1]], name="source")
+        return pd.DataFrame(dict(zip(QUANTILE_NAMES, levels, strict=True)) | {"mean": mean}, index)
+
+    longest, is_dated = scenario.calendar.longest, "generations" in posterior.samples
+    dates, rows = np.rint(scenario.completed(samples)["generations"]).astype(int), []
+    for quantity, shares in {"contribution": contributions, "ancestry": ancestry}.items():
+        for generation, ago in enumerate(range(longest, -1, -1)):
+            exists = dates > ago if is_dated and quantity == "contribution" else dates >= ago
+            if (founded := np.average(exists, weights=weights)) >= _LEAST_FOUNDED:
+                clock = {"ago": ago} if is_dated else {"generation": generation}
+                rows.append(summary(shares[:, generation], exists).assign(quantity=quantity, founded=founded, **clock))
+    columns = ["quantity", "source", *clock, *QUANTILE_NAMES, "mean", *["founded"] * is_dated]
+    bands = pd.concat(rows).reset_index()[columns]
+    order = np.lexsort((pd.factorize(bands["source"])[0], pd.factorize(bands["quantity"])[0]))
+
+    central = _most_central(np.column_stack([samples, ancestry[:, -1]]), weights)
+    since_founding = slice(longest - dates[central], None)
+    return InferredHistory(
+        bands.iloc[order].reset_index(drop=True),
+        summary(histories.contributions[:, 0], np.ones(len(dates), bool)),
+        {name: float(value) for name, value in samples.iloc[central].items()},
+        History(histories.sizes[central, since_founding], histories.contributions[central, since_founding]),
+        names,
+        _divergences(table.origin.observed, len(names) - 1),
+    )
+
+
+def _most_central(draws: Values, weights: Values) -> int:
+    """The row whose values lie nearest to the columns' medians, as measured in quantiles."""
+    distances = np.zeros(len(draws))
+    for column in draws.T:
+        ranks = np.unique(column, return_inverse=True)[1]
+        shares = np.bincount(ranks, weights) / weights.sum()
+        distances += (shares.cumsum() - shares / 2 - 0.5)[ranks] ** 2
+    return int(np.where(weights > 0, distances, np.inf).argmin())
+
+
+def _divergences(observed: Mapping[str, float | None], sources: int) -> Values:
+    found = [observed.get(f"Fst.s{one}.s{other}") for one, other in combinations(range(1, sources + 1), 2)]
+    return np.clip([_USUAL_FST if fst is None else fst for fst in found], 0, _HIGHEST_FST)

@@ -1,0 +1,1 @@
+"""Reads users' files as programs and people write them, and writes results without losing any."""

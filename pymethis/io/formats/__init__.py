@@ -1,0 +1,1 @@
+"""Readers of genotype files. Each gives blocks of sites and calls."""

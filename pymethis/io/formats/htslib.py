@@ -1,0 +1,164 @@
+"""BCF, through htslib. It gives what vcf.py gives of the same records as text."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import batched
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymethis.errors import PymethisError
+from pymethis.io.formats.calls import (
+    FILTERED,
+    METHIS_LENGTHS,
+    MISSING,
+    NO_READS,
+    NOT_DIPLOID,
+    Calls,
+    Counts,
+    GenotypeFile,
+    KeyPairs,
+    Pairs,
+    Sites,
+    as_sites,
+    block_length,
+)
+from pymethis.io.formats.vcf import declared_contigs, has_read_counts, refuse_cut_bgzf
+
+type _Extract = Callable[[Any, int], Any]  # from a record and its number of samples
+
+_END_OF_VECTOR = -(2**31) + 1  # htslib pads a sample that has fewer values than others with it
+
+
+class HtslibFile(GenotypeFile):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            import cyvcf2
+        except ImportError:
+            raise PymethisError(
+                f"{path} is BCF, which needs cyvcf2, and that has no build for this Python. Convert it with "
+                "`bcftools view -Oz -o NAME.vcf.gz NAME.bcf`, or install pymethis under Python 3.14."
+            ) from None
+        self._library = cyvcf2
+        cyvcf2.cyvcf2.set_htslib_log_level(0)  # it would warn of every contig that the header leaves out
+        refuse_cut_bgzf(path)
+        vcf = self._open()
+        self.header: str = vcf.raw_header
+        self.samples = [name.strip() for name in vcf.samples]
+        self.declared_chromosomes, self.has_depths = declared_contigs(self.header), has_read_counts(self.header, ())
+        first = next(self._records(vcf, lambda record, _: None), None) if self.samples else None
+        if first and METHIS_LENGTHS in first[0][3]:
+            self.markers = "microsatellites"
+
+    def _open(self) -> Any:
+        try:
+            return self._library.VCF(str(self._path.absolute()))
+        except Exception:  # cyvcf2 raises the base class
+            raise PymethisError(f"Cannot read {self._path} as BCF. Copy it, or make it again.") from None
+
+    def blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
+        for sites, calls, columns in self._batches(people, _diploid_calls):
+            alleles = np.stack(calls)
+            yield sites, np.array([alleles[:, :, 0], alleles[:, :, 1]]).take(columns, axis=2)
+
+    def count_blocks(self, people: Sequence[int], pairs: KeyPairs = ()) -> Iterator[tuple[Sites, Counts, Pairs | None]]:
+        def extract(record: Any, count: int) -> tuple[Calls, Pairs | None]:
+            calls = _calls(record, count)
+            calls[_reasons_to_blank(record, calls) < 0] = MISSING
+            return calls, _pair(record, count, pairs) if pairs else None
+
+        for sites, parts, columns in self._batches(people, extract):
+            calls, values = zip(*parts, strict=True)
+            width = max(some.shape[1] for some in calls)
+            alleles = np.full((len(sites), len(calls[0]), width - 1), MISSING, np.int16)
+            for row, some in zip(alleles, calls, strict=True):
+                row[:, : some.shape[1] - 1] = some[:, :-1]
+            alleles = np.moveaxis(alleles.take(columns, axis=1), 2, 0)
+            copies = [sum((copy == allele).view(np.uint8) for copy in alleles) for allele in range(2)]
+            found = np.stack(values).take(columns, axis=1) if pairs else None
+            yield sites, np.stack(copies, axis=2, dtype=np.uint16), found
+
+    def _batches(self, people: Sequence[int], extract: _Extract) -> Iterator[tuple[Sites, Sequence[Any], list[int]]]:
+        """Sites, what `extract` gives for each, and these people's columns in that. htslib skips others if it can."""
+        vcf = self._open()
+        written = vcf.samples
+        names = [written[person] for person in people]
+        if not any("," in name or name.startswith(("^", "-")) for name in names):  # htslib's list syntax
+            vcf.set_samples(names)
+        column_of = {name: column for column, name in enumerate(vcf.samples)}
+        records, columns = self._records(vcf, extract), [column_of[name] for name in names]
+        for block in batched(records, block_length(len(column_of)), strict=False):
+            sites, extracted = zip(*block, strict=True)
+            yield as_sites(*zip(*sites, strict=True)), extracted, columns
+
+    def _records(self, vcf: Any, extract: _Extract) -> Iterator[tuple[tuple[Any, ...], Any]]:
+        place, people = "the first record", len(vcf.samples)
+        while True:
+            try:
+                record = next(vcf, None)
+                if record is None:
+                    return
+                # htslib can hand back a blank or cut line as a record, and asking for its alleles then crashes.
+                if not (record.FORMAT and record.CHROM):
+                    raise ValueError("a record without genotypes")
+                alleles = ",".join((record.REF, *(record.ALT or ".")))
+                site = record.CHROM, record.POS, record.ID or ".", alleles, not record.FILTER
+                calls = extract(record, people)
+            except Exception:
+                raise PymethisError(
+                    f"{self._path}: cannot read {place}. The file is cut short or damaged there. Make it again."
+                ) from None
+            place = f"the record after {site[0]}:{site[1]}"
+            yield site, calls
+
+
+def _calls(record: Any, people: int) -> NDArray[np.int16]:
+    """Each person's alleles, and then whether they are phased."""
+    return record.genotype.array() if "GT" in record.FORMAT else np.full((people, 3), MISSING, np.int16)
+
+
+def _numbers(record: Any, key: str, people: int) -> NDArray[Any]:
+    """(people, values), negative or NaN where there is none."""
+    values = record.format(key) if key in record.FORMAT else None
+    return np.full((people, 1), MISSING) if values is None or values.dtype.kind not in "if" else values
+
+
+def _reasons_to_blank(record: Any, calls: Calls) -> Calls:
+    """For each person FILTERED, NO_READS or 0."""
+    people, keys = len(calls), record.FORMAT
+    reasons = np.zeros(people, np.int16)
+    if "GQ" in keys and ((quality := _numbers(record, "GQ", people)[:, 0]) < 2).any():
+        alleles, likelihoods = calls[:, :-1], _numbers(record, "PL", people)[:, :2]
+        is_unphased = (calls[:, -1] == 0) | ((alleles != NOT_DIPLOID).sum(axis=1) == 1)
+        is_reference = ((alleles == 0) | (alleles == NOT_DIPLOID)).all(axis=1) & is_unphased
+        has_reads = (np.hstack([_numbers(record, key, people) for key in ("DP", "AD")]) > 0).any(axis=1)
+        is_tied = (likelihoods == 0).sum(axis=1) == 2
+        reasons[is_reference & (quality >= 0) & (quality < 2) & (is_tied | ~has_reads)] = NO_READS
+    if "FT" in keys:
+        reasons[~np.isin(record.format("FT"), ("PASS", ".", ""))] = FILTERED
+    return reasons
+
+
+def _pair(record: Any, people: int, pairs: KeyPairs) -> Pairs:
+    keys = next((pair for pair in pairs if {"", *record.FORMAT}.issuperset(pair)), ("", ""))
+    values = _numbers(record, keys[0], people)
+    if keys[1]:
+        values = np.column_stack([values[:, 0], _numbers(record, keys[1], people)[:, 0].clip(0)])
+    elif values.shape[1] < 2:
+        return np.full((people, 2), MISSING, np.int16)
+    is_absent = (values[:, :1] < 0) | (values[:, 1:2] == _END_OF_VECTOR)
+    return np.where(is_absent, MISSING, values[:, :2].clip(0, 2**15 - 1)).astype(np.int16)
+
+
+def _diploid_calls(record: Any, people: int) -> Calls:
+    """Two alleles a person, and a spare column."""
+    diploid = calls = _calls(record, people)
+    reasons = _reasons_to_blank(record, calls) * (calls[:, 0] >= 0)
+    if calls.shape[1] != 3:
+        diploid = calls[:, [0, 1, 1]]
+        diploid[(calls[:, :-1] != NOT_DIPLOID).sum(axis=1) != 2, 1] = NOT_DIPLOID
+    if reasons.any():
+        diploid[reasons < 0, 0], diploid[reasons < 0, 1] = MISSING, reasons[reasons < 0]
+    return diploid

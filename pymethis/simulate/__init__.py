@@ -1,1 +1,0 @@
-"""From a history to a pedigree, a sample and a row of a reference table."""

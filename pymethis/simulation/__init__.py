@@ -1,0 +1,1 @@
+"""Simulates reference tables and single samples, on threads or on a cluster."""

@@ -1,0 +1,70 @@
+"""Runs a job's rows on a Dask cluster."""
+
+import threading
+import warnings
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack
+from itertools import islice
+from typing import Any
+
+from pymethis.errors import PymethisError, import_extra
+from pymethis.model.scenario import Scenario
+from pymethis.progress import say
+from pymethis.simulation.simulator import Job, Rows, Simulator, split
+from pymethis.tables.store import Batch
+from pymethis.version import __version__
+
+_SECONDS_PER_TASK = 1.0
+_MOST_TASKS_IN_FLIGHT = 10_000
+_SECONDS_TO_CONNECT = 10
+
+
+class _Bench:
+    """A job on a worker. Only the job travels; each worker makes its simulator when it first needs it."""
+
+    def __init__(self, job: Job, version: str) -> None:
+        self._job, self._version = job, version
+        self._lock = threading.Lock()
+        self._simulator: Simulator | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Bench, (self._job, self._version)
+
+    def simulate(self, scenario: Scenario, rows: Rows) -> list[Batch]:
+        if self._version != __version__:
+            raise PymethisError(f"A worker has pymethis {__version__}, not {self._version}. Install the same on all.")
+        with self._lock:
+            self._simulator = simulator = self._simulator or Simulator(self._job, workers=1)
+        return list(simulator.simulate(scenario, rows))
+
+
+def simulate_on_cluster(job: Job, wanted: Sequence[tuple[Scenario, Rows]], scheduler: Any) -> Generator[Batch]:
+    """`scheduler` is a Dask client, or the address of a scheduler. Dask repeats the tasks of a worker that dies."""
+    distributed = import_extra("distributed", "Running on a cluster")
+    with ExitStack() as stack:
+        client = scheduler
+        if isinstance(scheduler, str):
+            try:
+                client = stack.enter_context(
+                    distributed.Client(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+                )
+            except (OSError, ValueError) as error:
+                raise PymethisError(
+                    f"Cannot reach a Dask scheduler at {scheduler}: {error}. Check the address."
+                ) from None
+        if not client.nthreads():
+            say("The cluster has no workers yet. Waiting for some.")
+        # As a task, unlike scattered data, the job can be made again if the workers that hold it die.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            bench = client.submit(_Bench, job, __version__, pure=False)
+        futures = (
+            client.submit(_Bench.simulate, bench, scenario, some, pure=False)
+            for scenario, rows in wanted
+            for some in split(rows, _SECONDS_PER_TASK / job.seconds_per_row(scenario))
+        )
+        pending = distributed.as_completed(islice(futures, _MOST_TASKS_IN_FLIGHT), loop=client.loop)
+        stack.callback(pending.clear)
+        for future in pending:
+            yield from future.result()
+            pending.update(list(islice(futures, 1)))

@@ -1,0 +1,153 @@
+"""One simulated dataset, with the truth behind it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pymethis.arrays import Words
+from pymethis.errors import PymethisError
+from pymethis.evidence.cohort import Data, as_evidence
+from pymethis.evidence.genotypes.dataset import Dataset, nameless_sites
+from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
+from pymethis.evidence.genotypes.sources.reservoir import Reservoir
+from pymethis.evidence.genotypes.vcf_writing import write_vcf
+from pymethis.evidence.losses import Losses
+from pymethis.evidence.tracts.tract_data import TractDesign
+from pymethis.evidence.tracts.tracts import Tracts
+from pymethis.io.files import PathLike, write_tsv
+from pymethis.io.genetic_map import Chromosomes, chromosome_lengths, sex_system_of
+from pymethis.io.outputs import job_outputs
+from pymethis.model.history import History
+from pymethis.model.scenario import Scenario
+from pymethis.simulation.jobs import check_population
+from pymethis.simulation.reference import prepare_job, prepare_scenarios
+from pymethis.simulation.simulator import Job, Simulator
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SimulatedDataset(Dataset):
+    """A dataset whose `people` also have their true ancestry, in a column `ancestry.SOURCE` for each source.
+
+    Attributes:
+        parameters: The values drawn from the priors.
+        history: The sizes and contributions that they imply.
+    """
+
+    parameters: dict[str, float]
+    history: History
+    _job: Job
+    _words: Words
+    _design: tuple[str, str] = ("", "")
+
+    def design_fingerprint(self) -> str:
+        """That of the data that it was made to resemble, so that their table accepts it."""
+        own, modelled = self._design
+        return modelled if self.fingerprint() == own else super().design_fingerprint()
+
+    def locus_ancestry(self) -> NDArray[np.int8]:
+        """(sources, people, loci): how many of a genotype's two alleles came from each source; -1 if it is missing."""
+        if self.fingerprint() != self._design[0]:
+            raise PymethisError("The ancestry of each locus is known only for a simulated dataset that is still whole.")
+        still = replace(
+            self.history, mutation={**self.history.mutation, "rate": np.zeros(()), "indel_rate": np.zeros(())}
+        )
+        copies = []
+        assert self._job.reservoir is not None
+        for source in range(len(self.sources)):
+            job = replace(self._job, reservoir=self._job.reservoir.painted(source))
+            sample = Simulator(job, None).sample(still, self._words)[1]
+            assert sample is not None
+            copies.append(sample.dosages() if isinstance(sample, SnpSample) else sample.lengths.sum(axis=2).clip(-1))
+        return np.array(copies, np.int8)
+
+    def write(self, directory: PathLike, *, overwrite: bool = False) -> None:
+        """Save genotypes.vcf.gz and populations.tsv, with each genotype's and person's ancestry, and parameters.tsv."""
+        names = ("genotypes.vcf.gz", "populations.tsv", "parameters.tsv")
+        job = {"command": "sample", "genotypes": self.fingerprint(), "parameters": self.parameters}
+        with job_outputs(directory, names, job, overwrite=overwrite) as outputs:
+            genotypes, populations, parameters = map(outputs.path, names)
+            ancestry = dict(zip(self.sources, self.locus_ancestry(), strict=True))
+            write_vcf(genotypes, self.sample, self.people["name"], self.sites, ancestry=ancestry)
+            write_tsv(populations, self.people.drop(columns="group").rename(columns={"name": "sample"}))
+            write_tsv(parameters, pd.DataFrame([self.parameters]))
+
+
+def simulate_dataset(
+    scenario: Scenario,
+    *,
+    like: Data,
+    seed: int,
+    row: int = 0,
+    reservoir: Reservoir | None = None,
+    like_methis: bool = False,
+) -> SimulatedDataset:
+    """The sample behind one row of the table that `simulate` makes from the same arguments."""
+    if row < 0:
+        raise PymethisError(f"Rows are numbered from 0, so there is no row {row}.")
+    evidence = as_evidence(like)
+    if evidence.genotypes is None:
+        raise PymethisError("This makes genotypes, and the data are tracts alone. Use `simulate_tracts`.")
+    like = evidence.genotypes
+    (scenario,) = prepare_scenarios(scenario, evidence, 1, like_methis)
+    job, _ = prepare_job(evidence, reservoir, seed, like_methis)
+    parameters = scenario.draw([row], seed=seed)
+    history, words = scenario.histories(parameters)[0], job.words(scenario.name, rows=np.array([row]))[0]
+    pedigree, sample, _ = Simulator(job, None).sample(history, words)
+    assert sample is not None
+    if not isinstance(sample, SnpSample):
+        sample.lengths.sort()
+
+    groups, sources = np.repeat(list(like.groups), sample.sizes), len(like.sources)
+    people = pd.DataFrame({"population": groups, "group": groups})
+    people.insert(0, "name", people["group"] + "_" + people.groupby("group").cumcount().astype(str))
+    if "male" in like.people:
+        people["male"] = like.people["male"]
+    shares = np.vstack([np.eye(sources).repeat(sample.sizes[:-1], axis=0), pedigree.ancestry(sources)])
+    people[[f"ancestry.{source}" for source in like.sources]] = shares
+    data = SimulatedDataset(
+        sample,
+        {group: (group,) for group in like.groups},
+        people,
+        like.sites if reservoir is None or job.is_linked else nameless_sites(sample.loci),
+        f"{scenario.name}, simulation {row}",
+        Losses(),
+        is_mapped=like.is_mapped,
+        source_drift=like.source_drift,
+        parameters={name: float(values[0]) for name, values in parameters.items()},
+        history=history,
+        _job=job,
+        _words=words,
+    )
+    return replace(data, _design=(data.fingerprint(), like.design_fingerprint()))
+
+
+def simulate_tracts(
+    scenario: Scenario, *, people: int, chromosomes: Chromosomes = "human", males: int = 0, seed: int, row: int = 0
+) -> Tracts:
+    """The tracts of one sample, under the history `scenario.draw([row], seed=seed)`.
+
+    Args:
+        scenario: The priors, or a fixed history.
+        people: How many are sampled.
+        chromosomes: "human", a genetic map, or each chromosome's length in cM. One called X or Z is sex-linked.
+        males: How many of the people, the last, are male.
+        seed: With `row`, picks the history, the pedigree and the crossovers.
+        row: The number of the draw.
+    """
+    if not 0 <= males <= people or row < 0:
+        raise PymethisError(f"males must be from 0 to the {people} people, and row at least 0.")
+    if scenario.founding == "observed":
+        raise PymethisError(
+            f"Scenario {scenario.name} takes its founding from data, and there are none. Give `founding`."
+        )
+    lengths, system = chromosome_lengths(chromosomes), sex_system_of(chromosomes)
+    has_one_copy = (np.arange(people) >= people - males) ^ (system == "ZW")
+    design = TractDesign(scenario.sources, lengths, has_one_copy, 0, "genome", None, system)
+    check_population(scenario, people, like_methis=False, centimorgans=sum(lengths.values()))
+    job = Job(None, None, seed, False, design)
+    history = scenario.histories(scenario.draw([row], seed=seed))[0]
+    tracts = Simulator(job, 1).sample(history, job.words(scenario.name, rows=np.array([row]))[0]).tracts
+    assert tracts is not None
+    return replace(tracts, sex_system=system)

@@ -1,1 +1,0 @@
-"""What the sources are made of: allele frequencies or haplotypes, from the data or from elsewhere."""

@@ -1,1 +1,0 @@
-"""Summary statistics of a sample, whether observed or simulated."""
