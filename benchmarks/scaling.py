@@ -13,9 +13,9 @@ import numpy as np
 from paper_design import LOCI, paper_data
 
 import pymethis as pm
-from pymethis.evidence.cohort import as_evidence
+from pymethis.evidence.cohort import as_cohort
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
-from pymethis.simulation.reference import prepare_job, prepare_scenarios
+from pymethis.simulation.jobs import prepare_job, prepare_scenarios
 from pymethis.simulation.simulator import Simulator
 
 ROUNDS, SECONDS = 5, 1.0
@@ -23,18 +23,18 @@ ROUNDS, SECONDS = 5, 1.0
 
 def timer(data: pm.Dataset, reservoir: pm.Reservoir | None = None, **design: int):
     """A function that gives the seconds a simulation, over the nine scenarios."""
-    scenarios = prepare_scenarios(pm.catalog("fortes-lima-2021", **design), as_evidence(data), 1, False)
-    job = prepare_job(as_evidence(data), reservoir, 1, False)[0]
+    scenarios = prepare_scenarios(pm.catalog("fortes-lima-2021", **design), as_cohort(data), 1, False)
+    job = prepare_job(as_cohort(data), 1, reservoir=reservoir)
     simulator = Simulator(job, 1)
     rows = np.arange(max(int(SECONDS / 9 / job.seconds_per_row(scenarios[0])), 1))
     histories = [scenario.histories(scenario.draw(rows, seed=1)) for scenario in scenarios]
-    words = job.words(rows=rows)
+    states = job.random_states(rows=rows)
 
     def seconds() -> float:
         start = time.process_time()
         for drawn in histories:
             for row in rows:
-                simulator.statistics(drawn[row], words[row])
+                simulator.summarize(simulator.sample(drawn[row], states[row])[1])
         return (time.process_time() - start) / (9 * len(rows))
 
     return seconds

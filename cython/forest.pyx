@@ -172,7 +172,7 @@ cdef class Grower:
         return left
 
 
-cdef class Classifier(Grower):
+cdef class TreeClassifier(Grower):
     """Splits by Gini decrease, and adds up `votes`, the targets' leaves' class shares and each feature's decrease.
 
     The last two are in units of 2^-24: whole numbers sum to the same in any order, so on any number of threads.
@@ -305,7 +305,7 @@ cdef class Classifier(Grower):
                     self.share_view[row - self.rows, label] += <int64_t>self.in_node[label] * FIXED_POINT // size
 
 
-cdef class Regressor(Grower):
+cdef class TreeRegressor(Grower):
     """Splits by variance reduction, and tells which rows share each rider's leaf."""
 
     cdef const double[::1] responses

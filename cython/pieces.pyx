@@ -1,4 +1,4 @@
-"""Follows a sample's chromosomes back through a pedigree, to their sources. See pymethis/evidence/tracts/tract_inheritance.py."""
+"""Follows a sample's chromosomes back through a pedigree, to their sources. See pymethis/pedigree/descent.py."""
 
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t
 from libc.stdlib cimport free, realloc

@@ -70,7 +70,8 @@ cdef struct Keys:
 
 
 cdef struct Row:
-    # Each person's two alleles, or copies of the first two if `counting`; then their pair of values, `plane` apart.
+    # Each person's two alleles; if `counting`, their copies of the first two; then their pair of values. Each is
+    # `plane` after the one before.
     int16_t* values
     int64_t plane
     bint counting
@@ -101,9 +102,11 @@ cdef bint read_plain(const uint8_t* at, int samples, const int32_t* columns, int
     for i in range(0 if odd else people):
         one, other = ALLELES[at[4 * columns[i] + 1]], ALLELES[at[4 * columns[i] + 3]]
         unreadable |= (one == UNREADABLE) | (other == UNREADABLE)
-        if row.counting:
-            one, other = (one == 0) + (other == 0), (one == 1) + (other == 1)
         row.values[i], row.values[i + row.plane] = one, other
+    for i in range(people if row.counting else 0):
+        one, other = row.values[i], row.values[i + row.plane]
+        row.values[i + 2 * row.plane] = (one == 0) + (other == 0)
+        row.values[i + 3 * row.plane] = (one == 1) + (other == 1)
     return not (odd or unreadable)
 
 
@@ -121,8 +124,9 @@ cdef bint read_call(const uint8_t* at, const uint8_t* end, int person, Row row) 
             return False
         at, ploidy, zeros, ones = stop, ploidy + 1, zeros + (allele == 0), ones + (allele == 1)
         first, second = allele if ploidy == 1 else first, allele if ploidy == 2 else NOT_DIPLOID
-    row.values[person] = min(zeros, LARGEST) if row.counting else first
-    row.values[person + row.plane] = min(ones, LARGEST) if row.counting else second
+    row.values[person], row.values[person + row.plane] = first, second
+    if row.counting:
+        row.values[person + 2 * row.plane], row.values[person + 3 * row.plane] = min(zeros, LARGEST), min(ones, LARGEST)
     return True
 
 
@@ -167,8 +171,8 @@ cdef bint read_pair(const uint8_t* at, const uint8_t* end, Keys keys, int person
         stop = read_whole(stop + 1, end, &second)
     else:
         first = MISSING
-    row.values[person + 2 * row.plane] = min(first, LARGEST)
-    row.values[person + 3 * row.plane] = MISSING if first < 0 else min(max(second, 0), LARGEST)
+    row.values[person + 4 * row.plane] = min(first, LARGEST)
+    row.values[person + 5 * row.plane] = MISSING if first < 0 else min(max(second, 0), LARGEST)
     return is_whole and (stop == end or stop[0] == b',' or stop[0] == b':')
 
 
@@ -176,8 +180,9 @@ def parse_records(bytes text, int samples, const int32_t[::1] columns, bint coun
     """Returns (positions, whether each passed its filters, texts and their offsets, values).
 
     Each record has three texts: its chromosome, its name, and its alleles between commas. `values` is (2, records,
-    people), for the samples numbered in `columns`. `pairs` has up to four pairs of FORMAT keys, of which the second
-    may be empty; the first pair that a record has adds two more planes of values.
+    people) alleles, for the samples numbered in `columns`. `counting` adds two planes: the copies of the first two
+    alleles. `pairs` needs that, and has up to four pairs of FORMAT keys, of which the second may be empty; the first
+    pair that a record has adds two more planes of values.
     """
     cdef int people = columns.shape[0], person, number, pair_count = min(len(pairs), 4)
     cdef const char* pair_keys[4][2]
@@ -188,7 +193,7 @@ def parse_records(bytes text, int samples, const int32_t[::1] columns, bint coun
     cdef int64_t most = len(text) // (samples + FIXED_CELLS - 1) + 1, line = -1, rows = 0, filled = 0
     arrays = (
         np.empty(most, np.int64), np.empty(most, np.uint8), np.empty(len(text) + 1, np.uint8),
-        np.zeros(3 * most + 1, np.int64), np.empty((4 if pairs else 2, most, people), np.int16),
+        np.zeros(3 * most + 1, np.int64), np.empty((6 if pairs else 4 if counting else 2, most, people), np.int16),
     )
     cdef int64_t[::1] positions = arrays[0], offsets = arrays[3]
     cdef uint8_t[::1] passed = arrays[1], texts = arrays[2]
@@ -219,7 +224,7 @@ def parse_records(bytes text, int samples, const int32_t[::1] columns, bint coun
             keys = find_keys(base + tabs[8] + 1, at, pair_keys, pair_count)
             is_short = not keys.gt and end - at == 4 * samples and tabs[FIXED_CELLS] - tabs[8] == 3
             if is_short and read_plain(at, samples, &columns[0], people, row):
-                for number in range(2, 4 if pair_count else 2):
+                for number in range(4, 6 if pair_count else 4):
                     memset(row.values + number * row.plane, MISSING, 2 * people)
             else:
                 for number in range(FIXED_CELLS, FIXED_CELLS + samples):
@@ -236,8 +241,8 @@ def parse_records(bytes text, int samples, const int32_t[::1] columns, bint coun
                         fault = GENOTYPE
                     reason = reason_to_blank(at, end, keys) if keys.gq >= 0 or keys.ft >= 0 else 0
                     if reason and counting:
-                        row.values[person] = row.values[person + row.plane] = 0
-                    elif reason and row.values[person] >= 0:
+                        row.values[person + 2 * row.plane] = row.values[person + 3 * row.plane] = 0
+                    if reason and row.values[person] >= 0:
                         row.values[person], row.values[person + row.plane] = MISSING, reason
             end = base + tabs[2]
             if read_whole(base + tabs[1] + 1, end, &positions[rows]) != end or positions[rows] < 0:

@@ -4,13 +4,19 @@ from .analysis import simulate_study as simulate_study
 from .compat.methis.gathering import read_methis as read_methis
 from .compat.methis.params import methis_params as methis_params
 from .compat.methis.simulating import methis_simulate as methis_simulate
+from .dating_analysis import date as date
+from .dating_analysis import write_dating as write_dating
 from .errors import PymethisError as PymethisError
 from .errors import PymethisWarning as PymethisWarning
+from .evidence.cohort import Cohort as Cohort
+from .evidence.cohort import Evidence as Evidence
 from .evidence.cohort import summarize as summarize
 from .evidence.genotypes.dataset import Dataset as Dataset
+from .evidence.genotypes.microsatellites.microsatellite_sample import MicrosatelliteSample as MicrosatelliteSample
 from .evidence.genotypes.planned import planned_data as planned_data
 from .evidence.genotypes.reading import read_genotypes as read_genotypes
 from .evidence.genotypes.screening import screen as screen
+from .evidence.genotypes.snps.snp_sample import SnpSample as SnpSample
 from .evidence.genotypes.sources.reservoir import Reservoir as Reservoir
 from .evidence.genotypes.sources.reservoir_reading import read_reservoir as read_reservoir
 from .evidence.reads.allele_counts import AlleleCounts as AlleleCounts
@@ -23,6 +29,7 @@ from .evidence.tracts.profiles import tract_profile as tract_profile
 from .evidence.tracts.tract_data import TractData as TractData
 from .evidence.tracts.tract_reading import read_tracts as read_tracts
 from .evidence.tracts.tracts import Tracts as Tracts
+from .evidence.user_statistics import Sample as Sample
 from .examples.writing import write_example as write_example
 from .hmm.dating import Dating as Dating
 from .hmm.dating import date_pulses as date_pulses
@@ -41,6 +48,7 @@ from .inference.cross_validation import Comparison as Comparison
 from .inference.cross_validation import CrossValidation as CrossValidation
 from .inference.cross_validation import compare as compare
 from .inference.cross_validation import cross_validate as cross_validate
+from .inference.estimator import Simulations as Simulations
 from .inference.posterior import Posterior as Posterior
 from .inference.posterior import estimate as estimate
 from .inference.probabilities import Probabilities as Probabilities
@@ -66,11 +74,13 @@ from .model.contributions import GivenShares as GivenShares
 from .model.contributions import Increasing as Increasing
 from .model.contributions import Pulse as Pulse
 from .model.contributions import Pulses as Pulses
+from .model.history import History as History
 from .model.mating import Mating as Mating
 from .model.mutation import Mutation as Mutation
 from .model.priors import Fixed as Fixed
 from .model.priors import Integer as Integer
 from .model.priors import LogUniform as LogUniform
+from .model.priors import Parameter as Parameter
 from .model.priors import Uniform as Uniform
 from .model.scenario import Scenario as Scenario
 from .model.second_pulse import SecondPulse as SecondPulse
@@ -80,7 +90,6 @@ from .model.sizes import GivenSizes as GivenSizes
 from .model.sizes import Step as Step
 from .model.sizes import StepwiseSize as StepwiseSize
 from .progress import set_quiet as set_quiet
-from .report.dating_wording import write_dating as write_dating
 from .report.results import Results as Results
 from .simulation.reference import simulate as simulate
 from .simulation.single_samples import SimulatedDataset as SimulatedDataset
@@ -88,6 +97,7 @@ from .simulation.single_samples import simulate_dataset as simulate_dataset
 from .simulation.single_samples import simulate_tracts as simulate_tracts
 from .study import Study as Study
 from .study import read_study as read_study
+from .tables.declarations import Statistic as Statistic
 from .tables.history_tables import read_history as read_history
 from .tables.shards import merge_tables as merge_tables
 from .tables.table import ReferenceTable as ReferenceTable

@@ -1,4 +1,4 @@
-"""The whole analysis of a study: read, simulate, choose, estimate, validate and report."""
+"""The whole analysis of a study: read, simulate, choose, estimate, validate, date and report."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,30 +6,38 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from pymethis.dating_analysis import with_dates
 from pymethis.errors import PymethisError, collecting_warnings, warn
-from pymethis.evidence.cohort import as_evidence, summarize
-from pymethis.evidence.genotypes.statistics.methis_columns import default_statistics
+from pymethis.evidence.cohort import Cohort
 from pymethis.inference.checks import goodness_of_fit
 from pymethis.inference.choice import choose
 from pymethis.inference.cross_validation import validation_of
-from pymethis.inference.engines import EngineName, describe_engines, resolve_engine
-from pymethis.inference.estimator import Estimator
-from pymethis.inference.methods import Method, accepted_share, fewest_for_regression
+from pymethis.inference.engines import EngineName, resolve_engine
+from pymethis.inference.estimator import Classifier, Method
+from pymethis.inference.methods import settle_classifier, settle_estimator
 from pymethis.inference.posterior import posterior_of
-from pymethis.inference.selection import FEWEST_ROWS, Statistics, resolve_statistics, settle_method
+from pymethis.inference.r.r_process import r_versions
+from pymethis.inference.selection import FEWEST_ROWS, Statistics, resolve_statistics, simulations_of
 from pymethis.inference.trained_networks import train_networks
 from pymethis.interpretation.inferred_history import infer_history
 from pymethis.interpretation.predictive import check_posterior
 from pymethis.interpretation.robustness import misfit_given_ancestry, resampled_statistics
-from pymethis.io.files import PathLike, checksums_of, recording_inputs, write_text, write_tsv
+from pymethis.io.files import (
+    PathLike,
+    checksums_of,
+    is_function_reference,
+    load_function,
+    recording_inputs,
+)
 from pymethis.io.outputs import Outputs, Resumable, job_outputs, winner_table_name
 from pymethis.model.scenario import Scenario
 from pymethis.parallel import worker_count
 from pymethis.progress import say
 from pymethis.report import wording
-from pymethis.report.page import render_report
+from pymethis.report.page import save_results
 from pymethis.report.results import Repetition, Results
-from pymethis.simulation.reference import MAX_ROWS, prepare_job, prepare_scenarios, simulate
+from pymethis.simulation.jobs import MAX_ROWS, prepare_job, prepare_scenarios, provenance_of, with_statistics
+from pymethis.simulation.reference import simulate
 from pymethis.simulation.single_samples import SimulatedDataset, simulate_dataset
 from pymethis.study import Study, as_study
 from pymethis.tables.provenance import Provenance
@@ -59,7 +67,8 @@ def simulate_study(
     parse_shard(shard)
     chosen = study.scenarios if scenarios is None else [study.scenario(name) for name in scenarios]
     simulations = study.settings.simulations if simulations is None else simulations
-    job = _job(study)
+    job = _job(study, study.read_cohort(dating=False))
+    job["statistics"] = study.read_statistics()
     job |= {"workers": workers, "scheduler": scheduler, "shard": shard, "overwrite": overwrite}
     return simulate(chosen, simulations=simulations, out=out, study=study.text, **job)
 
@@ -67,7 +76,7 @@ def simulate_study(
 def sample_study(study: Study | PathLike, *, scenario: str | None = None, row: int = 0) -> SimulatedDataset:
     """The simulated dataset behind one row of a study's table."""
     study = as_study(study)
-    return simulate_dataset(study.scenario(scenario), row=row, **_job(study))
+    return simulate_dataset(study.scenario(scenario), row=row, **_job(study, study.read_cohort(dating=False)))
 
 
 def run(
@@ -81,7 +90,9 @@ def run(
     scheduler: Any = None,
     overwrite: bool = False,
 ) -> Results:
-    """Analyse a study, and write report.html, results.json, history.yaml, dropped.tsv and the Arrow tables.
+    """Analyse a study: choose a scenario, estimate its history and, if the data allow, date pulses.
+
+    It writes report.html, results.json, history.yaml, dropped.tsv, the Arrow tables and, with dates, tracts.bed.
 
     Args:
         study: A study, or its file.
@@ -97,40 +108,80 @@ def run(
     study = as_study(study)
     worker_count(workers)
     with collecting_warnings() as warned:
+        settings = study.settings.inference
         with recording_inputs() as inputs:
-            job = _job(study)
+            cohort = study.read_cohort()
+            job = _job(study, cohort) | {"statistics": study.read_statistics()}
+            estimation = settings.of_estimation()
+            if is_function_reference(settings.method or ""):
+                estimation["method"] = load_function(estimation["method"], study.folder)
         checksums = study.checksums | checksums_of(inputs)
         simulations = study.settings.simulations if simulations is None else simulations
-        winner_rows = study.settings.inference.estimation_simulations or min(_ESTIMATION_FACTOR * simulations, MAX_ROWS)
-        scenarios = _check_job(study, job, simulations, winner_rows)
-        engine = engine or study.settings.inference.engine
-        plan = _plan(study, job, engine, estimation_engine or engine, simulations, winner_rows)
-        names = ["report.html", "results.json", "dropped.tsv"]
-        names += ["history.yaml"] * any(scenario.parameters() for scenario in scenarios)
+        winner_rows = settings.estimation_simulations or min(_ESTIMATION_FACTOR * simulations, MAX_ROWS)
+        scenarios, provenance = _check_job(study, job, simulations, winner_rows)
+        engines = engine or settings.engine, estimation_engine or engine or settings.engine
+        plan = _plan(study, provenance, estimation, engines, simulations, winner_rows)
+        names = ["report.html", "results.json", "dropped.tsv", *["tracts.bed"] * bool(cohort.counts)]
+        names += ["history.yaml"] * (plan.method.is_joint and any(scenario.parameters() for scenario in scenarios))
         with job_outputs(out, names, _identity(job, scenarios), overwrite=overwrite, inputs=checksums) as outputs:
-            _check_saved_winners(study, job, scenarios, outputs, overwrite=overwrite)
+            _check_saved_winners(provenance, outputs, overwrite=overwrite)
             job |= {"study": study.text, "workers": workers, "scheduler": scheduler, "overwrite": overwrite}
-            found = _analyse(study, job, outputs, plan, Repetition(["run", study.path, *plan.flags()], checksums))
+            repetition = Repetition(["run", study.path, *plan.flags()], checksums)
+            found = _dated(Results(cohort, study, settings=plan.options(), repetition=repetition), study, workers)
+            found = replace(found, **_infer_history(study, job, outputs, plan))
             results = replace(found, warnings=(*wording.cautions(found), *warned))
-            write_text(outputs.path("results.json"), results.to_json())
-            write_tsv(outputs.path("dropped.tsv"), results.evidence.losses.listing())
-            if results.history:
-                results.history.write_demes(outputs.path("history.yaml"))
-            write_text(outputs.path("report.html"), render_report(results))
+            save_results(results, outputs)
         warn(*results.warnings)
     return results
+
+
+def _dated(results: Results, study: Study, workers: int | None) -> Results:
+    """With the dates of pulses; or, since the history does not depend on them, with the reason why there are none."""
+    cohort = results.cohort
+    if cohort.counts:
+        try:
+            return with_dates(results, study.settings, workers)
+        except PymethisError as error:
+            cohort = replace(cohort, counts=None, why_undated=str(error))
+    if cohort.why_undated and "dating" in study.settings.model_fields_set:
+        raise PymethisError(f"{study.path} has [dating], but pulses cannot be dated. {cohort.why_undated}")
+    if cohort.why_undated:
+        say(f"Pulses are not dated from local ancestry. {cohort.why_undated}")
+    return replace(results, cohort=cohort)
 
 
 class _Plan(NamedTuple):
     """The methods of a run, and the engines that were settled on for them. `statistics` are the estimation's."""
 
-    classifier: Method
+    classifier: Classifier
     method: Method
     statistics: Statistics
     choice_engine: EngineName
     estimation_engine: EngineName
     simulations: int
     winner_rows: int
+
+    def options(self) -> dict[str, object]:
+        return {
+            "simulations": self.simulations,
+            "engine": self.choice_engine,
+            "estimation_engine": self.estimation_engine,
+        }
+
+    def announce(self) -> dict[str, str]:
+        """Say what will run each step, and return the versions of that software."""
+        steps = (self.classifier, self.choice_engine), (self.method, self.estimation_engine)
+        first, second = (
+            f"R's {method.package}"
+            if engine == "r"
+            else "the built-in engine"
+            if method.package
+            else f"the method {method.name}"
+            for method, engine in steps
+        )
+        say(f"Scenario choice by {first}; estimation and cross-validation by {second}.")
+        used = [method.package for method, engine in steps if method.package and engine == "r"]
+        return {"pymethis": __version__} | {name: r_versions()[name] for name in (["R", *used] if used else [])}
 
     def flags(self) -> list[object]:
         """Those that give this plan whatever else is installed."""
@@ -149,9 +200,8 @@ def _identity(job: dict[str, Any], scenarios: Sequence[Scenario]) -> dict[str, A
     }
 
 
-def _job(study: Study) -> dict[str, Any]:
+def _job(study: Study, data: Cohort) -> dict[str, Any]:
     """The arguments of `simulate` that the study's files give."""
-    data = as_evidence(study.read_data())
     say(repr(data))
     if (reservoir := study.read_reservoir()) is not None:
         say(repr(reservoir))
@@ -163,17 +213,16 @@ def _job(study: Study) -> dict[str, Any]:
     }
 
 
-def _analyse(study: Study, job: dict[str, Any], outputs: Outputs, plan: _Plan, repetition: Repetition) -> Results:
+def _infer_history(study: Study, job: dict[str, Any], outputs: Outputs, plan: _Plan) -> dict[str, Any]:
+    """The fields of `Results` that come from simulations."""
     settings, data, seed, workers = study.settings.inference, job["like"], job["seed"], job["workers"]
     method, engine = plan.method, plan.estimation_engine
-    sentence, r_software = describe_engines((plan.classifier, plan.choice_engine), (method, engine))
-    say(sentence)
+    found: dict[str, Any] = {"software": plan.announce()}
     table = simulate(study.scenarios, simulations=plan.simulations, out=outputs.resumable("reference.arrow"), **job)
     winner = table
-    found: dict[str, Any] = {}
     best = table.scenario(study.scenarios[0].name)
     if len(study.scenarios) > 1:
-        rows = resampled_statistics(data, _RESAMPLES, like_methis=table.like_methis, seed=seed, workers=workers)
+        rows = resampled_statistics(table, data, _RESAMPLES, workers)
         common = {"statistics": settings.statistics, "seed": seed, "workers": workers}
         choices = choose(table, rows, engine=plan.choice_engine, **common, **settings.of_choice())
         found |= {"choice": choices[0], "resampled_votes": choices.all_votes[1:]}
@@ -182,12 +231,12 @@ def _analyse(study: Study, job: dict[str, Any], outputs: Outputs, plan: _Plan, r
         out = outputs.resumable(winner_table_name(best.name))
         winner = simulate(best, simulations=plan.winner_rows, out=out, reuse=table, **job)
         target = target_for(winner, None)
-        estimator = Estimator.prepare(winner, None, target, plan.statistics, method)
-        found["posterior"] = posterior = posterior_of(estimator, target, engine, seed, workers)
-        validations = settings.validations or (1000 if method.method == "deep" else 100)
-        found["validation"] = validation_of(estimator, validations, None, engine, seed, workers)
-        found["history"] = infer_history(winner, posterior)
-        found["predictive"] = check_posterior(winner, posterior, data, reservoir=job["reservoir"], workers=workers)
+        estimator = method.fit(simulations_of(winner, None, target, plan.statistics, seed, workers))
+        found["posterior"] = posterior = posterior_of(estimator, target, engine)
+        found["validation"] = validation_of(estimator, settings.validations or method.usual_validations, None, engine)
+        if method.is_joint:
+            found["history"] = infer_history(winner, posterior)
+            found["predictive"] = check_posterior(winner, posterior, data, reservoir=job["reservoir"], workers=workers)
     found["test_mse"] = {
         name: _test_mse(table, name, settings.statistics, seed, workers)
         for name in table.scenarios
@@ -197,8 +246,7 @@ def _analyse(study: Study, job: dict[str, Any], outputs: Outputs, plan: _Plan, r
     fit = goodness_of_fit(
         winner, scenarios=best.name, statistics=settings.statistics, engine="builtin", seed=seed, workers=workers
     )
-    misfit, software = misfit_given_ancestry(winner, best.name), {"pymethis": __version__} | r_software
-    return Results(study, data, table, best.name, method, fit, misfit, software, repetition, **found)
+    return found | {"table": table, "best": best.name, "fit": fit, "misfit": misfit_given_ancestry(winner, best.name)}
 
 
 def _test_mse(table: ReferenceTable, scenario: str, statistics: Statistics, seed: int, workers: int | None) -> float:
@@ -206,45 +254,47 @@ def _test_mse(table: ReferenceTable, scenario: str, statistics: Statistics, seed
 
 
 def _plan(
-    study: Study, job: dict[str, Any], choice_engine: str, estimation_engine: str, simulations: int, winner_rows: int
+    study: Study,
+    provenance: Provenance,
+    estimation: dict[str, Any],
+    engines: tuple[str, str],
+    simulations: int,
+    winner_rows: int,
 ) -> _Plan:
-    settings, names = study.settings.inference, tuple(summarize(job["like"], like_methis=job["like_methis"]).index)
-    blank, wanted = ReferenceTable(pd.DataFrame(), names, default_statistics(names), {}, None), settings.statistics
+    """`estimation` has the estimator's settings, and `engines` those asked for to choose and to estimate."""
+    settings, blank = study.settings.inference, ReferenceTable.described_by(provenance, pd.DataFrame())
     try:
-        classifier = settle_method(blank, wanted, choice_engine, settings.of_choice(), "forest")[0]
-        method, statistics = settle_method(blank, wanted, estimation_engine, settings.of_estimation(), "neuralnet")
+        classifier = settle_classifier(blank, settings.statistics, engines[0], settings.of_choice())
+        method, statistics = settle_estimator(blank, settings.statistics, engines[1], estimation)
     except PymethisError as error:
         raise PymethisError(f"{study.path}: in [inference], {error}") from None
-    regressors = resolve_statistics(statistics, names, blank.default_statistics) if method.package else []
-    accepted_share(winner_rows, settings.tolerance, fewest_for_regression(len(regressors)))
-    engines = resolve_engine(choice_engine, classifier.package), resolve_engine(estimation_engine, method.package)
-    return _Plan(classifier, method, statistics, *engines, simulations, winner_rows)
+    method.kept_share(winner_rows, len(resolve_statistics(blank, statistics)))
+    settled = resolve_engine(engines[0], classifier.package), resolve_engine(engines[1], method.package)
+    return _Plan(classifier, method, statistics, *settled, simulations, winner_rows)
 
 
-def _check_job(study: Study, job: dict[str, Any], simulations: int, winner_rows: int) -> list[Scenario]:
-    """Raise now what would otherwise be raised after minutes of simulation. Returns the scenarios for these data."""
-    data = job["like"]
+def _check_job(
+    study: Study, arguments: dict[str, Any], simulations: int, winner_rows: int
+) -> tuple[list[Scenario], Provenance]:
+    """Raise now what would otherwise be raised after minutes. Returns the scenarios and provenance for these data."""
+    cohort, like_methis = arguments["like"], arguments["like_methis"]
     if simulations < FEWEST_ROWS:
         raise PymethisError(f"A run needs at least {FEWEST_ROWS} simulations, not {simulations}; thousands are usual.")
-    scenarios = prepare_scenarios(study.scenarios, data, simulations, job["like_methis"])
-    prepare_scenarios(study.scenarios[0], data, winner_rows, job["like_methis"])
-    return scenarios
+    job = prepare_job(cohort, arguments["seed"], reservoir=arguments["reservoir"], like_methis=like_methis)
+    scenarios = prepare_scenarios(study.scenarios, cohort, simulations, like_methis)
+    prepare_scenarios(study.scenarios[0], cohort, winner_rows, like_methis)
+    job, observed = with_statistics(job, cohort, arguments["statistics"])
+    return scenarios, provenance_of(job, cohort, observed, scenarios, study.text)
 
 
-def _check_saved_winners(
-    study: Study, job: dict[str, Any], scenarios: Sequence[Scenario], outputs: Outputs, *, overwrite: bool
-) -> None:
+def _check_saved_winners(provenance: Provenance, outputs: Outputs, *, overwrite: bool) -> None:
     """Refuse now another job's table of a scenario that may win; or with `overwrite`, drop its unfinished ones."""
-    data, seed, like_methis = job["like"], job["seed"], job["like_methis"]
-    names = {winner_table_name(scenario.name) for scenario in scenarios}
+    names = set(map(winner_table_name, provenance.scenarios))
     if overwrite:
         unfinished = [*outputs.folder.glob("winner-*.arrow.parts"), *outputs.waiting_folder.glob("winner-*.arrow")]
         names = {path.name.removesuffix(".parts") for path in unfinished}
-    tables = [Resumable(outputs.folder / name, outputs.waiting_folder / name) for name in sorted(names)]
-    if tables := list(filter(has_saved_rows, tables)):
-        reservoir = prepare_job(data, job["reservoir"], seed, like_methis)[1]
-        provenance = Provenance.of(scenarios, data, reservoir, seed, like_methis, study.text)
-        for table in tables:
+    for name in sorted(names):
+        if has_saved_rows(table := Resumable(outputs.folder / name, outputs.waiting_folder / name)):
             if overwrite:
                 discard_unfinished(table, provenance)
             else:

@@ -72,3 +72,12 @@ def list_some(names: Iterable[object], most: int = 5, *, total: int = 0) -> str:
 def join_and(parts: Iterable[str]) -> str:
     *first, last = parts
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def number(value: float) -> str:
+    """With as many digits as a report needs; nothing for NaN."""
+    if value != value:
+        return ""
+    if value % 1 == 0 or abs(value) >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.3f}" if abs(value) >= 0.01 else f"{value:.2g}"

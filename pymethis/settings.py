@@ -1,90 +1,28 @@
 """The keys of a study file. docs/studies.md describes them."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import BeforeValidator, Field, StrictInt, field_validator, model_validator
+from pydantic import Field, StrictInt, create_model, field_validator, model_validator
 
 from pymethis.errors import PymethisError, suggest
-from pymethis.evidence.genotypes.dataset import FEWEST_LOCI
-from pymethis.evidence.genotypes.screening import MAX_KINSHIP, MAX_MISSING, MAX_R2
-from pymethis.evidence.tracts.tract_data import Phase
+from pymethis.evidence.registry import KINDS
+from pymethis.evidence.study_keys import DatingSettings, NameList, SharedSettings
+from pymethis.evidence.tracts.tract_reading import TractSettings
+from pymethis.inference.abc.abc_methods import MOST_HIDDEN_UNITS
 from pymethis.inference.engines import EngineName
-from pymethis.inference.methods import FEWEST_TREES, MOST_HIDDEN_UNITS, MOST_TREES
-from pymethis.io.chromosomes import SexSystem
-from pymethis.io.formats.calls import Markers
+from pymethis.inference.forests.forest_method import FEWEST_TREES, MOST_TREES
+from pymethis.inference.methods import METHODS
+from pymethis.io.files import is_function_reference
 from pymethis.validation import Record
 
-
-def _as_names(names: Any) -> list[str]:
-    return [str(name) for name in (names if isinstance(names, list) else [names])]
+__all__ = ["DataSettings", "DatingSettings", "InferenceSettings", "ReservoirSettings", "Settings", "TractSettings"]
 
 
-type Names = Annotated[list[str], BeforeValidator(_as_names)]
-
-
-class TractSettings(Record):
-    files: Names
-    labels: dict[str, Any] = Field(default_factory=dict)
-    unit: Literal["cM", "Mb"] = "cM"
-    resolution: float | None = Field(None, ge=0)
-    phase: Phase | None = None
-    locations: Names | None = None
-    samples: str | None = None
-    classes: str | None = None
-
-
-class DataSettings(Record):
-    genotypes: str | None = None
-    tracts: TractSettings | None = None
-    populations: str | None = None
-    sexes: str | None = None
-    map: Names | None = None
-    map_unit: Literal["cM", "M"] | None = None
-    rate: float | None = None
-    linked: bool = True
-    source_drift: float | None = None
-    admixed: dict[str, list[str]]
-    sources: dict[str, list[str]]
-    exclude: Names = Field(default_factory=list)
-    autosomes: StrictInt | None = Field(None, ge=1)
-    sex_chromosome: Names | None = None
-    sex_system: SexSystem | None = None
-    markers: Markers | None = None
-    motif: Any = None
-    label_columns: StrictInt | None = Field(None, ge=0)
-    max_r2: float = Field(MAX_R2, ge=0, le=1, strict=True)
-    max_kinship: float = Field(MAX_KINSHIP, ge=0, le=1, strict=True)
-    max_missing: float = Field(MAX_MISSING, ge=0, le=1, strict=True)
-    max_people: dict[str, StrictInt] = Field(default_factory=dict)
-    max_loci: StrictInt = Field(100_000, ge=FEWEST_LOCI)
-    citation: str | None = None
-
-    @model_validator(mode="after")
-    def _refuse_conflicts(self) -> Self:
-        if self.genotypes is None and self.tracts is None:
-            raise PymethisError("genotypes is missing; add it, or tracts")
-        for source in self.tracts.labels if self.tracts else ():
-            if source not in self.sources:
-                raise PymethisError(f"tracts.labels: {source!r} is not a source. {suggest(source, self.sources)}")
-        return self
-
-    @field_validator("tracts", mode="before")
-    @classmethod
-    def _as_settings(cls, tracts: Any) -> Any:
-        return {"files": tracts} if isinstance(tracts, str | list) else tracts
-
-    @field_validator("admixed", mode="before")
-    @classmethod
-    def _as_one_group(cls, admixed: Any) -> dict[str, list[str]]:
-        if not admixed and admixed != 0:
-            raise PymethisError("name the admixed population")
-        return cls._as_named_groups(admixed if isinstance(admixed, dict) else {"+".join(_as_names(admixed)): admixed})
-
-    @field_validator("sources", mode="before")
-    @classmethod
-    def _as_named_groups(cls, sources: Any) -> dict[str, list[str]]:
-        named = sources if isinstance(sources, dict) else {name: name for name in _as_names(sources)}
-        return {name: _as_names(populations) for name, populations in named.items()}
+if TYPE_CHECKING:
+    DataSettings = SharedSettings
+else:
+    _FILES = {kind.key: (kind.settings | None, None) for kind in KINDS}
+    DataSettings = create_model("DataSettings", __base__=SharedSettings, **_FILES)
 
 
 class ReservoirSettings(Record):
@@ -95,14 +33,21 @@ class ReservoirSettings(Record):
 
 class InferenceSettings(Record):
     engine: EngineName = "auto"
-    statistics: Names | None = None
-    classifier: Literal["forest", "deep"] | None = None
+    statistics: NameList | None = None
+    classifier: str | None = None
     trees: StrictInt | None = Field(None, ge=FEWEST_TREES, le=MOST_TREES)
-    method: Literal["rejection", "loclinear", "ridge", "neuralnet", "deep"] | None = None
+    method: str | None = None
     estimation_simulations: StrictInt | None = Field(None, ge=1)
     tolerance: float | None = Field(None, gt=0, le=1)
     hidden_units: StrictInt | None = Field(None, ge=1, le=MOST_HIDDEN_UNITS)
     validations: StrictInt | None = Field(None, ge=2)
+
+    @field_validator("classifier", "method")
+    @classmethod
+    def _refuse_unknown(cls, method: str | None) -> str | None:
+        if method is not None and method not in METHODS and not is_function_reference(method):
+            raise PymethisError(f"unknown method {method!r}. {suggest(method, METHODS)}")
+        return method
 
     def of_choice(self) -> dict[str, Any]:
         return {key: value for key, value in {"method": self.classifier, "trees": self.trees}.items() if value}
@@ -125,4 +70,18 @@ class Settings(Record):
     like_methis: bool = False
     data: DataSettings
     reservoir: ReservoirSettings | None = None
+    statistics: NameList = Field(default_factory=list)
     inference: InferenceSettings = InferenceSettings()
+    dating: DatingSettings | None = DatingSettings()
+
+    @field_validator("dating", mode="before")
+    @classmethod
+    def _from_switch(cls, dating: Any) -> Any:
+        return {} if dating is True else None if dating is False else dating
+
+    @model_validator(mode="after")
+    def _require_data(self) -> Self:
+        if all(getattr(self.data, kind.key) is None for kind in KINDS):
+            first, *others = (kind.key for kind in KINDS)
+            raise PymethisError(f"data: {first} is missing; add it, or {' or '.join(others)}")
+        return self

@@ -3,25 +3,21 @@
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from pymethis.errors import PymethisError, suggest
-from pymethis.evidence.cohort import Data, as_evidence
-from pymethis.evidence.genotypes.reading import read_genotypes
-from pymethis.evidence.genotypes.screening import screen
+from pymethis.evidence.cohort import Cohort, Evidence, as_cohort
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.genotypes.sources.reservoir_reading import read_reservoir
-from pymethis.evidence.tracts.tract_data import TractData
-from pymethis.evidence.tracts.tract_reading import read_tracts
-from pymethis.io.files import PathLike, checksums_of, read_text, recording_inputs, require_file
-from pymethis.io.genetic_map import GeneticMap, read_genetic_map
+from pymethis.evidence.registry import KINDS
+from pymethis.evidence.study_genotypes import GENOTYPES, read_for_dating
+from pymethis.evidence.study_keys import Request
+from pymethis.evidence.user_statistics import StatisticFunction
+from pymethis.io.files import PathLike, checksums_of, load_function, read_text, recording_inputs, require_file
+from pymethis.io.genetic_map import read_genetic_map
 from pymethis.model.catalog import SHARED_FIELDS, catalog
 from pymethis.model.scenario import Scenario
-from pymethis.settings import Settings, TractSettings
+from pymethis.settings import Settings
 from pymethis.tables.history_tables import read_history
-
-_KARYOTYPE = ("autosomes", "sex_chromosome", "sex_system")
-_READ_PER_KEPT = 5  # loci are thinned while they are read, with room left for pruning
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,6 +30,11 @@ class Study:
     scenarios: tuple[Scenario, ...]
     checksums: dict[Path, str]  # of the file and of the histories that it names
 
+    @property
+    def folder(self) -> Path:
+        """The folder that its paths are relative to."""
+        return self.path.parent
+
     def scenario(self, name: str | None = None) -> Scenario:
         """One scenario by its name, which a study with only one does not need."""
         by_name = {scenario.name: scenario for scenario in self.scenarios}
@@ -44,50 +45,37 @@ class Study:
             raise PymethisError(f"{self.path} {lack}. {suggest(name or '', by_name)}")
         return by_name[name]
 
-    def read_data(self) -> Data:
-        """Read, screen and subsample the genotypes, the tracts, or the pair of them."""
-        wanted, seed = self.settings.data, self.settings.seed
-        common = wanted.model_dump(include={"exclude", *_KARYOTYPE})
-        common["populations"] = wanted.populations and self._locate(wanted.populations)
-        genetic_map = wanted.map and read_genetic_map(list(map(self._locate, wanted.map)), unit=wanted.map_unit)
-        tracts = self._read_tracts(wanted.tracts, genetic_map or None, common) if wanted.tracts else None
-        if wanted.genotypes is None:
-            assert tracts is not None
-            return tracts.subsample(people=wanted.max_people, seed=seed)
-        data = read_genotypes(
-            self._locate(wanted.genotypes),
-            max_loci=_READ_PER_KEPT * wanted.max_loci,
-            seed=seed,
-            genetic_map=genetic_map or None,
-            linked=wanted.linked and not self.settings.like_methis,
-            sexes=wanted.sexes and self._locate(wanted.sexes),
-            **wanted.model_dump(
-                include={"rate", "source_drift", "admixed", "sources", "markers", "motif", "label_columns"}
-            )
-            | common,
-        )
-        data = screen(data, max_r2=wanted.max_r2, max_kinship=wanted.max_kinship, max_missing=wanted.max_missing)
-        data = as_evidence((data, tracts)).genotypes or data if tracts else data
-        data = data.subsample(people=wanted.max_people, loci=wanted.max_loci, seed=seed)
-        return as_evidence((data, tracts)) if tracts else data
+    def read_data(self) -> Evidence | Cohort:
+        """Read, screen and subsample the data that are simulated: one kind of evidence, or a cohort of several."""
+        cohort = self.read_cohort(dating=False)
+        return cohort if len(cohort.parts) > 1 else cohort.parts[0]
 
-    def _read_tracts(self, own: TractSettings, genetic_map: GeneticMap | None, common: dict[str, Any]) -> TractData:
-        wanted = self.settings.data
-        ((name, populations),) = wanted.admixed.items()
-        tracts = read_tracts(
-            list(map(self._locate, own.files)),
-            sources=wanted.sources | own.labels,
-            admixed=populations,
-            sexes=wanted.sexes and self._locate(wanted.sexes),
-            genetic_map=genetic_map,
-            locations=own.locations and list(map(self._locate, own.locations)),
-            samples=own.samples and self._locate(own.samples),
-            classes=own.classes and self._locate(own.classes),
-            # With genotypes, those say who is in the study.
-            **own.model_dump(include={"unit", "resolution", "phase"})
-            | (common if wanted.genotypes is None else {key: common[key] for key in _KARYOTYPE}),
-        )
-        return replace(tracts, admixed=name)
+    def read_cohort(self, *, dating: bool = True) -> Cohort:
+        """Read, screen and subsample all the data. With `dating`, that includes the allele counts to date pulses by."""
+        data, request, read = self.settings.data, self._request(dating=dating), list[Cohort]()
+        for kind in KINDS:
+            if (own := getattr(data, kind.key)) is not None:
+                read.append(kind.read(own, replace(request, first=read[0].parts[0] if read else None)))
+        matched, key = as_cohort([part for cohort in read for part in cohort.parts]), read[0].parts[0].key
+        first = getattr(matched, key).subsample(people=data.max_people, loci=data.max_loci, seed=self.settings.seed)
+        parts = as_cohort([first if part.key == key else part for part in matched.parts]).parts
+        return replace(read[0], parts=parts)
+
+    def read_counts(self, *, is_sketch: bool = False) -> Cohort:
+        """Read and screen only the allele counts to date pulses by. `is_sketch` screens people on fewer loci."""
+        if (file := getattr(self.settings.data, GENOTYPES.key)) is None:
+            raise PymethisError(f"{self.path}: pulses are dated from genotypes. Add `genotypes` to [data].")
+        return read_for_dating(file, self._request(dating=True), is_sketch=is_sketch)
+
+    def read_statistics(self) -> tuple[StatisticFunction, ...]:
+        """The user's own statistics, from running the Python files that the study names."""
+        return tuple(load_function(reference, self.folder) for reference in self.settings.statistics)
+
+    def _request(self, *, dating: bool) -> Request:
+        settings, data = self.settings, self.settings.data
+        genetic_map = read_genetic_map(list(map(self._locate, data.map)), unit=data.map_unit) if data.map else None
+        wanted = settings.dating if dating else None
+        return Request(data, wanted, self.folder, settings.seed, settings.like_methis, genetic_map)
 
     def read_reservoir(self) -> Reservoir | None:
         """The sources, if the study does not take them from its data."""
@@ -97,14 +85,20 @@ class Study:
         return read_reservoir(self._locate(wanted.file), sources=sources, motif=wanted.motif)
 
     def _locate(self, file: str) -> Path:
-        return self.path.parent / Path(file).expanduser()
+        return self.folder / Path(file).expanduser()
 
     def __repr__(self) -> str:
         return f"Study {self.path}: {', '.join(scenario.name for scenario in self.scenarios)}"
 
 
 def as_study(study: Study | PathLike) -> Study:
-    return study if isinstance(study, Study) else read_study(study)
+    """A study that has scenarios to simulate."""
+    study = study if isinstance(study, Study) else read_study(study)
+    if not study.scenarios:
+        raise PymethisError(
+            f'{study.path}: there are no scenarios; add catalog = "fortes-lima-2021" or a [scenarios.NAME] table.'
+        )
+    return study
 
 
 def read_study(path: PathLike) -> Study:
@@ -142,6 +136,4 @@ def _scenarios(settings: Settings, folder: Path) -> tuple[Scenario, ...]:
                 scenarios.append(read_history(table, name=name, sources=sources, mutation=mutation))
         except PymethisError as error:
             raise PymethisError(f"in [scenarios.{name}], {error}") from None
-    if not scenarios:
-        raise PymethisError('there are no scenarios; add catalog = "fortes-lima-2021" or a [scenarios.NAME] table')
     return tuple(scenarios)

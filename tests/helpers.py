@@ -14,13 +14,18 @@ from scipy import stats
 
 import pymethis as pm
 from pymethis.compat.methis.folders import read_par
+from pymethis.evidence.genotypes.genotype_design import GenotypeDesign
 from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import MicrosatelliteSample
 from pymethis.evidence.genotypes.planned import blank_sample
 from pymethis.evidence.genotypes.snps.gametes import GENERATOR_WORDS
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
+from pymethis.evidence.genotypes.statistics.genotype_columns import methis_statistics
+from pymethis.evidence.genotypes.statistics.methis_summarizer import Summarizer
 from pymethis.evidence.losses import Losses
 from pymethis.model.history import History
-from pymethis.simulation.simulator import Job, Simulator
+from pymethis.pedigree.descent import Descent
+from pymethis.simulation.jobs import Job
+from pymethis.simulation.simulator import Simulator
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -93,18 +98,21 @@ def history(size, founding, later, **mutation):
 
 
 def simulated(inheritance, pedigree, random, past=None):
-    return inheritance.sample(past, pedigree, random.integers(2**64, size=GENERATOR_WORDS, dtype=np.uint64))
+    return inheritance.sample(
+        Descent(past, pedigree, None, random.integers(2**64, size=GENERATOR_WORDS, dtype=np.uint64))
+    )
 
 
 def methis_replicates(kind, name, loci, like_methis):
     """For each statistic that MetHis gets right, the p-value of a test that ours and its have one distribution."""
     reservoir = pm.read_reservoir(REPLICATES / f"reservoir_{kind}.arp.gz", sources=["s1", "s2"])
     past = replace(read_par(REPLICATES / f"{name}.par"), mutation=history(4, (1,), []).mutation)
-    job = Job(reservoir, blank_sample(reservoir, (30, 28, 25), loci), 1, like_methis)
-    simulator, folding = Simulator(job, 1), Simulator(replace(job, like_methis=True), 1).summarize
-    rows = [folding(simulator.sample(past, words)[1]) for words in job.words(rows=np.arange(3000))]
+    like = blank_sample(reservoir, (30, 28, 25), loci)
+    job = Job((GenotypeDesign(like, reservoir.sources, like_methis, reservoir=reservoir),), 1, like_methis)
+    simulator, folding = Simulator(job, 1), Summarizer(like, like_methis=True)
+    rows = [folding(simulator.sample(past, state)[1]["genotypes"]) for state in job.random_states(rows=np.arange(3000))]
     ours, theirs = (
-        pd.DataFrame(rows, columns=folding.names),
+        pd.DataFrame(rows, columns=[known.name for known in methis_statistics(("s1", "s2", "adm"), like.markers)]),
         pd.read_csv(REPLICATES / f"{kind}_{name}.tsv.gz", sep="\t"),
     )
     if kind == "ms":

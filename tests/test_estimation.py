@@ -1,5 +1,7 @@
 """Estimation and its cross-validation, against recorded results of abc and abcrf and against theory."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,10 +14,10 @@ import pymethis as pm
 from pymethis.inference.abc import nnet, regressions
 from pymethis.inference.abc.neighbours import MedianDeviations, Neighbours
 from pymethis.inference.engines import BuiltinEngine
-from pymethis.inference.estimator import Estimator
-from pymethis.inference.methods import Method
-from pymethis.inference.problems import Reference, from_unbounded
-from pymethis.inference.summaries import forest_quantiles
+from pymethis.inference.forests.forest_method import forest_quantiles
+from pymethis.inference.methods import build_method
+from pymethis.inference.problems import Adjustment, Reference, from_unbounded
+from pymethis.inference.selection import simulations_of
 
 FRAME, TARGETS = abc_oracle("table.csv"), abc_oracle("targets.csv")
 STATISTICS = FRAME.drop(columns=PARAMETERS)
@@ -65,13 +67,13 @@ def test_ridge_equals_abc_once_given_its_unweighted_intercept(case, monkeypatch)
     monkeypatch.setattr("pymethis.inference.abc.adjustment.linear", with_abcs_defect)
     table, method = (
         oracle_table(case["settings"]["transf"][0]),
-        Method(method="ridge", heteroscedastic=case["settings"]["hcorr"]),
+        Adjustment("ridge", 0.05, heteroscedastic=case["settings"]["hcorr"]),
     )
-    given = Estimator.prepare(table, None, None, None, method).references[0]
+    given = build_method("ridge").fit(simulations_of(table, None, None, None, 1, 2)).references[0]
     units = given.spreads.of()  # with that defect the unit of a parameter matters, and abc's is the MAD
     scaled = Reference(given.neighbours, given.unbounded / units, np.array([(-np.inf, np.inf)] * 7))
     for target, record in zip(TARGETS[STATISTICS.columns].to_numpy(), case["targets"], strict=True):
-        found = from_unbounded(BuiltinEngine.adjust(scaled, method, 0.05, target, 1, None).values * units, given.bounds)
+        found = from_unbounded(BuiltinEngine.adjust(scaled, method, target, 1, None).values * units, given.bounds)
         scale = np.ptp(record["adj"], axis=0)
         np.testing.assert_allclose(found / scale, record["adj"] / scale, rtol=0, atol=1e-8)
 
@@ -154,14 +156,13 @@ def test_leaving_rows_out_equals_cv4abc(case):
     settings, rows = case["settings"], np.array(case["rows"])
     for tolerance, estimates, errors in zip(settings["tols"], case["estimates"], case["error"], strict=True):
         extra = {"hidden_units": 5} if settings["method"] == "neuralnet" else {}
-        method = Method(method=settings["method"], tolerance=tolerance, **extra)
-        estimator = Estimator.prepare(oracle_table(), None, None, None, method)
-        truth = estimator.draws.iloc[rows].reset_index(drop=True)
+        method = build_method(settings["method"], tolerance=tolerance, **extra)
+        simulations = simulations_of(oracle_table(), None, None, None, 1, 2)
+        truth = simulations.draws.iloc[rows].reset_index(drop=True)
 
-        def validate(seed, estimator=estimator, truth=truth):
-            found = (
-                pd.DataFrame(part, columns=PARAMETERS) for part in estimator.leave_out(BuiltinEngine, rows, seed, 2)
-            )
+        def validate(seed, method=method, simulations=simulations, truth=truth):
+            estimator = method.fit(replace(simulations, seed=seed))
+            found = (pd.DataFrame(part, columns=PARAMETERS) for part in estimator.leave_out(BuiltinEngine, rows))
             return pm.CrossValidation("model", truth, *found, "builtin")
 
         if extra:  # one random run was recorded, and must look like one of ours

@@ -12,12 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pymethis as pm
-from pymethis.evidence.cohort import as_evidence
+from pymethis.evidence.cohort import as_cohort
 from pymethis.evidence.genotypes.placement import place_sites
 from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_LOCI, SnpSample
 from pymethis.evidence.genotypes.statistics.linkage import call_tracts
 from pymethis.evidence.genotypes.statistics.window_scores import window_scores
-from pymethis.simulation.reference import prepare_job
+from pymethis.simulation.jobs import prepare_job
 from pymethis.simulation.simulator import Simulator
 
 PULSE = pm.Scenario(name="pulse", generations=10, size=1000, founding={"A": 0.4, "B": 0.6})
@@ -45,8 +45,8 @@ def test_snps_and_tracts_come_from_one_pedigree_and_the_same_crossovers():
     genotypes = diagnostic(7, ["2", "1", "7", "X"], males=males)
     shape = pm.simulate_tracts(PULSE, people=7, chromosomes={"1": 100, "2": 100, "3": 60, "X": 100}, seed=1)
     tracts = replace(pm.TractData.of(replace(shape, males=males[40:])), names=genotypes.names)
-    job = prepare_job(as_evidence((genotypes, tracts)), None, 1, False)[0]
-    _, sample, true = Simulator(job, 1).sample(PULSE.histories({})[0], job.words(rows=np.arange(1))[0])
+    job = prepare_job(as_cohort((genotypes, tracts)), 1)
+    sample, true = Simulator(job, 1).sample(PULSE.histories({})[0], job.random_states(rows=np.arange(1))[0])[1].values()
     assert list(true.lengths) == ["1", "2", "3", "X"]
     for name in ("1", "2", "X"):
         origins = true.origins_at(name, np.linspace(0, 100, 1000))

@@ -90,11 +90,12 @@ def test_a_vcf_gives_what_htslib_reads(tmp_path_factory, records, people, count)
     path.write_text(text + "".join("\t".join(map(str, record)) + "\n" for record in records), encoding="utf-8")
     for read in (
         lambda file: file.blocks(people[:count]),
-        lambda file: file.count_blocks(people[:count], READ_COUNTS),
+        lambda file: file.blocks(people[:count], counting=True, pairs=READ_COUNTS),
     ):
         (ours,), (theirs,) = (read(reader(path)) for reader in (VcfFile, HtslibFile))
         pd.testing.assert_frame_equal(ours[0], theirs[0], check_dtype=False)
-        np.testing.assert_array_equal(ours[1:], theirs[1:])
+        for own, other in zip(ours[1:], theirs[1:], strict=True):
+            np.testing.assert_array_equal(own, other)
 
 
 NAMES, GROUPS = [f"p{n}" for n in range(9)], {"admixed": "3", "sources": ["1", "2"]}

@@ -14,9 +14,9 @@ from helpers import ORACLE, ROOT, abc_oracle, oracle_table, run_r
 
 import pymethis as pm
 from pymethis.inference import engines
-from pymethis.inference.estimator import Estimator
-from pymethis.inference.methods import Method
+from pymethis.inference.methods import build_method
 from pymethis.inference.r.r_process import RProcesses
+from pymethis.inference.selection import simulations_of
 
 TABLE, TARGET = oracle_table(parameters=["p1", "p2"]), abc_oracle("targets.csv").iloc[0]
 SCENARIOS, OTHERS = abc_oracle("scenarios.csv"), abc_oracle("scenario_targets.csv")
@@ -46,9 +46,9 @@ def test_postpr_is_plain_postpr(plain_r):
 @pytest.mark.r("abc")
 def test_cross_validation_is_plain_cv4abc(plain_r):
     expected = plain_r("cv4abc")
-    estimator = Estimator.prepare(TABLE, None, None, None, Method(method="loclinear", tolerance=0.05))
+    estimator = build_method("loclinear", tolerance=0.05).fit(simulations_of(TABLE, None, None, None, 1, 2))
     with engines.open_engine("r", "abc") as engine:
-        found = estimator.leave_out(engine, expected[:, 0].astype(int), 1, 2)
+        found = estimator.leave_out(engine, expected[:, 0].astype(int))
     np.testing.assert_allclose(found[0], expected[:, 1:], rtol=1e-12)
 
 

@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 import pymethis as pm
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
 from pymethis.evidence.genotypes.statistics.bit_counts import count_pairs
-from pymethis.evidence.genotypes.statistics.methis_columns import default_statistics, is_statistic, statistic_names
+from pymethis.evidence.genotypes.statistics.genotype_columns import _extended_statistics, methis_statistics
 from pymethis.evidence.genotypes.statistics.methis_summarizer import mds_coordinates
+from pymethis.evidence.tracts.tract_statistics import tract_columns
 from pymethis.io.formats.vcf import VcfFile
+from pymethis.tables.declarations import declare_by_spelling, is_known_name, names_in, usual_by_spelling
 
 SEEDS = st.integers(0, 2**32)
 
@@ -140,11 +142,22 @@ def test_a_sample_without_variation_gives_undefined_values():
 
 
 def test_the_papers_statistics_are_those_it_lists():
-    paper = default_statistics(statistic_names())
+    paper = names_in(methis_statistics(("A", "B", "MIX")), "paper")
     assert len(paper) == 16 + 4 + 5
     assert not [name for name in paper if name != "f3" and "adm" not in name]
 
 
-def test_statistics_are_told_from_parameters_by_name():
-    assert all(map(is_statistic, statistic_names(12, "microsatellites")))
-    assert not any(map(is_statistic, ["s1.0", "s2.u", "Ne.N", "t1.1", "Afr.first", "generations"]))
+def test_a_foreign_tables_statistics_are_told_from_its_parameters_by_name():
+    assert all(is_known_name(known.name) for known in methis_statistics(tuple("ABCDEFGHIJKLM"), "microsatellites"))
+    assert not any(map(is_known_name, ["s1.0", "s2.u", "Ne.N", "t1.1", "Afr.first", "generations"]))
+
+
+@pytest.mark.parametrize("sources", [("A", "B"), ("A", "B", "C")])
+@pytest.mark.parametrize("markers", ["snps", "microsatellites"])
+def test_a_table_of_format_1_gets_the_sets_that_are_declared_today(sources, markers):
+    declared = methis_statistics((*sources, "MIX"), markers) + _extended_statistics(sources, True, True)
+    declared += tract_columns(sources, True)
+    names = [known.name for known in declared]
+    inferred = declare_by_spelling(names, usual_by_spelling(names))
+    assert {known.name: known.sets for known in declared} == {name: known.sets for name, known in inferred.items()}
+    assert len({known.meaning for known in declared}) > 0.98 * len(declared)

@@ -15,3 +15,8 @@ app = App(
 )
 
 type Names = Annotated[list[str], Parameter(consume_multiple=True)]
+
+
+def named_groups(texts: list[str]) -> dict[str, list[str]]:
+    """From NAME=MEMBER,MEMBER, or from a NAME that is its own only member."""
+    return {text.partition("=")[0]: text.partition("=")[2].split(",") if "=" in text else [text] for text in texts}

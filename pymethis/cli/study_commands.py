@@ -37,7 +37,7 @@ def run(
     overwrite: bool = False,
     quiet: bool = False,
 ) -> None:
-    """Simulate, choose a scenario, estimate its parameters and write a report.
+    """Simulate, choose a scenario, estimate its parameters, date pulses and write a report.
 
     Args:
         study: The study file.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter
 
 import pymethis as pm
-from pymethis.cli.app import Names, app
+from pymethis.cli.app import Names, app, named_groups
 from pymethis.errors import PymethisError
 
 if TYPE_CHECKING:
@@ -27,8 +27,6 @@ _WITHOUT_FIGURE = {"verdict", "calibration", "bayes_factors", "postpr_confusion"
 _NOT_OF_THE_JOB = {"table", "observed", "common", "out", "workers", "overwrite", "quiet"}
 _GROUP = "On a reference table"
 _MANY = Parameter(consume_multiple=True)
-type _MethodName = Literal["rejection", "loclinear", "ridge", "neuralnet", "forest", "deep"]
-type _KernelName = Literal["epanechnikov", "triangular", "biweight", "cosine", "gaussian"]
 
 
 @Parameter(name="*", group="Common options")
@@ -73,7 +71,7 @@ class Common:
             table = pm.read_table(
                 arguments["table"], parameters=parameters, statistics=columns, scenario_column=self.scenario_column
             )
-            observed = self._observed()
+            observed = self._observed(table)
         options = asdict(self) | arguments
         job = {"command": command, "input": list(map(signature, inputs))}
         job |= {f"--{name.replace('_', '-')}": options[name] for name in options.keys() - _NOT_OF_THE_JOB}
@@ -84,11 +82,12 @@ class Common:
             shared = {"statistics": self.statistics, "engine": self.engine, "seed": self.seed}
             yield table, observed, shared, _Saver(outputs)
 
-    def _observed(self) -> Any:
+    def _observed(self, table: Any) -> Any:
         from pymethis.io.files import require_file
 
         if self.observed and self.observed.suffix == ".toml":
-            return pm.read_study(self.observed).read_data()
+            study = pm.read_study(self.observed)
+            return pm.summarize(study.read_data(), like_methis=table.like_methis, statistics=study.read_statistics())
         return self.observed and require_file(self.observed, "file of observed statistics")
 
 
@@ -131,7 +130,7 @@ def _bounds(text: str) -> tuple[str, tuple[float, float] | None]:
 def _classes(scenarios: list[str] | None) -> Any:
     if not scenarios or not any("=" in text for text in scenarios):
         return scenarios
-    return {text.partition("=")[0]: text.split("=", 1)[-1].split(",") for text in scenarios}
+    return named_groups(scenarios)
 
 
 def _given(**settings: Any) -> dict[str, Any]:
@@ -144,7 +143,7 @@ def choose(
     /,
     *,
     scenarios: Names | None = None,
-    method: Literal["forest", "deep"] | None = None,
+    method: str | None = None,
     trees: int | None = None,
     no_lda: bool = False,
     errors_of: str | None = None,
@@ -173,7 +172,7 @@ def choose(
         saver.show("votes", choice)
         saver.save("verdict", choice.verdicts.assign(prior_error=choice.prior_error, engine=choice.engine))
         saver.save("confusion", choice.confusion, choice.plot_confusion)
-        if choice.method == "forest":
+        if choice.trees:
             saver.save("importance", choice.importance.to_frame(), choice.plot_importance)
             saver.save("error_by_trees", choice.error_by_trees.to_frame(), choice.plot_error_by_trees)
         else:
@@ -187,7 +186,7 @@ def postpr(
     table: Path,
     /,
     *,
-    method: Literal["rejection", "mnlogistic", "neuralnet"] = "mnlogistic",
+    method: str = "mnlogistic",
     tolerance: float | None = None,
     hidden_units: int | None = None,
     scenarios: Names | None = None,
@@ -198,7 +197,7 @@ def postpr(
 
     Args:
         table: An Arrow, Parquet or CSV file of simulations.
-        method: Count the nearest simulations, or fit a logistic regression or networks to them.
+        method: rejection counts the nearest simulations; mnlogistic and neuralnet fit a regression to them.
         tolerance: The share of simulations to keep (default: 0.01, or 1,000 rows if that is more).
         hidden_units: The size of each network (default: 5).
         scenarios: Compare only these, or groups of them, each as GROUP=NAME,NAME.
@@ -227,9 +226,9 @@ def estimate(
     /,
     *,
     scenario: str | None = None,
-    method: _MethodName | None = None,
+    method: str | None = None,
     tolerance: float | None = None,
-    kernel: _KernelName | None = None,
+    kernel: str | None = None,
     hidden_units: int | None = None,
     jointly: Annotated[bool | None, Parameter(negative="--one-at-a-time")] = None,
     heteroscedastic: Annotated[bool | None, Parameter(negative="--homoscedastic")] = None,
@@ -241,7 +240,8 @@ def estimate(
     Args:
         table: An Arrow, Parquet or CSV file of simulations.
         scenario: Which scenario, if the table has several.
-        method: How to get a posterior (default: neuralnet for MetHis's statistics, and deep for more).
+        method: A method of docs/inference.md, or your own as FILE.py:NAME (default: neuralnet, or deep if the
+            statistics go beyond MetHis's).
         tolerance: The share of simulations to keep (default: 0.01, or 1,000 rows if that is more).
         kernel: How a regression weighs them (default: epanechnikov).
         hidden_units: The size of each network (default: 4).
@@ -274,7 +274,7 @@ def validate(
     scenario: str | None = None,
     validations: int = 100,
     near: bool = False,
-    method: Annotated[list[_MethodName] | None, _MANY] = None,
+    method: Annotated[list[str] | None, _MANY] = None,
     tolerance: Annotated[list[float] | None, _MANY] = None,
     hidden_units: Annotated[list[int] | None, _MANY] = None,
     networks: Annotated[list[Literal["jointly", "one-at-a-time"]] | None, _MANY] = None,

@@ -1,81 +1,110 @@
-"""An account of what was left out of a dataset, in bounded memory."""
+"""The one log of what was left out of a study's data, in bounded memory; and a finder of repeated samples."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
+from typing import TYPE_CHECKING
 
-import pandas as pd
 from numpy.typing import NDArray
 
 from pymethis.errors import list_some
 
+if TYPE_CHECKING:  # `pymethis ancestry-hmm` keeps a log too, and must start without pandas
+    import pandas as pd
+
+type _Listed = tuple[Collection[str], Collection[str]]  # names, and where they are
+
 LISTED_PER_REASON = 100_000
+DATING_SITE = "dating site"
+_LISTED_DATING_SITES = 100  # most of a file's sites say too little to date by, so a full list would only be long
 _EXAMPLES = 3
 _PLURALS = {"person": "people"}
 
 
 @dataclass
 class Losses:
-    """By kind (person, site, genotype or tract) and reason: the count, and the first ones' `name` and `where`."""
+    """By kind, such as person, site or tract, and by reason: how many were dropped, and which were the first."""
 
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)
-    lists: dict[tuple[str, str], tuple[pd.DataFrame, ...]] = field(default_factory=dict)
+    lists: dict[tuple[str, str], tuple[_Listed, ...]] = field(default_factory=dict)
 
     @classmethod
-    def joined(cls, accounts: Iterable[Losses]) -> Losses:
+    def joined(cls, logs: Iterable[Losses]) -> Losses:
         losses = cls()
-        for account in accounts:
-            losses.counts += account.counts
-            for key, parts in account.lists.items():
+        for log in logs:
+            losses.counts += log.counts
+            for key, parts in log.lists.items():
                 losses.lists[key] = losses.lists.get(key, ()) + parts
         return losses
 
     def copy(self) -> Losses:
         return Losses(self.counts.copy(), self.lists.copy())
 
+    def of_kind(self, kind: str) -> Losses:
+        counts = Counter({key: count for key, count in self.counts.items() if key[0] == kind})
+        return Losses(counts, {key: self.lists[key] for key in counts})
+
     def add_people(self, people: pd.DataFrame, reason: str) -> None:
-        self._add("person", reason, len(people), people["name"], people["population"])
+        self._add("person", reason, len(people), people["name"].array, people["population"].array)
 
     def add_sites(self, sites: pd.DataFrame, reason: str) -> None:
         listed = sites[: self._room("site", reason)]
-        self._add("site", reason, len(sites), listed["name"], _places(listed))
+        self._add("site", reason, len(sites), listed["name"].array, _places(listed).array)
 
     def add_calls(self, kind: str, people: pd.Series, sites: pd.DataFrame, reason: str) -> None:
-        """Genotypes or tracts, each of one person at one site."""
+        """Genotypes, tracts or the like, each of one person at one site."""
         room = self._room(kind, reason)
-        self._add(kind, reason, len(people), people[:room], _places(sites[:room]))
+        self._add(kind, reason, len(people), people[:room].array, _places(sites[:room]).array)
+
+    def add_dating_sites(self, count: int, places: Iterable[tuple[str, int]], reason: str) -> None:
+        """Sites that cannot serve for dating. `places` yields each one's chromosome and position."""
+        room = max(_LISTED_DATING_SITES - self.counts[DATING_SITE, reason], 0)
+        listed = [f"{chromosome}:{position}" for chromosome, position in islice(places, room)]
+        self._add(DATING_SITE, reason, count, ["."] * len(listed), listed)
 
     def listing(self) -> pd.DataFrame:
-        frames = [part.assign(kind=kind, reason=why) for (kind, why), parts in self.lists.items() for part in parts]
-        return pd.concat(
-            [pd.DataFrame(columns=["kind", "name", "where", "reason"], dtype=str), *frames], ignore_index=True
-        )
+        """The `kind`, `name`, `where` and `reason` of each thing listed. A person's `where` is their population."""
+        import pandas as pd
+
+        frames = [
+            pd.DataFrame({"kind": kind, "name": names, "where": places, "reason": reason})
+            for (kind, reason), parts in self.lists.items()
+            for names, places in parts
+        ]
+        empty = pd.DataFrame(columns=["kind", "name", "where", "reason"], dtype=str)
+        return pd.concat([empty, *frames], ignore_index=True)
 
     def summary(self) -> pd.DataFrame:
-        rows = []
-        for (kind, reason), count in self.counts.items():
-            first = pd.concat([part[:_EXAMPLES] for part in self.lists[kind, reason][:_EXAMPLES]])[:_EXAMPLES]
-            labels = {"person": first["name"], "site": first["where"]}.get(
-                kind, first["name"] + " at " + first["where"]
-            )
-            rows.append((kind, reason, count, list_some(labels, _EXAMPLES, total=count)))
-        return pd.DataFrame(rows, columns=["kind", "reason", "count", "examples"])
+        """The `kind`, `reason`, `count` and `examples` of what was dropped."""
+        import pandas as pd
+
+        return pd.DataFrame(list(self._rows()), columns=["kind", "reason", "count", "examples"])
 
     def lines(self) -> list[str]:
         return [
-            f"  dropped {count:,} {kind if count == 1 else _PLURALS.get(kind, kind + 's')}: {reason} ({examples})"
-            for kind, reason, count, examples in self.summary().itertuples(index=False)
+            f"  dropped {count:,} {kind if count == 1 else plural(kind)}: {reason} ({examples})"
+            for kind, reason, count, examples in self._rows()
         ]
+
+    def _rows(self) -> Iterator[tuple[str, str, int, str]]:
+        for (kind, reason), count in self.counts.items():
+            first = islice((pair for part in self.lists[kind, reason] for pair in zip(*part, strict=True)), _EXAMPLES)
+            form = {"person": "{0}", "site": "{1}", DATING_SITE: "{1}"}.get(kind, "{0} at {1}")
+            yield kind, reason, count, list_some((form.format(*pair) for pair in first), _EXAMPLES, total=count)
 
     def _room(self, kind: str, reason: str) -> int:
         return max(LISTED_PER_REASON - self.counts[kind, reason], 0)
 
-    def _add(self, kind: str, reason: str, count: int, names: pd.Series, places: pd.Series) -> None:
+    def _add(self, kind: str, reason: str, count: int, names: Collection[str], places: Collection[str]) -> None:
         if len(names):
-            part = pd.DataFrame({"name": names.array, "where": places.array})
-            self.lists[kind, reason] = (*self.lists.get((kind, reason), ()), part)
+            self.lists[kind, reason] = (*self.lists.get((kind, reason), ()), (names, places))
         if count:
-            self.counts[kind, reason] += count
+            self.counts[kind, reason] += int(count)
+
+
+def plural(kind: str) -> str:
+    return _PLURALS.get(kind, f"{kind}s")
 
 
 def _places(sites: pd.DataFrame) -> pd.Series:

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike, NDArray
 
 from pymethis.errors import PymethisError, list_some, suggest
-from pymethis.evidence.genotypes.dataset import FEWEST_PEOPLE, MAX_PEOPLE
 from pymethis.evidence.losses import Losses
 from pymethis.io.formats.calls import GenotypeFile
 from pymethis.io.listings import key, read_populations
@@ -15,6 +16,10 @@ from pymethis.model.history import MAX_SOURCES
 
 type Populations = str | int | Sequence[str | int]
 type Groups = dict[str, tuple[str, ...]]
+
+FEWEST_PEOPLE = 2
+MAX_PEOPLE = 5_000
+SUBSAMPLED = "left out of the subsample"
 
 
 def as_names(names: str | int | Collection[str | int]) -> tuple[str, ...]:
@@ -128,3 +133,15 @@ def _own_populations(file: GenotypeFile, path: Path, wanted: Collection[str]) ->
                 raise PymethisError(f"In {path}, {name} and {populations[row]} are one population. Use it once.")
             populations[row] = name
     return populations
+
+
+def surplus(members: NDArray[np.intp], keep: int, fewest: int, random: np.random.Generator) -> NDArray[np.intp]:
+    """The members to drop, at random, so that `keep` are left."""
+    if keep < fewest:
+        raise PymethisError(f"A subsample needs at least {fewest}, not {keep}.")
+    return random.permutation(members)[keep:]
+
+
+def ancestry_columns(shares: ArrayLike, names: Sequence[str], sources: Sequence[str]) -> pd.DataFrame:
+    """(people, sources) shares of the autosomes, as the columns of a table of people."""
+    return pd.DataFrame(shares, pd.Index(names), [f"ancestry.{source}" for source in sources])

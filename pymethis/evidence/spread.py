@@ -1,5 +1,7 @@
 """How traits are spread over people. The loops are written out, since array expressions take seconds to compile."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,8 +10,24 @@ from pymethis.kernels.jit import kernel
 from pymethis.kernels.moments import covariance, mean, sorted_quantile
 
 _PERCENTILES = (0, 10, 25, 50, 75, 90, 100)
-SUMMARIES = ("mean", "sd", *(f"perc{percent}" for percent in _PERCENTILES))
-X_AGAINST_AUTOSOMES = ("share", "excess", "ratio", "spread", "slope")
+
+
+def percentile_names(percentiles: Iterable[int]) -> dict[str, str]:
+    """For each percentile, its part of a column's name and its meaning."""
+    ends = {0: "minimum", 50: "median", 100: "maximum"}
+    return {f"perc{percent}": ends.get(percent, f"{percent}th percentile") for percent in percentiles}
+
+
+# Each maps a part of a column's name to its meaning, in which {} stands for a source.
+SUMMARIES = {"mean": "mean", "sd": "standard deviation"} | percentile_names(_PERCENTILES)
+X_AGAINST_AUTOSOMES = {
+    "share": "the {} ancestry of the sex chromosome",
+    "excess": "the excess of {} ancestry on the sex chromosome over the autosomes",
+    "ratio": "the log odds ratio of {} ancestry, sex chromosome to autosomes",
+    "spread": "the spread over people of the excess of {} ancestry on the sex chromosome",
+    "slope": "the regression of {} ancestry on the sex chromosome on that of the autosomes",
+}
+_SUMMARY_COUNT = len(SUMMARIES)  # kernels cannot read a dict
 ROOM = 0.005  # added to shares, so that a ratio stays finite when a source is absent
 
 
@@ -20,9 +38,9 @@ def describe_traits(traits: Values) -> Values:
 
 @kernel
 def _describe(ordered: Values) -> Values:
-    out = np.empty(len(ordered) * len(SUMMARIES))
+    out = np.empty(len(ordered) * _SUMMARY_COUNT)
     for trait in range(len(ordered)):
-        own, at = ordered[trait], trait * len(SUMMARIES)
+        own, at = ordered[trait], trait * _SUMMARY_COUNT
         out[at], out[at + 1] = mean(own), np.sqrt(covariance(own, own))
         for number, percent in enumerate(_PERCENTILES):
             out[at + 2 + number] = sorted_quantile(own, percent / 100)

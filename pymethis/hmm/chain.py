@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +13,7 @@ from pymethis.hmm import passes
 from pymethis.hmm.emissions import fill_emissions
 from pymethis.hmm.pulse_model import PulseModel, find_states, source_states, state_count, states
 from pymethis.kernels.simd import aligned_words
+from pymethis.kernels.viterbi import viterbi
 
 type Numbers = NDArray[np.int64]
 
@@ -27,6 +27,7 @@ _SHORTEST_DISTANCE = 1e-12  # so that no switch is impossible
 # Each distinct distance has a table of its own while there are this few, or the tables are this small.
 _MOST_EXACT_DISTANCES, _TABLE_ENTRIES = 4096, 1_000_000
 _BINS, _FEWEST_BINS = 1024, 128
+_STATE_BITS, _SCORE_UNIT = 10, 2.0**36
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,13 +97,15 @@ class Chain:
     def paths(self, model: PulseModel) -> Iterator[tuple[int, NDArray[np.int16]]]:
         """Each sample's likeliest state at every site."""
         for group, tables, index, classes in self._prepared(model):
-            reverse = _transposed(tables)
-            for place, sample in enumerate(group.samples.tolist()):
-                block, lane = divmod(place, len(group.lanes))
-                yield (
-                    sample,
-                    passes.viterbi(np.ascontiguousarray(group.emissions[:, block, :, lane]), reverse, index, classes),
-                )
+            count, width = len(classes), len(group.lanes)
+            steps = np.ascontiguousarray(_as_scores(tables[:, :, :count].swapaxes(1, 2)) + np.arange(count))
+            for block in range(group.emissions.shape[1]):
+                path = np.empty((width, len(index)), np.int16)
+                for sites in self.data.chromosomes.values():
+                    part, scores = slice(sites.start, sites.stop), np.zeros((len(sites) + 1, count, width), np.int64)
+                    _as_scores(group.emissions[part, block]).take(classes, axis=1, out=scores[1:], mode="clip")
+                    viterbi(scores, steps, index[part], _STATE_BITS, path[:, part], group.lanes)
+                yield from zip(group.samples[block * width : (block + 1) * width].tolist(), path, strict=False)
 
     def _emissions(self, samples: Numbers, ploidy: int) -> tuple[passes.Emissions, Values]:
         data, width = self.data, len(passes.WIDE) if len(samples) >= _FEWEST_FOR_LANES else 1
@@ -149,6 +152,15 @@ def check_states(data: AlleleCounts, pulses: int) -> None:
         )
 
 
+def _as_scores(chances: NDArray[np.floating]) -> Numbers:
+    """Log-probabilities as `viterbi` takes them. An impossible step is merely far worse than any other."""
+    logs = np.log(np.maximum(chances, np.finfo(chances.dtype).tiny))
+    logs *= _SCORE_UNIT
+    scores = logs.astype(np.int64)
+    scores <<= _STATE_BITS
+    return scores
+
+
 def _reals(*shape: int) -> Values:
     return aligned_words(*shape).view(np.float64)
 
@@ -188,23 +200,16 @@ def _distance_grid(distances: Values, count: int) -> tuple[Values, passes.Index]
     return np.append(grid, np.inf), index
 
 
-class Run(NamedTuple):
-    """The sites from `first` to `last` of a chromosome, with this many chromosomes of each kind."""
+def path_tracts(
+    data: AlleleCounts, sample: int, path: NDArray[np.integer], states: Numbers
+) -> tuple[Numbers, Numbers, Numbers, Numbers]:
+    """Cut a sample's path, which numbers the rows of `states`, wherever its state or its chromosome changes.
 
-    chromosome: str
-    first: int
-    last: int
-    copies: tuple[int, ...]
-
-
-def runs(data: AlleleCounts, sample: int, path: NDArray[np.integer], states: NDArray[np.int64]) -> Iterator[Run]:
-    """`path` numbers the rows of `states`. In an inbred stretch, a sample has one chromosome."""
-    codes, copies = path.astype(np.int32), [*map(tuple, states.tolist()), *map(tuple, (states // 2).tolist())]
-    if sample in data.paths:
-        codes += len(states) * data.paths[sample]
-    for name, sites in data.chromosomes.items():
-        firsts = sites.start + np.flatnonzero(np.diff(codes[sites.start : sites.stop], prepend=-1))
-        for first, stop, code in zip(
-            firsts.tolist(), [*firsts[1:].tolist(), sites.stop], codes[firsts].tolist(), strict=True
-        ):
-            yield Run(name, first, stop - 1, copies[code])
+    Returns each tract's chromosome by number, its first and last sites, and (tracts, kinds) copies of each kind. In an
+    inbred stretch a sample has one chromosome.
+    """
+    starts = np.array([sites.start for sites in data.chromosomes.values()])
+    codes = path + len(states) * data.paths[sample] if sample in data.paths else path
+    firsts = np.union1d(starts, 1 + np.flatnonzero(codes[1:] != codes[:-1]))
+    copies = np.vstack([states, states // 2])[codes[firsts]]
+    return starts.searchsorted(firsts, "right") - 1, firsts, np.append(firsts[1:], len(path)) - 1, copies

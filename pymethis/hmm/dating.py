@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +16,7 @@ from pymethis.hmm import fitting
 from pymethis.hmm.chain import Chain
 from pymethis.hmm.fitting import DATED, FIXED, FOUNDER, Fit, fit_designs, judge_times
 from pymethis.hmm.local_ancestry import LocalAncestry
-from pymethis.hmm.pulse_design import DEFAULT_SIZE, TIME_BOUNDS, Design
+from pymethis.hmm.pulse_design import DEFAULT_SIZE, TIME_BOUNDS, PulseDesign
 from pymethis.hmm.pulse_model import PulseModel
 from pymethis.progress import tracked
 
@@ -45,7 +45,7 @@ class Assumptions:
         sources: Sequence[int],
         times: Sequence[float] | None = None,
         shares: Sequence[float] | None = None,
-    ) -> Design:
+    ) -> PulseDesign:
         """The first of `sources` is the founder. `times` has the others', NaN if free."""
         totals = None
         if self.proportions is not None:
@@ -59,7 +59,7 @@ class Assumptions:
             if len(fixed) != len(sources) or fixed.min() <= 0 or totals is not None:
                 raise PymethisError("Give a share above 0 for each pulse, with a sum below 1, and no `proportions`.")
             totals = np.bincount(sources, fixed)
-        return Design(
+        return PulseDesign(
             tuple(sources),
             np.append(np.inf, free[1:] if times is None else times),
             fixed,
@@ -68,7 +68,7 @@ class Assumptions:
             self.time_bounds,
         )
 
-    def designs(self, data: AlleleCounts, pulses: int) -> list[Design]:
+    def designs(self, data: AlleleCounts, pulses: int) -> list[PulseDesign]:
         """Every distinct model with this many pulses after the founder, those with the larger founders first.
 
         A founder and the first pulse can swap without changing the likelihood. So a founder that comes again is
@@ -157,11 +157,15 @@ class Dating:
         return plots.ancestry.dates(self.to_frame(), self.profiles(), drawn, self.chain.data.sources)
 
     def local_ancestry(self) -> LocalAncestry:
-        return LocalAncestry(self.chain, self.fit.model)
+        """The ancestry along the chromosomes of every sample, even those that screening kept out of the fit."""
+        everyone = self.chain.data.everyone
+        return LocalAncestry(
+            Chain(replace(everyone, contrast=self.contrast)) if everyone else self.chain, self.fit.model
+        )
 
     def __repr__(self) -> str:
         frame = self.to_frame()
-        shown = frame if self.replicates else frame.drop(columns=frame.filter(regex="_lower|_upper").columns)
+        shown = frame if self.replicates else frame[["source", "verdict", "time", "share", "replaced"]]
         table = shown.to_string(float_format="%.4g", na_rep="")
         return f"Pulses in {self.chain.data.file}, log-likelihood {self.log_likelihood:,.2f}\n{table}"
 

@@ -11,7 +11,7 @@ from pymethis.arrays import Values
 from pymethis.errors import PymethisError
 from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.hmm.chain import Chain
-from pymethis.hmm.pulse_design import Design
+from pymethis.hmm.pulse_design import PulseDesign
 from pymethis.hmm.pulse_model import PulseModel
 from pymethis.hmm.search import Peak, climb
 from pymethis.parallel import map_in_threads
@@ -32,7 +32,7 @@ _LOWEST, _PROBE, _PRECISION = 0.2, 0.99, 0.01
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    design: Design
+    design: PulseDesign
     peak: Peak
 
     @property
@@ -46,7 +46,7 @@ class Fit:
 
 def fit_design(
     chain: Chain,
-    design: Design,
+    design: PulseDesign,
     *,
     hints: Sequence[Values] = (),
     tolerance: float = TOLERANCE,
@@ -119,7 +119,7 @@ def bootstrap(
     return map_in_threads(refit, range(replicates if len(point) else 0), workers)
 
 
-def _matched(design: Design, model: PulseModel, estimate: PulseModel) -> PulseModel:
+def _matched(design: PulseDesign, model: PulseModel, estimate: PulseModel) -> PulseModel:
     """Free pulses of one source can swap places, so put them in the estimate's order of time."""
     order = np.arange(len(model.sources))
     for source in set(model.sources):
@@ -130,7 +130,7 @@ def _matched(design: Design, model: PulseModel, estimate: PulseModel) -> PulseMo
 
 def fit_designs(
     data: AlleleCounts,
-    designs: Sequence[Design],
+    designs: Sequence[PulseDesign],
     given: float | None,
     *,
     tolerance: float = TOLERANCE,
@@ -152,7 +152,8 @@ def fit_designs(
 
     if given is not None and not 0 < given <= 1:
         raise PymethisError(f"contrast must be above 0 and at most 1, not {given}.")
-    if given or data.exact_panels:
+    lowest = _lowest_contrast(data)
+    if given or data.exact_panels or lowest > _PROBE:
         return fit_at(given or 1)
     fits = fit_at(1)[1]  # chains are large, so only one is held at a time
     best = max(fits, key=lambda fit: fit.log_likelihood)
@@ -164,7 +165,14 @@ def fit_designs(
         return -climb(lambda at: chain.log_likelihood(design.model(at)), best.peak.point, design.bounds, 0.02).value
 
     if chain_at(_PROBE).log_likelihood(best.model) > best.log_likelihood:
-        found = minimize_scalar(loss, bounds=(_LOWEST, 1), options={"xatol": _PRECISION})
+        found = minimize_scalar(loss, bounds=(lowest, 1), options={"xatol": _PRECISION})
         if -found.fun > best.log_likelihood + HALF_CHI_SQUARE:
             return fit_at(float(found.x))
     return chain_at(1), fits
+
+
+def _lowest_contrast(data: AlleleCounts) -> float:
+    """At worst all of `source_drift` is on the panels' own branches, and adds twice that to the Fst between them."""
+    if data.source_drift is None or data.divergences is None:
+        return _LOWEST
+    return max(1 - 2 * data.source_drift / data.closest_fst, _LOWEST)

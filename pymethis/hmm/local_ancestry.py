@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from pymethis import plots
 from pymethis.arrays import Singles
 from pymethis.errors import PymethisError, suggest
-from pymethis.hmm.chain import Chain, runs
+from pymethis.hmm.chain import Chain, path_tracts
 from pymethis.hmm.pulse_model import PulseModel, source_states, states
+from pymethis.io.callers.bed import as_bed
 from pymethis.io.files import PathLike, replacing, write_text
 
 if TYPE_CHECKING:
@@ -58,23 +59,39 @@ class LocalAncestry:
 
         As in BED, `start` counts from 0 and `end` is not included. Tracts meet midway between two sites.
         """
-        data, rows = self._data, []
-        for sample, path in sorted(self._chain.paths(self._model), key=lambda pair: pair[0]):
+        data, parts = self._data, {}
+        for sample, path in self._chain.paths(self._model):
             by_source = source_states(int(data.ploidies[sample]), self._model.sources, len(data.sources))[path]
-            for name, first, last, copies in runs(data, sample, by_source, self._states(sample)):
-                sites = data.chromosomes[name]
-                before, after = [max(first - 1, sites.start), first], [last, min(last + 1, sites[-1])]
-                start, end = (
-                    data.positions[before].sum() // 2 - (first == sites.start),
-                    data.positions[after].sum() // 2,
-                )
-                places = 50 * data.morgans[before].sum(), 50 * data.morgans[after].sum()
-                rows.append((name, max(start, 0), end, data.samples[sample], self._label(copies), *places))
-        return pd.DataFrame(rows, columns=["chromosome", "start", "end", "sample", "ancestry", "start_cm", "end_cm"])
+            tracts = path_tracts(data, sample, by_source, self._states(sample))
+            parts[sample] = (np.full(len(tracts[0]), sample), *tracts)
+        in_order = (parts[sample] for sample in range(len(parts)))
+        samples, chromosomes, firsts, lasts, copies = map(np.concatenate, zip(*in_order, strict=True))
+        lowest, highest = np.array([(sites.start, sites[-1]) for sites in data.chromosomes.values()])[chromosomes].T
+        before, after = np.maximum(firsts - 1, lowest), np.minimum(lasts + 1, highest)
+        kinds, which = np.unique(copies, axis=0, return_inverse=True)
+        return pd.DataFrame(
+            {
+                "chromosome": pd.Index(list(data.chromosomes)).take(chromosomes),
+                "start": ((data.positions[before] + data.positions[firsts]) // 2 - (firsts == lowest)).clip(0),
+                "end": (data.positions[lasts] + data.positions[after]) // 2,
+                "sample": pd.Index(data.samples).take(samples),
+                "ancestry": pd.Index(list(map(self._label, kinds.tolist()))).take(which),
+                "start_cm": 50 * (data.morgans[before] + data.morgans[firsts]),
+                "end_cm": 50 * (data.morgans[lasts] + data.morgans[after]),
+            }
+        )
+
+    def proportions(self) -> pd.DataFrame:
+        """By sample, each source's share of the genetic map, from the posteriors."""
+        data = self._data
+        spacing = np.where(np.isfinite(data.distances), data.distances, 0)
+        weights = (spacing + np.roll(spacing, -1) + 1e-12).astype(np.float32)
+        totals = weights @ self.dosages
+        return pd.DataFrame(totals / totals.sum(axis=1, keepdims=True), data.samples, data.sources, float)
 
     def write_tracts(self, path: PathLike) -> None:
         """As BED, with the sample as the name, three more columns, and a header after #."""
-        write_text(path, "#" + self.tracts().to_csv(sep="\t", index=False, float_format="%.4f", lineterminator="\n"))
+        write_text(path, as_bed(self.tracts()))
 
     def write_posteriors(self, path: PathLike) -> None:
         """An Arrow file with a row for each sample and site: its dosages, and the chances of its ploidy's states."""
@@ -144,7 +161,4 @@ class LocalAncestry:
         return "/".join(source for source, count in pairs for _ in range(count))
 
     def __repr__(self) -> str:
-        shares = pd.DataFrame(
-            self.dosages.mean(axis=1) / self._data.ploidies[:, None], self._data.samples, self._data.sources
-        )
-        return f"Mean ancestry over sites\n{shares.to_string(float_format='%.3f', max_rows=20)}"
+        return f"Mean ancestry\n{self.proportions().to_string(float_format='%.3f', max_rows=20)}"

@@ -1,4 +1,4 @@
-"""The forward, backward and Viterbi passes.
+"""The forward and backward passes.
 
 Samples of one ploidy share each site's transitions, so they lie across the lanes of vectors. A few samples have
 one lane each, and then the vectors run across the states. `emissions` is (sites, blocks, source states, lanes),
@@ -139,27 +139,3 @@ def posteriors(
             store(row + at, load_reals(row + at, lanes) * scale)
         _rescale(carried, states, _emit(first + site * emissions.strides[0], classes, moved, carried, lanes), lanes)
         _advance(address_of(reverse) + index[site] * reverse.strides[0], states, columns, carried, moved, lanes)
-
-
-@kernel
-def viterbi(emissions: Emissions, reverse: Values, index: Index, classes: Classes) -> NDArray[np.int16]:
-    """The likeliest states, from one sample's (sites, source states) emissions. Ties go to the lowest state."""
-    sites, states = len(emissions), len(classes)
-    origins, best, moved = np.empty((sites, states), np.int16), np.zeros(states), np.empty(states)
-    best[0] = 1
-    for site in range(sites):
-        table, highest = index[site], 0.0
-        for target in range(states):
-            origin, chance = 0, -1.0
-            for state in range(states):
-                through = best[state] * reverse[table, target, state]
-                origin, chance = (state, through) if through > chance else (origin, chance)
-            origins[site, target], moved[target] = origin, chance * emissions[site, classes[target]]
-            highest = max(highest, moved[target])
-        for state in range(states):
-            best[state] = moved[state] if highest > 1e-100 else moved[state] / highest
-    path = np.empty(sites, np.int16)
-    path[-1] = best.argmax()
-    for site in range(sites - 1, 0, -1):
-        path[site - 1] = origins[site, path[site]]
-    return path

@@ -17,7 +17,7 @@ from pymethis.hmm.chain import Chain, check_states
 from pymethis.hmm.dating import BOOTSTRAP, Assumptions, Dating, best_fit, check_replicates
 from pymethis.hmm.fitting import FLAT, MAX_PULSES, TOO_OLD, Fit, fit_designs, judge_times
 from pymethis.hmm.null_data import simulate_counts
-from pymethis.hmm.pulse_design import DEFAULT_SIZE, TIME_BOUNDS, Design
+from pymethis.hmm.pulse_design import DEFAULT_SIZE, TIME_BOUNDS, PulseDesign
 from pymethis.parallel import map_in_threads
 from pymethis.progress import track
 from pymethis.streams import generator
@@ -120,8 +120,8 @@ def spurious_sign(chain: Chain, fit: Fit) -> str:
 def _calibrate(
     data: AlleleCounts,
     null: Fit,
-    simpler: Sequence[Design],
-    richer: Sequence[Design],
+    simpler: Sequence[PulseDesign],
+    richer: Sequence[PulseDesign],
     contrast: float | None,
     gain: float,
     simulations: int,

@@ -20,7 +20,7 @@ _MOST_STARTS = 60
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class PulseDesign:
     """Each pulse's source, time and share, which are NaN if free. The founder's time is infinite.
 
     `totals` is each source's share of today's ancestry, or None if those are free. A source's free pulses share

@@ -12,7 +12,7 @@ from pymethis.arrays import Values
 from pymethis.errors import PymethisError
 from pymethis.inference.abc.neighbours import Neighbours
 from pymethis.inference.engines import EngineName, open_engine
-from pymethis.inference.methods import accepted_share
+from pymethis.inference.estimator import accepted_share
 from pymethis.inference.selection import Statistics, for_distances, rows_of, usable
 from pymethis.parallel import map_in_threads
 from pymethis.progress import tracked

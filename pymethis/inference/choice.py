@@ -8,19 +8,17 @@ import pandas as pd
 
 from pymethis import plots
 from pymethis.errors import PymethisError
-from pymethis.inference.engines import EngineName, open_engine, resolve_engine
-from pymethis.inference.methods import Method
-from pymethis.inference.neural.ensemble import class_probabilities
-from pymethis.inference.problems import Forest
-from pymethis.inference.selection import Classes, Scenarios, Statistics, classes_of, settle_method
+from pymethis.inference.engines import EngineName, open_engine
+from pymethis.inference.estimator import Classifier
+from pymethis.inference.methods import settle_classifier
+from pymethis.inference.problems import ChoiceProblem, Classification, Labels
+from pymethis.inference.selection import Scenarios, Statistics, classes_of
 from pymethis.tables.table import ReferenceTable
 from pymethis.tables.table_reading import Table, read_table
 from pymethis.tables.targets import Observed, targets_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_TREES = 1000
 
 
 def misclassified(confusion: pd.DataFrame) -> float:
@@ -40,7 +38,8 @@ class Choice:
         chosen: The scenario chosen out of bag for each row of `table` that was used.
         statistics: The statistics used.
         calibration: For deep networks, by the probability given to a held-out row's `chosen`: how often it is `right`.
-        method: "forest" or "deep". Networks have no `importance`, and 0 `trees`.
+        chosen_by: The method, with its settings. `method` is its name.
+        trees: The size of the forest. Networks have 0 trees, and no `importance`.
         engine: "r" (abcrf) or "builtin".
     """
 
@@ -53,9 +52,14 @@ class Choice:
     table: ReferenceTable
     statistics: tuple[str, ...]
     calibration: pd.DataFrame
-    method: str
+    chosen_by: Classifier
     trees: int
     engine: str
+
+    @property
+    def method(self) -> str:
+        """The name of the method."""
+        return self.chosen_by.name
 
     @property
     def best(self) -> str:
@@ -173,62 +177,37 @@ def choose(
         trees: The size of the forest (1,000).
         networks, layers, epochs: As in `estimate`.
     """
-    method, statistics = settle_method(table := read_table(table), statistics, engine, settings, "forest")
-    if method.method not in ("forest", "deep") or method.tolerance:
-        raise PymethisError("A scenario is chosen by the method forest or deep, with no tolerance. See also `postpr`.")
+    method = settle_classifier(table := read_table(table), statistics, engine, settings)
     targets = targets_for(table, observed)
     classes = classes_of(table, scenarios, targets, statistics)
-    if method.method == "deep":
-        resolve_engine(engine, None)
-        return _by_networks(table, classes, targets, method, seed, workers)
-    names, trees = classes.statistics, method.trees if "trees" in settings else _TREES
-    forest = Forest(trees, lda, np.linspace(40, trees, 20 if error_curve else 0).astype(np.intp))
-    with open_engine(engine, "abcrf") as opened:
-        found = opened.classify(
-            classes.rows[names].to_numpy(), classes.labels, targets[names].to_numpy(), forest, seed, workers
+    names = classes.statistics
+    simulated, wanted = classes.rows[names].to_numpy(), targets[names].to_numpy()
+    with open_engine(engine, method.package) as opened:
+        found = method.classify(
+            opened, ChoiceProblem(simulated, classes.labels, wanted, lda, error_curve, seed, workers)
         )
-    features = [*names, *(f"LD{axis + 1}" for axis in range(len(found.importance) - len(names)))]
+    axes = [f"LD{axis + 1}" for axis in range(len(found.importance) - len(names))]
+    features = pd.Index([*names, *axes][: len(found.importance)], name="statistic")
+    verdicts = {"best": classes.names[found.best], "posterior_probability": found.probability}
     return Choice(
-        verdicts=pd.DataFrame(
-            {"best": classes.names[found.best], "posterior_probability": found.probability}, targets.index
-        ),
-        all_votes=pd.DataFrame(found.votes / trees, targets.index, classes.names),
+        verdicts=pd.DataFrame(verdicts, targets.index),
+        all_votes=pd.DataFrame(found.votes, targets.index, classes.names),
         confusion=classes.confusion(classes.labels, found.out_of_bag),
-        importance=pd.Series(found.importance, pd.Index(features, name="statistic"), name="importance").sort_values(
-            ascending=False
-        ),
-        error_by_trees=pd.Series(found.errors, pd.Index(forest.checkpoints, name="trees"), name="prior_error"),
+        importance=pd.Series(found.importance, features, name="importance").sort_values(ascending=False),
+        error_by_trees=pd.Series(found.errors, pd.Index(found.checkpoints, name="trees"), name="prior_error"),
         chosen=pd.Series(classes.names[found.out_of_bag], classes.rows.index, name="chosen"),
         table=table,
         statistics=tuple(names),
-        calibration=pd.DataFrame(),
-        method="forest",
-        trees=trees,
+        calibration=_calibration(found, classes.labels),
+        chosen_by=method,
+        trees=found.trees,
         engine=opened.name,
     )
 
 
-def _by_networks(
-    table: ReferenceTable, classes: Classes, targets: pd.DataFrame, method: Method, seed: int, workers: int | None
-) -> Choice:
-    simulated, observed = (frame[classes.statistics].to_numpy() for frame in (classes.rows, targets))
-    found, held_out = class_probabilities(simulated, classes.labels, observed, method, seed, workers)
-    chosen, stated = held_out.argmax(axis=1), held_out.max(axis=1)
-    by_stated = pd.DataFrame({"stated": stated, "right": chosen == classes.labels}).groupby(
-        np.minimum(stated // 0.1, 9)
-    )
-    verdicts = {"best": classes.names[found.argmax(axis=1)], "posterior_probability": found.max(axis=1)}
-    return Choice(
-        verdicts=pd.DataFrame(verdicts, targets.index),
-        all_votes=pd.DataFrame(found, targets.index, classes.names),
-        confusion=classes.confusion(classes.labels, chosen),
-        importance=pd.Series(dtype=float),
-        error_by_trees=pd.Series(dtype=float),
-        chosen=pd.Series(classes.names[chosen], classes.rows.index, name="chosen"),
-        table=table,
-        statistics=tuple(classes.statistics),
-        calibration=by_stated.mean().assign(simulations=by_stated.size()).reset_index(drop=True),
-        method="deep",
-        trees=0,
-        engine="builtin",
-    )
+def _calibration(found: Classification, labels: Labels) -> pd.DataFrame:
+    if found.stated is None:
+        return pd.DataFrame()
+    held_out = pd.DataFrame({"stated": found.stated, "right": found.out_of_bag == labels})
+    by_tenth = held_out.groupby(np.minimum(found.stated // 0.1, 9))
+    return by_tenth.mean().assign(simulations=by_tenth.size()).reset_index(drop=True)

@@ -14,10 +14,11 @@ import pandas as pd
 
 from pymethis import plots
 from pymethis.errors import PymethisError
+from pymethis.inference.abc.neighbours import Neighbours
 from pymethis.inference.engines import EngineName, open_engine
 from pymethis.inference.estimator import Estimator
-from pymethis.inference.methods import SETTINGS_OF, Method
-from pymethis.inference.selection import Statistics, settle_method
+from pymethis.inference.methods import METHODS, build_method, settings_of, settle_estimator
+from pymethis.inference.selection import Statistics, simulations_of
 from pymethis.streams import generator
 from pymethis.tables.table_reading import Table, read_table
 from pymethis.tables.targets import Observed, target_for
@@ -84,25 +85,24 @@ def cross_validate(
     """
     if validations < 2:
         raise PymethisError(f"Cross-validation needs at least 2 validations, not {validations}.")
-    method, statistics = settle_method(table := read_table(table), statistics, engine, settings, "neuralnet")
+    method, statistics = settle_estimator(table := read_table(table), statistics, engine, settings)
     target = None if near is False else target_for(table, None if near is True else near)
-    estimator = Estimator.prepare(table, scenario, target, statistics, method)
-    return validation_of(estimator, validations, target, engine, seed, workers)
+    estimator = method.fit(simulations_of(table, scenario, target, statistics, seed, workers))
+    return validation_of(estimator, validations, target, engine)
 
 
-def validation_of(
-    estimator: Estimator, validations: int, target: pd.DataFrame | None, engine: str, seed: int, workers: int | None
-) -> CrossValidation:
+def validation_of(estimator: Estimator, validations: int, target: pd.DataFrame | None, engine: str) -> CrossValidation:
+    simulations = estimator.simulations
     if target is None:
-        rows = generator(seed, "validation").permutation(len(estimator.draws))
+        rows = generator(simulations.seed, "validation").permutation(len(simulations.draws))
     else:
-        distances = estimator.neighbours.find(target[estimator.statistics].to_numpy()[0], 1).distances
-        rows = np.argsort(distances, kind="stable")
+        observed = target[list(simulations.statistic_names)].to_numpy()[0]
+        rows = np.argsort(Neighbours(simulations.statistics).find(observed, 1).distances, kind="stable")
     with open_engine(engine, estimator.method.package) as opened:
-        found = estimator.leave_out(opened, rows[:validations], seed, workers)
-    truth = estimator.draws.iloc[rows[:validations]]
+        found = estimator.leave_out(opened, rows[:validations])
+    truth = simulations.draws.iloc[rows[:validations]]
     median, lower, upper = (pd.DataFrame(values, truth.index, truth.columns) for values in found)
-    return CrossValidation(estimator.scenario, truth, median, lower, upper, opened.name)
+    return CrossValidation(simulations.scenario, truth, median, lower, upper, opened.name)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,22 +135,26 @@ def compare(table: Table, **arguments: Any) -> Comparison:
         compare(table, tolerance=[0.01, 0.05], hidden_units=[4, 5, 6])
         compare(table, method=["neuralnet", "forest", "rejection"], jointly=[True, False], near=True)
     """
-    grid = {name: _as_list(arguments.pop(name)) for name in Method.model_fields if name in arguments}
+    varied = {"method"}.union(*map(settings_of, METHODS))
+    grid = {name: _as_list(arguments.pop(name)) for name in list(arguments) if name in varied}
     if "layers" in grid and all(np.ndim(layers) == 0 for layers in grid["layers"]):
         grid["layers"] = [grid["layers"]]
     table, engine = read_table(table), arguments.get("engine", "auto")
     firsts = {name: values[0] for name, values in grid.items() if "method" not in grid}
-    usual = settle_method(table, arguments.get("statistics"), engine, firsts, "neuralnet")[0].method
-    methods = [Method(method=name).method for name in grid.pop("method", [usual])]
-    if unused := [name for name in grid if not any(name in SETTINGS_OF[method] for method in methods)]:
+    usual = settle_estimator(table, arguments.get("statistics"), engine, firsts)[0].name
+    methods = grid.pop("method", [usual])
+    labels = [build_method(method).name for method in methods]
+    if unused := [name for name in grid if not any(name in settings_of(method) for method in methods)]:
         raise PymethisError(f"None of these methods has a use for {', '.join(unused)}. Leave that out.")
     plans = {}
-    for method in methods:
-        names = [name for name in grid if name in SETTINGS_OF[method]]
+    for number, (method, label) in enumerate(zip(methods, labels, strict=True), 1):
+        names = [name for name in grid if name in settings_of(method)]
+        label += f" {number}" * (labels.count(label) > 1)
         for values in itertools.product(*(grid[name] for name in names)):
             settings = dict(zip(names, values, strict=True))
-            label = ", ".join([method, *(f"{name} {settings[name]}" for name in names if len(grid[name]) > 1)])
-            plans[label] = Method(method=method, **settings).model_dump(exclude_unset=True)
+            build_method(method, **settings)  # refuses a wrong one before any is run
+            described = ", ".join([label, *(f"{name} {settings[name]}" for name in names if len(grid[name]) > 1)])
+            plans[described] = {"method": method, **settings}
     return Comparison({label: cross_validate(table, **arguments, **plan) for label, plan in plans.items()})
 
 

@@ -9,7 +9,6 @@ from threadpoolctl import threadpool_limits
 from pymethis.errors import PymethisError, require_choice
 from pymethis.inference.abc import adjustment
 from pymethis.inference.forests import forest
-from pymethis.inference.methods import Method
 from pymethis.inference.r.r_engine import REngine
 from pymethis.inference.r.r_process import RProcesses, r_versions
 
@@ -47,21 +46,10 @@ def resolve_engine(engine: str, package: Package | None) -> Literal["r", "builti
     )
 
 
-def describe_engines(choice: tuple[Method, str], estimation: tuple[Method, str]) -> tuple[str, dict[str, str]]:
-    """From each step's method and engine: a sentence on what will run it, and the versions of the R software used."""
-    used = [method.package for method, engine in (choice, estimation) if method.package and engine == "r"]
-    first, second = (
-        f"R's {method.package}" if engine == "r" else "the built-in engine" if method.package else "deep networks"
-        for method, engine in (choice, estimation)
-    )
-    versions = {name: r_versions()[name] for name in (["R", *used] if used else [])}
-    return f"Scenario choice by {first}; estimation and cross-validation by {second}.", versions
-
-
 @contextmanager
 def open_engine(engine: str, package: Package | None) -> Iterator[Engine]:
     if resolve_engine(engine, package) == "builtin":
-        with threadpool_limits(1):  # the matrices are small, and our own threads fill the cores
+        with threadpool_limits(1 if package else None):  # abc's matrices are small, and our own threads fill the cores
             yield BuiltinEngine()
     else:
         with RProcesses() as processes:

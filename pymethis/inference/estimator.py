@@ -1,152 +1,180 @@
-"""One scenario's rows and one method, checked and made ready for either engine to give posteriors."""
+"""The protocol of estimators: a `Method` is fitted to `Simulations`, and the result gives posterior samples."""
 
-from dataclasses import dataclass, field
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from pydantic import Field
 
 from pymethis.arrays import Values
-from pymethis.errors import PymethisError, warn
-from pymethis.inference.abc.neighbours import MedianDeviations, Neighbours
-from pymethis.inference.engines import Engine
-from pymethis.inference.methods import Method, accepted_share, fewest_for_regression
-from pymethis.inference.neural.calibration import DeepPosterior
-from pymethis.inference.problems import Labels, Reference, WeightedSample
-from pymethis.inference.selection import Statistics, usable
-from pymethis.inference.summaries import forest_quantiles, quantile_levels, quantiles
+from pymethis.errors import PymethisError
+from pymethis.inference.engines import Engine, Package
+from pymethis.inference.problems import ChoiceProblem, Classification, Labels, WeightedSample
+from pymethis.kernels.moments import density_mode
 from pymethis.model.priors import Parameter
-from pymethis.parallel import map_in_threads
-from pymethis.progress import tracked
-from pymethis.streams import generator, row_seeds
-from pymethis.tables.table import ReferenceTable
+from pymethis.progress import track
+from pymethis.tables.declarations import StatisticSet
+from pymethis.validation import Record
+
+type Tolerance = Annotated[float | None, Field(gt=0, le=1)]
+
+QUANTILE_NAMES = ("median", "lower", "upper")
+_USUAL_ACCEPTED = 1000
+FEWEST_ACCEPTED = 20
+_MOST_LEFT_OUT = 0.2  # of the simulations, at one time
 
 
-@dataclass(frozen=True, eq=False)
-class Estimator:
-    """`references` holds one entry for all the parameters together, or one for each in turn."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Simulations:
+    """One scenario's simulations, as an estimator is given them. Every value is finite, and every statistic varies.
+
+    Attributes:
+        scenario: The scenario's name.
+        statistics: (simulations, statistics) values.
+        statistic_names: The names of those columns.
+        draws: The parameters of each simulation, by name. `parameters` has the same as an array.
+        priors: By parameter: its `low` and `high` bounds, whether it is an `integer`, and its `meaning`.
+        seed: Seed any random step with this, so that results repeat.
+        workers: The number of threads to use, or None for one a core.
+    """
 
     scenario: str
-    method: Method
-    tolerance: float
-    parameters: dict[str, Parameter]
-    statistics: list[str]
+    statistics: Values
+    statistic_names: tuple[str, ...]
     draws: pd.DataFrame
-    neighbours: Neighbours
-    references: list[Reference]
-    _trained: dict[int, DeepPosterior] = field(default_factory=dict)
+    priors: dict[str, Parameter]
+    seed: int
+    workers: int | None
 
-    @classmethod
-    def prepare(
-        cls,
-        table: ReferenceTable,
-        scenario: str | None,
-        target: pd.DataFrame | None,
-        statistics: Statistics,
-        method: Method,
-    ) -> Estimator:
-        scenario = table.sole_scenario() if scenario is None else scenario
-        if not (parameters := table.parameters(scenario)):
-            raise PymethisError(
-                f"{scenario} has nothing to estimate: its values are fixed, or no `parameters` were named."
-            )
-        rows = table.rows(scenario)
-        if not (known := np.isfinite(rows[list(parameters)]).all(axis=1)).all():
-            warn(f"{(~known).sum():,} of {len(rows):,} simulations are left out: a parameter is missing.")
-        rows, names = usable(table, rows if known.all() else rows[known], target, statistics)
-        draws, neighbours = rows[list(parameters)], Neighbours(rows[names].to_numpy())
-        if method.method in ("rejection", "forest", "deep"):
-            values, fewest = draws.to_numpy(float), fewest_for_regression(0)
-        else:
-            values, fewest = _for_regression(draws, parameters, method), fewest_for_regression(len(names))
-        tolerance = 1.0 if method.method == "forest" else accepted_share(len(rows), method.tolerance, fewest)
+    @cached_property
+    def parameters(self) -> Values:
+        """(simulations, parameters) values."""
+        return self.draws.to_numpy(float, copy=True)
 
-        # Half a unit of room lets a whole number keep its end values through the logit.
-        bounds = np.array([(p.low, p.high) for p in parameters.values()], float)
-        bounds += np.outer([p.integer for p in parameters.values()], [-0.5, 0.5])
-        groups = np.array_split(np.arange(len(bounds)), 1 if method.jointly else len(bounds))
-        references = [Reference(neighbours, values[:, group], bounds[group]) for group in groups]
-        return cls(scenario, method, tolerance, parameters, names, draws, neighbours, references)
+    def without(self, rows: Labels) -> Simulations:
+        """A copy that lacks the simulations with these numbers."""
+        kept = np.delete(np.arange(len(self.draws)), rows)
+        return replace(self, statistics=self.statistics[kept], draws=self.draws.iloc[kept])
 
-    def networks(self, seed: int, workers: int | None) -> DeepPosterior:
-        """Trained once, for all the targets."""
-        if seed not in self._trained:
-            values = self.draws.to_numpy(float)
-            self._trained[seed] = DeepPosterior(self.neighbours.statistics, values, self.method, seed, workers)
-        return self._trained[seed]
+    def __repr__(self) -> str:
+        return f"{len(self.draws):,} simulations of {self.scenario}, with {len(self.statistic_names)} statistics"
 
-    def posterior(self, engine: Engine, target: Values, seed: int, workers: int | None) -> WeightedSample:
-        """(rows, parameters) values and weights. A forest weighs every row, and each parameter differently."""
-        if self.method.method == "deep":
-            networks = self.networks(seed, workers)
-            values = networks.sample(networks.pooled(networks.ensemble.predict(target[None]))[0], self.tolerance)
-            return WeightedSample(values, np.ones_like(values))
-        if self.method.method != "forest":
-            values, weights = self._adjust(engine, target, seed, None)
-            return WeightedSample(values, np.repeat(weights[:, None], values.shape[1], axis=1))
-        grown = (self._weigh(engine, name, target[None], np.arange(0), seed, workers) for name in self.draws)
-        weights = np.vstack([row.toarray() for row in tracked("Growing forests", grown, self.draws.shape[1])]).T
-        return WeightedSample(self.draws.to_numpy(float), weights / weights.sum(axis=0))
 
-    def leave_out(self, engine: Engine, rows: Labels, seed: int, workers: int | None) -> Values:
-        """(3, rows, parameters): the median and 95% interval for each of these rows, from all the others."""
-        levels, statistics = quantile_levels(), self.neighbours.statistics
-        if self.method.method == "deep":
-            networks = self.networks(seed, workers)
-            return networks.intervals(networks.ensemble.held_out[rows], self.tolerance, workers, rows)
-        if self.method.method == "forest":
+class Citation(NamedTuple):
+    text: str
+    doi: str = ""
 
-            def by_forest(name: str) -> Values:
-                order = np.argsort(self.draws[name].to_numpy(), kind="stable")
-                weights = self._weigh(engine, name, statistics[:0], rows, seed, workers)[:, order]
-                ordered = self.draws[name].to_numpy(float)[order]
-                return np.array(
-                    [forest_quantiles(ordered, weights[[i]].toarray()[0], levels) for i in range(len(rows))]
-                )
 
-            return np.array(tracked("Cross-validating forests", map(by_forest, self.draws), self.draws.shape[1])).T
+MAS_SANDOVAL_2023 = Citation(
+    "Mas-Sandoval, Mathieson and Fumagalli (2023). The genomic footprint of social stratification in admixing American "
+    "populations. eLife.",
+    "10.7554/eLife.84429",
+)
 
-        def by_neighbours(job: tuple[int, int]) -> Values:
-            row, row_seed = job
-            return quantiles(*self._adjust(engine, statistics[row], row_seed, row), levels, self.method.method)
 
-        jobs = zip(rows, row_seeds(seed, "validation", rows=rows), strict=True)
-        found = tracked("Cross-validating", map_in_threads(by_neighbours, jobs, workers), len(rows))
+class Method(Record):
+    """A way to estimate parameters, with its settings as fields. `estimate` describes the built-in ones.
+
+    Attributes:
+        package: The R package whose method it is, which the R engine then calls; None if R has no such method.
+        usual_statistics: The set of statistics that it uses unless told otherwise.
+        usual_validations: The number of cross-validations in a run, unless the study says.
+        is_joint: Whether a row of its sample is one draw of all the parameters, and so implies a history.
+        citations: What a paper that uses it should cite.
+    """
+
+    key: ClassVar[str]
+    package: ClassVar[Package | None] = None
+    usual_statistics: ClassVar[str] = StatisticSet.DEFAULT
+    usual_validations: ClassVar[int] = 100
+    is_joint: ClassVar[bool] = True
+    citations: ClassVar[tuple[Citation, ...]] = ()
+
+    @property
+    def name(self) -> str:
+        """What results call it."""
+        return self.key
+
+    def kept_share(self, simulations: int, statistics: int) -> float:
+        """The share of the simulations that make up its sample. Refuses a table that is too small for it."""
+        return 1.0
+
+    @abstractmethod
+    def fit(self, simulations: Simulations) -> Estimator:
+        """Do all the work that does not depend on the observed data."""
+
+    @abstractmethod
+    def describe(self, sample_size: int) -> str:
+        """For a report: the end of the sentence "Parameters were estimated from so many simulations ..."."""
+
+    def quantiles(self, values: Values, weights: Values, levels: Values) -> Values:
+        """Quantiles of a weighted sample along its first axis, by the rule of the method's authors."""
+        return np.quantile(values, levels, axis=0, weights=weights, method="inverted_cdf")
+
+    def mode(self, values: Values, weights: Values) -> float:
+        """The peak of a kernel density of one parameter's sample."""
+        order = np.argsort(values)
+        return density_mode(values[order], weights[order], False)
+
+
+class Estimator(ABC):
+    """A method that has been fitted to one scenario's simulations."""
+
+    def __init__(self, method: Method, simulations: Simulations) -> None:
+        self.method, self.simulations = method, simulations
+        self.tolerance = method.kept_share(*simulations.statistics.shape)
+
+    @abstractmethod
+    def sample(self, engine: Engine, observed: Values) -> WeightedSample:
+        """The posterior for one row of observed statistics: values and weights, each (draws, parameters)."""
+
+    def leave_out(self, engine: Engine, rows: Labels) -> Values:
+        """(3, rows, parameters): the posterior median and 95% interval for each of these simulations, without it."""
+        simulations, found = self.simulations, []
+        with track("Cross-validating", len(rows)) as advance:
+            for fold in np.array_split(rows, math.ceil(len(rows) / (_MOST_LEFT_OUT * len(simulations.draws)))):
+                estimator = self.method.fit(simulations.without(fold))
+                for row in fold:
+                    values, weights = estimator.sample(engine, simulations.statistics[row])
+                    found.append(self.method.quantiles(values, weights, quantile_levels()))
+                    advance(1)
         return np.array(found).swapaxes(0, 1)
 
-    def _weigh(
-        self, engine: Engine, name: str, targets: Values, rows: Labels, seed: int, workers: int | None
-    ) -> csr_array:
-        response = self.draws[name].to_numpy(float, copy=True)
-        return engine.forest_weights(
-            self.neighbours.statistics, response, targets, rows, self.method.trees, seed, workers
+
+class Classifier(Method):
+    """A method that can also choose among scenarios."""
+
+    choice_citations: ClassVar[tuple[Citation, ...]] = ()
+
+    @abstractmethod
+    def classify(self, engine: Engine, problem: ChoiceProblem) -> Classification:
+        """Learn the scenarios from the simulations, and vote on each row of observed statistics."""
+
+    @abstractmethod
+    def describe_choice(self, statistics: int) -> str:
+        """For a report: the end of the sentence "The scenario was chosen by ..."."""
+
+
+def quantile_levels(interval: float = 0.95) -> Values:
+    """The probabilities of the median and of the two ends of a central interval."""
+    if not 0 < interval < 1:
+        raise PymethisError(f"interval is a probability, such as 0.95, not {interval}.")
+    return np.array([0.5, (1 - interval) / 2, (1 + interval) / 2])
+
+
+def accepted_share(rows: int, tolerance: float | None, fewest: int = FEWEST_ACCEPTED) -> float:
+    """By default the paper's 1%, widened in a small table to keep its 1,000 rows, but never past half."""
+    if tolerance is None:
+        tolerance = min(max(0.01, _USUAL_ACCEPTED / max(rows, 1)), 0.5)
+    if not 0 < tolerance <= 1:
+        raise PymethisError(f"tolerance is a share of the simulations, above 0 and up to 1, not {tolerance}.")
+    if (accepted := math.ceil(rows * tolerance)) < fewest:
+        raise PymethisError(
+            f"A tolerance of {tolerance:g} keeps {accepted} of {rows:,} simulations, and this method needs at "
+            f"least {fewest}. Simulate more, or raise the tolerance."
         )
-
-    def _adjust(self, engine: Engine, target: Values, seed: int, without: int | None) -> WeightedSample:
-        parts = [engine.adjust(part, self.method, self.tolerance, target, seed, without) for part in self.references]
-        values, weights = np.hstack([part.values for part in parts]), parts[0].weights
-        if not (np.isfinite(values).all() and weights.sum() > 0):
-            raise PymethisError(
-                f"The regression for {self.scenario} broke down: the nearest simulations' statistics do not tell "
-                "them apart. Use a wider tolerance, other statistics, or rejection."
-            )
-        for column, (name, known) in zip(values.T, self.parameters.items(), strict=True):
-            if known.integer:
-                column[:] = np.rint(column).clip(self.draws[name].min(), self.draws[name].max()) + 0.0  # not -0
-        return WeightedSample(values, weights)
-
-
-def _for_regression(draws: pd.DataFrame, parameters: dict[str, Parameter], method: Method) -> Values:
-    """abc's networks divide by a parameter's MAD, and return zeros if that is 0. Such whole numbers are spread out."""
-    values = draws.to_numpy(float, copy=True)
-    for column, (name, known), spread in zip(
-        values.T, parameters.items(), MedianDeviations(values.T).of(), strict=True
-    ):
-        if spread == 0 and known.integer:
-            column += generator(0, "spread").uniform(-0.5, 0.5, len(column))
-        elif spread == 0 and method.method == "neuralnet":
-            raise PymethisError(
-                f"Over half of the simulations have {name} = {np.median(column):g}, which the networks cannot scale. "
-                "Use the method rejection or forest, or make that value a scenario of its own."
-            )
-    return values
+    return tolerance

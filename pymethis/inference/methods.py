@@ -1,71 +1,124 @@
-"""The estimation methods and their settings."""
+"""The one list of methods, the wrapper for a user's own, and the rule that picks a default."""
 
-import math
-from typing import Annotated, Literal, Self
+from collections.abc import Callable, Mapping
+from typing import Any
 
-from pydantic import Field, model_validator
+import numpy as np
+import pandas as pd
 
-from pymethis.errors import PymethisError
-from pymethis.validation import Record
+from pymethis.arrays import Values
+from pymethis.errors import PymethisError, list_some, suggest
+from pymethis.inference.abc.abc_methods import LocalLinear, NeuralNet, Rejection, Ridge
+from pymethis.inference.engines import Engine
+from pymethis.inference.estimator import Classifier, Estimator, Method, Simulations
+from pymethis.inference.forests.forest_method import RandomForest
+from pymethis.inference.neural.deep_method import DeepNetworks
+from pymethis.inference.problems import WeightedSample
+from pymethis.inference.selection import Statistics, resolve_statistics
+from pymethis.io.files import is_function_reference, load_function
+from pymethis.tables.declarations import StatisticSet
+from pymethis.tables.table import ReferenceTable
 
-type MethodName = Literal["rejection", "loclinear", "ridge", "neuralnet", "forest", "deep"]
-type KernelName = Literal["epanechnikov", "triangular", "biweight", "cosine", "gaussian"]
+type PosteriorFunction = Callable[[Values], Any]
+type EstimatorFunction = Callable[[Simulations], PosteriorFunction]
 
-MOST_HIDDEN_UNITS = 50
-FEWEST_TREES = 50  # so that every row is out of bag for some tree
-MOST_TREES = 100_000
-_USUAL_ACCEPTED = 1000
-_FEWEST_ACCEPTED = 20
-
-_REGRESSION = {"tolerance", "kernel", "heteroscedastic"}
-SETTINGS_OF: dict[str, set[str]] = {
-    "rejection": {"tolerance"},
-    "loclinear": _REGRESSION,
-    "ridge": _REGRESSION,
-    "neuralnet": _REGRESSION | {"hidden_units", "jointly"},
-    "forest": {"trees"},
-    "deep": {"tolerance", "networks", "layers", "epochs"},
+METHODS: dict[str, type[Method]] = {
+    kind.key: kind for kind in (Rejection, LocalLinear, Ridge, NeuralNet, RandomForest, DeepNetworks)
 }
+_MANY_STATISTICS = 100
 
 
-class Method(Record):
-    """`estimate` describes these."""
+class UserMethod(Method):
+    """A user's function from `Simulations` to a function that turns observed statistics into posterior draws."""
 
-    method: MethodName = "neuralnet"
-    tolerance: float | None = Field(None, gt=0, le=1)
-    kernel: KernelName = "epanechnikov"
-    heteroscedastic: bool = True
-    hidden_units: int = Field(4, ge=1, le=MOST_HIDDEN_UNITS)
-    jointly: bool = True
-    trees: int = Field(500, ge=FEWEST_TREES, le=MOST_TREES)
-    networks: int = Field(5, ge=2, le=10_000)
-    layers: tuple[Annotated[int, Field(ge=1, le=4096)], ...] = Field((256, 128, 64), min_length=1, max_length=20)
-    epochs: int | None = Field(None, ge=1, le=10_000)
-
-    @model_validator(mode="after")
-    def _refuse_what_would_be_ignored(self) -> Self:
-        if unused := sorted(self.model_fields_set - SETTINGS_OF[self.method] - {"method"}):
-            raise PymethisError(f"the method {self.method} has no use for {', '.join(unused)}; leave that out")
-        return self
+    function: Callable[[Any], Any]
 
     @property
-    def package(self) -> Literal["abc", "abcrf"] | None:
-        return None if self.method == "deep" else "abcrf" if self.method == "forest" else "abc"
+    def name(self) -> str:
+        return getattr(self.function, "__name__", "your estimator")
+
+    def fit(self, simulations: Simulations) -> Estimator:
+        return _UserEstimator(self, simulations)
+
+    def describe(self, sample_size: int) -> str:
+        return f"by the estimator {self.name}, which gave {sample_size:,} draws"
 
 
-def fewest_for_regression(statistics: int) -> int:
-    return max(_FEWEST_ACCEPTED, statistics + 4)
+class _UserEstimator(Estimator):
+    def __init__(self, method: UserMethod, simulations: Simulations) -> None:
+        super().__init__(method, simulations)
+        self._posterior = method.function(simulations.without(np.arange(0)))  # a copy, which it may change
+        if not callable(self._posterior):
+            raise PymethisError(f"{method.name} must return a function from observed statistics to posterior draws.")
+
+    def sample(self, engine: Engine, observed: Values) -> WeightedSample:
+        """Whole numbers are rounded, and draws outside the priors are dropped, since the posterior is 0 there."""
+        answer, priors, name = self._posterior(observed.copy()), self.simulations.priors, self.method.name
+        draws, weights = answer if isinstance(answer, tuple) else (answer, None)
+        values = np.asarray(draws[list(priors)] if isinstance(draws, pd.DataFrame) else draws).astype(float)
+        values = values[:, None] if values.ndim == 1 and len(priors) == 1 else values
+        weights = np.ones(values.shape[:1]) if weights is None else np.asarray(weights).astype(float)
+        if values.shape[1:] != (len(priors),) or weights.shape != values.shape[:1] or not (weights >= 0).all():
+            raise PymethisError(
+                f"{name} gave draws of shape {values.shape}. Give (draws, {len(priors)}) values of "
+                f"{list_some(priors)}, and perhaps a weight of 0 or more for each draw."
+            )
+        low, high, is_whole = np.array([(prior.low, prior.high, prior.integer) for prior in priors.values()]).T
+        values = np.where(is_whole, np.rint(values), values)
+        is_kept = ((low <= values) & (values <= high)).all(axis=1) & (weights > 0)
+        if is_kept.sum() < 2:
+            raise PymethisError(f"{name} gave fewer than 2 weighted draws within the priors. Give a whole sample.")
+        return WeightedSample(values[is_kept], np.repeat(weights[is_kept, None], len(priors), axis=1))
 
 
-def accepted_share(rows: int, tolerance: float | None, fewest: int = _FEWEST_ACCEPTED) -> float:
-    """By default the paper's 1%, widened in a small table to keep its 1,000 rows, but never past half."""
-    if tolerance is None:
-        tolerance = min(max(0.01, _USUAL_ACCEPTED / max(rows, 1)), 0.5)
-    if not 0 < tolerance <= 1:
-        raise PymethisError(f"tolerance is a share of the simulations, above 0 and up to 1, not {tolerance}.")
-    if (accepted := math.ceil(rows * tolerance)) < fewest:
-        raise PymethisError(
-            f"A tolerance of {tolerance:g} keeps {accepted} of {rows:,} simulations, and this method needs at "
-            f"least {fewest}. Simulate more, or raise the tolerance."
-        )
-    return tolerance
+def settings_of(method: str | EstimatorFunction) -> set[str]:
+    """The names of the settings that a method takes."""
+    return set(METHODS[method].model_fields) if isinstance(method, str) and method in METHODS else set()
+
+
+def build_method(method: str | EstimatorFunction, **settings: Any) -> Method:
+    """From a built-in method's name and settings; or from a user's function, which may be given as FILE.py:NAME."""
+    if isinstance(method, str) and is_function_reference(method):
+        method = load_function(method)
+    if not callable(method) and method not in METHODS:
+        raise PymethisError(f"Unknown method {method!r}. {suggest(str(method), METHODS)}")
+    known = set().union(*map(settings_of, METHODS))
+    if unknown := sorted(settings.keys() - known):
+        raise PymethisError(f"Unknown setting {unknown[0]!r}. {suggest(unknown[0], sorted(known))}")
+    if unused := sorted(settings.keys() - settings_of(method)):
+        name = UserMethod(function=method).name if callable(method) else method
+        raise PymethisError(f"The method {name} has no use for {', '.join(unused)}. Leave that out.")
+    return UserMethod(function=method) if callable(method) else METHODS[method](**settings)
+
+
+def settle_estimator(
+    table: ReferenceTable, statistics: Statistics, engine: str, settings: Mapping[str, Any]
+) -> tuple[Method, Statistics]:
+    """The method that estimates parameters, and its statistics.
+
+    abc's networks already give too narrow intervals on MetHis's statistics and a few more, so more call for deep ones.
+    """
+    names = resolve_statistics(table, statistics)
+    are_many = len(names) > _MANY_STATISTICS or not set(names).isdisjoint(table.statistics_in(StatisticSet.EXTENDED))
+    method = _settle(NeuralNet, are_many, engine, settings)
+    return method, method.usual_statistics if statistics is None else statistics
+
+
+def settle_classifier(
+    table: ReferenceTable, statistics: Statistics, engine: str, settings: Mapping[str, Any]
+) -> Classifier:
+    """The method that chooses a scenario: a forest, or deep networks if the statistics are many."""
+    method = _settle(RandomForest, len(resolve_statistics(table, statistics)) > _MANY_STATISTICS, engine, settings)
+    if not isinstance(method, Classifier):
+        able = " or ".join(name for name, kind in METHODS.items() if issubclass(kind, Classifier))
+        raise PymethisError(f"A scenario is chosen by the method {able}, not {method.name}. See also `postpr`.")
+    return method
+
+
+def _settle(usual: type[Method], are_many: bool, engine: str, settings: Mapping[str, Any]) -> Method:
+    suits_deep, suits_usual = (settings.keys() <= kind.model_fields.keys() for kind in (DeepNetworks, usual))
+    is_deep = suits_deep and engine != "r" and (are_many or not suits_usual)
+    method = build_method(**{"method": (DeepNetworks if is_deep else usual).key, **settings})
+    if method.package is None and engine == "r":
+        raise PymethisError(f"The method {method.name} has no counterpart in R. Choose another, or another engine.")
+    return method

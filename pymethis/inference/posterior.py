@@ -8,9 +8,9 @@ import pandas as pd
 
 from pymethis import plots
 from pymethis.inference.engines import EngineName, open_engine
-from pymethis.inference.estimator import Estimator
-from pymethis.inference.selection import Statistics, settle_method
-from pymethis.inference.summaries import QUANTILE_NAMES, quantile_levels, quantiles, weighted_mode
+from pymethis.inference.estimator import QUANTILE_NAMES, Estimator, Method, quantile_levels
+from pymethis.inference.methods import settle_estimator
+from pymethis.inference.selection import Statistics, simulations_of
 from pymethis.model.priors import Parameter
 from pymethis.tables.table_reading import Table, read_table
 from pymethis.tables.targets import Observed, target_for
@@ -31,7 +31,7 @@ class Posterior:
         parameters: Each parameter's bounds and meaning.
         statistics: The statistics used.
         outside: Those of them whose observed value no simulation of the scenario reached.
-        method: The method's name.
+        estimated_by: The method, with its settings. `method` is its name.
         tolerance: The share of simulations kept.
         engine: "r" or "builtin".
     """
@@ -43,20 +43,26 @@ class Posterior:
     parameters: dict[str, Parameter]
     statistics: tuple[str, ...]
     outside: tuple[str, ...]
-    method: str
+    estimated_by: Method
     tolerance: float
     engine: str
+
+    @property
+    def method(self) -> str:
+        """The name of the method."""
+        return self.estimated_by.name
 
     def to_frame(self, interval: float = 0.95) -> pd.DataFrame:
         """By parameter: `median`, the central interval from `lower` to `upper`, `mean` and `mode`."""
         rows = {}
         for name, known in self.parameters.items():
             values, weights = self.samples[name].to_numpy(), self.weights[name].to_numpy()
-            counted = weights > 0 if self.method == "forest" else slice(None)
             rows[name] = [
-                *quantiles(values, weights, quantile_levels(interval), self.method),
+                *self.estimated_by.quantiles(values, weights, quantile_levels(interval)),
                 np.average(values, weights=weights),
-                weighted_mode(values[counted], weights[counted], integer=known.integer),
+                pd.Series(weights).groupby(values).sum().idxmax()
+                if known.integer
+                else self.estimated_by.mode(values, weights),
             ]
         return pd.DataFrame(rows, [*QUANTILE_NAMES, "mean", "mode"]).T.rename_axis("parameter")
 
@@ -95,7 +101,8 @@ def estimate(
 
     Keyword Args:
         method: "neuralnet", "rejection", "loclinear", "ridge", "forest" or "deep". By default it is neuralnet for
-            MetHis's statistics, for up to 100 others and with the engine "r"; otherwise deep.
+            MetHis's statistics, for up to 100 others and with the engine "r"; otherwise deep. It may also be your own
+            estimator, as docs/extending.md describes.
         tolerance: The share of simulations to keep. By default 1%, or 1,000 rows if that is more, up to half.
         kernel: How a regression weighs them: "epanechnikov" (the default), "triangular", "biweight",
             "cosine", or "gaussian", which keeps them all.
@@ -106,24 +113,25 @@ def estimate(
         networks, layers, epochs: How many deep networks (5), their trunk (256, 128, 64), and their passes over the
             rows (30 for 10,000 rows, and fewer for more).
     """
-    method, statistics = settle_method(table := read_table(table), statistics, engine, settings, "neuralnet")
+    method, statistics = settle_estimator(table := read_table(table), statistics, engine, settings)
     target = target_for(table, observed)
-    return posterior_of(Estimator.prepare(table, scenario, target, statistics, method), target, engine, seed, workers)
+    return posterior_of(method.fit(simulations_of(table, scenario, target, statistics, seed, workers)), target, engine)
 
 
-def posterior_of(estimator: Estimator, target: pd.DataFrame, engine: str, seed: int, workers: int | None) -> Posterior:
-    at, simulated, method = target[estimator.statistics].iloc[0], estimator.neighbours.statistics, estimator.method
+def posterior_of(estimator: Estimator, target: pd.DataFrame, engine: str) -> Posterior:
+    simulations, method = estimator.simulations, estimator.method
+    observed, simulated = target[list(simulations.statistic_names)].iloc[0], simulations.statistics
     with open_engine(engine, method.package) as opened:
-        values, weights = estimator.posterior(opened, at.to_numpy(), seed, workers)
+        values, weights = estimator.sample(opened, observed.to_numpy(float))
     return Posterior(
-        scenario=estimator.scenario,
-        samples=pd.DataFrame(values, columns=estimator.draws.columns),
-        weights=pd.DataFrame(weights, columns=estimator.draws.columns),
-        prior=estimator.draws,
-        parameters=estimator.parameters,
-        statistics=tuple(estimator.statistics),
-        outside=tuple(at.index[(at < simulated.min(axis=0)) | (at > simulated.max(axis=0))]),
-        method=method.method,
+        scenario=simulations.scenario,
+        samples=pd.DataFrame(values, columns=simulations.draws.columns),
+        weights=pd.DataFrame(weights, columns=simulations.draws.columns),
+        prior=simulations.draws,
+        parameters=simulations.priors,
+        statistics=simulations.statistic_names,
+        outside=tuple(observed.index[(observed < simulated.min(axis=0)) | (observed > simulated.max(axis=0))]),
+        estimated_by=method,
         tolerance=estimator.tolerance,
         engine=opened.name,
     )

@@ -9,10 +9,11 @@ import pandas as pd
 from pymethis import plots
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError, require_choice, warn
+from pymethis.inference.abc.abc_methods import NeuralNet
 from pymethis.inference.abc.neighbours import Neighbours
 from pymethis.inference.choice import misclassified
 from pymethis.inference.engines import EngineName, open_engine
-from pymethis.inference.methods import Method, accepted_share
+from pymethis.inference.estimator import accepted_share
 from pymethis.inference.problems import Labels
 from pymethis.inference.selection import Classes, Scenarios, Statistics, classes_of, for_distances
 from pymethis.parallel import map_in_threads
@@ -89,7 +90,7 @@ def _settings(classes: Classes, method: str, tolerance: float | None, hidden_uni
     require_choice(method, PostprMethod, "method")
     if hidden_units is not None and method != "neuralnet":
         raise PymethisError(f"The method {method} has no use for hidden_units. Leave that out.")
-    checked = Method(hidden_units=_HIDDEN_UNITS if hidden_units is None else hidden_units)
+    checked = NeuralNet(hidden_units=_HIDDEN_UNITS if hidden_units is None else hidden_units)
     return accepted_share(len(classes.rows), tolerance), checked.hidden_units
 
 

@@ -9,9 +9,24 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from pymethis.arrays import Values
-from pymethis.inference.abc.neighbours import MedianDeviations, Neighbours
+from pymethis.inference.abc.neighbours import KernelName, MedianDeviations, Neighbours
 
 type Labels = NDArray[np.intp]
+
+
+class ChoiceProblem(NamedTuple):
+    """(simulations, statistics) values with each one's class as its label, and (targets, statistics) to classify.
+
+    `lda`, `error_curve`, `seed` and `workers` are as in `choose`.
+    """
+
+    statistics: Values
+    labels: Labels
+    targets: Values
+    lda: bool
+    error_curve: bool
+    seed: int
+    workers: int | None
 
 
 class Forest(NamedTuple):
@@ -23,16 +38,38 @@ class Forest(NamedTuple):
 
 
 class Classification(NamedTuple):
-    """By target: `votes` for each class, the `best` class, and its posterior `probability`. By row of the
-    table: the class voted `out_of_bag`. By statistic and then discriminant axis: its `importance`. By
-    checkpoint: the out-of-bag `errors`."""
+    """A classifier's answer.
+
+    Attributes:
+        votes: (targets, classes) votes. An engine gives counts of trees, and a `Classifier` shares.
+        best: For each target, the class chosen.
+        probability: For each target, the posterior probability of that class.
+        out_of_bag: For each simulation, the class chosen by the trees or networks that never saw it.
+        importance: A forest's Gini decrease, for each statistic and then each discriminant axis.
+        errors: A forest's out-of-bag error after each of the `checkpoints`, which are numbers of trees.
+        trees: The size of the forest.
+        stated: For each simulation, the probability that networks gave to its `out_of_bag` class.
+    """
 
     votes: Values
     best: Labels
     probability: Values
     out_of_bag: Labels
-    importance: Values
-    errors: Values
+    importance: Values = np.empty(0)
+    errors: Values = np.empty(0)
+    checkpoints: Labels = np.empty(0, np.intp)
+    trees: int = 0
+    stated: Values | None = None
+
+
+class Adjustment(NamedTuple):
+    """The arguments of abc's function `abc` that say how to adjust. `method` is abc's name for the regression."""
+
+    method: str
+    tolerance: float
+    kernel: KernelName = "epanechnikov"
+    heteroscedastic: bool = True
+    hidden_units: int = 4
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,70 +2,58 @@
 
 import fnmatch
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pymethis.errors import PymethisError, list_some, suggest, warn
-from pymethis.evidence.genotypes.statistics.methis_columns import is_beyond_methis, is_of_paper
-from pymethis.inference.methods import SETTINGS_OF, Method
+from pymethis.inference.estimator import Simulations
 from pymethis.inference.problems import Labels
+from pymethis.tables.declarations import StatisticSet
 from pymethis.tables.table import ReferenceTable
 
 type Statistics = str | Sequence[str] | None
 type Scenarios = str | Sequence[str] | Mapping[str, Sequence[str]] | None
 
 FEWEST_ROWS = 10
-MANY_STATISTICS = 100
 _MOST_CLASSES = 200
 _LARGEST = 1e100  # beyond it, sums of squares overflow
 
 
-def resolve_statistics(wanted: Statistics, available: Sequence[str], default: Sequence[str]) -> list[str]:
-    """Resolve names, patterns with *, and the sets "default", "paper" and "all"."""
-    sets = {"default": default, "paper": list(filter(is_of_paper, default)), "all": available}
+def resolve_statistics(table: ReferenceTable, wanted: Statistics) -> list[str]:
+    """The names that `wanted` stands for. It may mix names, patterns with *, the table's sets and "all"."""
     names: list[str] = []
-    for name in [wanted] if isinstance(wanted, str) else ["default"] if wanted is None else wanted:
-        if not (found := [name] if name in available else sets.get(name) or fnmatch.filter(available, name)):
-            raise PymethisError(f"Unknown statistic {name!r}. {suggest(name, [*sets, *available])}")
+    for name in [wanted] if isinstance(wanted, str) else [StatisticSet.DEFAULT] if wanted is None else wanted:
+        if not isinstance(name, str):
+            raise PymethisError("Here `statistics` selects columns by name. Give your functions to `simulate`.")
+        pattern = "*" if name == "all" else name
+        found = (
+            [name] if name in table.declared else table.statistics_in(name) or fnmatch.filter(table.declared, pattern)
+        )
+        if not found:
+            sets = sorted({own for known in table.declared.values() for own in known.sets})
+            raise PymethisError(f"Unknown statistic {name!r}. {suggest(name, ['all', *sets, *table.declared])}")
         names += found
     return list(dict.fromkeys(names))
 
 
-def settle_method(
-    table: ReferenceTable, statistics: Statistics, engine: str, settings: Mapping[str, Any], usual: str
-) -> tuple[Method, Statistics]:
-    """Many statistics call for deep networks. A method that compares distances gets the paper's by default.
-
-    abc's networks already give too narrow intervals on MetHis's statistics and a few more; forests cope longer.
-    """
-    names = resolve_statistics(statistics, table.statistics, table.default_statistics)
-    are_many = len(names) > MANY_STATISTICS or (usual != "forest" and any(map(is_beyond_methis, names)))
-    suits = {name for name in ("deep", usual) if settings.keys() <= SETTINGS_OF[name]}
-    is_deep = "deep" in suits and engine != "r" and (are_many or usual not in suits)
-    method = Method(**{"method": "deep" if is_deep else usual, **settings})
-    if method.method == "deep" and engine == "r":
-        raise PymethisError("The method deep has no counterpart in R. Choose another method, or another engine.")
-    return method, statistics if method.method in ("deep", "forest") else for_distances(statistics)
-
-
 def for_distances(statistics: Statistics) -> Statistics:
     """Many statistics make every simulation seem equally far."""
-    return "paper" if statistics is None else statistics
+    return StatisticSet.DISTANCES.value if statistics is None else statistics
 
 
 def usable(
     table: ReferenceTable, rows: pd.DataFrame, targets: pd.DataFrame | None, wanted: Statistics
 ) -> tuple[pd.DataFrame, list[str]]:
     """The rows whose statistics are all finite, and the statistics that vary and were observed."""
-    names = resolve_statistics(wanted, table.statistics, table.default_statistics)
+    names = resolve_statistics(table, wanted)
     if targets is not None:
         if absent := [name for name in names if name not in targets]:
-            raise PymethisError(
-                f"The observed statistics lack {list_some(absent)}. Add them, or say which columns of the table are "
-                "`statistics` and which are `parameters`."
-            )
+            remedy = "Add them, or say which columns of the table are `statistics` and which are `parameters`."
+            if absent[0] in table.statistics_in(StatisticSet.USER):
+                remedy = "Give `summarize(data, statistics=[...])`, with your functions, as the observed statistics."
+            raise PymethisError(f"The observed statistics lack {list_some(absent)}. {remedy}")
         names = _without(names, ~(targets[names].abs() < _LARGEST).all(), "are undefined in the data")
     finite = pd.DataFrame({name: np.abs(rows[name].to_numpy(float)) < _LARGEST for name in names}, rows.index)
     names = _without(names, ~finite.any(), "are undefined in every simulation")
@@ -79,11 +67,32 @@ def usable(
             f"{len(rows)} simulations are usable, and at least {FEWEST_ROWS} are needed. Simulate more."
         )
     is_constant = pd.Series({name: np.ptp(rows[name].to_numpy()) == 0 for name in names}, dtype=bool)
-    names = [name for name in names if not (is_constant[name] and is_beyond_methis(name))]  # such as an empty bin
+    may_be_constant = set(table.statistics_in(StatisticSet.EXTENDED))  # such as an empty bin of tract lengths
+    names = [name for name in names if not (is_constant[name] and name in may_be_constant)]
     names = _without(names, is_constant[names], "do not vary")
     if not names:
         raise PymethisError("No statistic is left to compare. Use more loci, more simulations or other statistics.")
     return rows, names
+
+
+def simulations_of(
+    table: ReferenceTable,
+    scenario: str | None,
+    target: pd.DataFrame | None,
+    statistics: Statistics,
+    seed: int,
+    workers: int | None,
+) -> Simulations:
+    """One scenario's usable simulations, for an estimator."""
+    scenario = table.sole_scenario() if scenario is None else scenario
+    if not (priors := table.parameters(scenario)):
+        raise PymethisError(f"{scenario} has nothing to estimate: its values are fixed, or no `parameters` were named.")
+    rows = table.rows(scenario)
+    if not (known := np.isfinite(rows[list(priors)]).all(axis=1)).all():
+        warn(f"{(~known).sum():,} of {len(rows):,} simulations are left out: a parameter is missing.")
+    rows, names = usable(table, rows if known.all() else rows[known], target, statistics)
+    values = np.require(rows[names].to_numpy(), float, ["F", "W"])
+    return Simulations(scenario, values, tuple(names), rows[list(priors)], priors, seed, workers)
 
 
 def rows_of(table: ReferenceTable, scenarios: str | Sequence[str] | None) -> pd.DataFrame:

@@ -8,11 +8,10 @@ import pandas as pd
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError, list_some
 from pymethis.inference.cross_validation import CrossValidation, validation_of
-from pymethis.inference.estimator import Estimator
-from pymethis.inference.methods import Method
 from pymethis.inference.neural.calibration import DeepPosterior
+from pymethis.inference.neural.deep_method import DeepNetworks, TrainedEnsemble
 from pymethis.inference.posterior import Posterior, posterior_of
-from pymethis.inference.selection import Statistics
+from pymethis.inference.selection import Statistics, simulations_of
 from pymethis.tables.table import ReferenceTable
 from pymethis.tables.table_reading import Table, read_table
 from pymethis.tables.targets import Observed, target_for, targets_for
@@ -23,19 +22,17 @@ class Networks:
     """The result of `train_networks`. `observed` is as in `estimate`."""
 
     _table: ReferenceTable
-    _estimator: Estimator
-    _seed: int
-    _workers: int | None
+    _estimator: TrainedEnsemble
 
     def estimate(self, observed: Observed = None) -> Posterior:
         """The calibrated posterior."""
         target = self._checked(target_for(self._table, observed))
-        return posterior_of(self._estimator, target, "builtin", self._seed, self._workers)
+        return posterior_of(self._estimator, target, "builtin")
 
     def predict(self, observed: Observed = None) -> pd.DataFrame:
         """Each network's estimate, averaged over the observed rows. Their spread is training noise, not uncertainty."""
         means = self._trained.means(self._outputs(targets_for(self._table, observed))).mean(axis=1)
-        return pd.DataFrame(means, columns=self._estimator.draws.columns).rename_axis("network")
+        return pd.DataFrame(means, columns=self._estimator.simulations.draws.columns).rename_axis("network")
 
     def generalised_variance(self, one: Observed, other: Observed) -> pd.Series:
         """By parameter, the determinant of the networks' covariance between two callers, on the scale of `test_mse`."""
@@ -47,7 +44,7 @@ class Networks:
 
         It is of the `fresh` simulations; or else of the table's own, each by the networks that never saw it.
         """
-        truth = self._estimator.draws if fresh is None else self._rows(fresh)
+        truth = self._estimator.simulations.draws if fresh is None else self._rows(fresh)
         outputs = self._trained.ensemble.held_out[None] if fresh is None else self._outputs(truth)
         misses = truth[self._ranges.index] - self._trained.means(outputs).mean(axis=0)
         return ((misses / self._ranges) ** 2).mean().rename("test_mse")
@@ -56,41 +53,44 @@ class Networks:
         """The medians and intervals of all the `fresh` simulations, or else of some held-out ones."""
         estimator = self._estimator
         if fresh is None:
-            return validation_of(estimator, validations, None, "builtin", self._seed, self._workers)
+            return validation_of(estimator, validations, None, "builtin")
         rows = self._rows(fresh)
-        found = self._trained.intervals(self._trained.pooled(self._outputs(rows)), estimator.tolerance, self._workers)
+        found = self._trained.intervals(
+            self._trained.pooled(self._outputs(rows)), estimator.tolerance, estimator.simulations.workers
+        )
         truth = rows[self._ranges.index]
         median, lower, upper = (pd.DataFrame(values, truth.index, truth.columns) for values in found)
-        return CrossValidation(estimator.scenario, truth, median, lower, upper, "builtin")
+        return CrossValidation(estimator.simulations.scenario, truth, median, lower, upper, "builtin")
 
     @property
     def _trained(self) -> DeepPosterior:
-        return self._estimator.networks(self._seed, self._workers)
+        return self._estimator.posterior
 
     @property
     def _ranges(self) -> pd.Series:
-        known, draws = self._estimator.parameters, self._estimator.draws
+        known, draws = self._estimator.simulations.priors, self._estimator.simulations.draws
         ranges = pd.Series({name: parameter.high - parameter.low for name, parameter in known.items()})
         return ranges.where(ranges < float("inf"), draws.max() - draws.min())
 
     def _rows(self, fresh: Table) -> pd.DataFrame:
-        return read_table(fresh).rows(self._estimator.scenario)
+        return read_table(fresh).rows(self._estimator.simulations.scenario)
 
     def _checked(self, targets: pd.DataFrame) -> pd.DataFrame:
-        is_known = targets.reindex(columns=self._estimator.statistics).abs().lt(float("inf")).all()
+        is_known = (
+            targets.reindex(columns=list(self._estimator.simulations.statistic_names)).abs().lt(float("inf")).all()
+        )
         if not is_known.all():
             raise PymethisError(f"The networks need {list_some(is_known.index[~is_known])}, which these data lack.")
         return targets
 
     def _outputs(self, targets: pd.DataFrame) -> Values:
-        return self._trained.ensemble.predict(self._checked(targets)[self._estimator.statistics].to_numpy(float))
+        return self._trained.ensemble.predict(
+            self._checked(targets)[list(self._estimator.simulations.statistic_names)].to_numpy(float)
+        )
 
     def __repr__(self) -> str:
         estimator = self._estimator
-        return (
-            f"{estimator.method.networks} networks for {estimator.scenario}, from {len(estimator.draws):,} simulations "
-            f"of {len(estimator.statistics)} statistics; test MSE {self.test_mse().mean():.4f}"
-        )
+        return f"Deep networks trained on {estimator.simulations}; test MSE {self.test_mse().mean():.4f}"
 
 
 def train_networks(
@@ -104,6 +104,5 @@ def train_networks(
 ) -> Networks:
     """Train the networks of `estimate(method="deep")`, whose arguments these are."""
     table = read_table(table)
-    estimator = Estimator.prepare(table, scenario, None, statistics, Method(**settings | {"method": "deep"}))
-    estimator.networks(seed, workers)
-    return Networks(table, estimator, seed, workers)
+    method = DeepNetworks(**{name: value for name, value in settings.items() if name != "method"})
+    return Networks(table, method.fit(simulations_of(table, scenario, None, statistics, seed, workers)))

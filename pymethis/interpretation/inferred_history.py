@@ -1,9 +1,7 @@
 """The admixture history that a posterior implies."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,14 +11,15 @@ from numpy.typing import NDArray
 from pymethis import plots
 from pymethis.arrays import Values
 from pymethis.errors import import_extra
+from pymethis.inference.estimator import QUANTILE_NAMES, quantile_levels
 from pymethis.inference.posterior import Posterior
-from pymethis.inference.summaries import QUANTILE_NAMES, quantile_levels, quantiles
 from pymethis.interpretation.predictive import joint_draws
 from pymethis.io.files import PathLike, write_text
 from pymethis.model.demography import as_demes
 from pymethis.model.history import History
 from pymethis.pedigree.crossovers import Crossovers
 from pymethis.pedigree.forward import mean_ancestry
+from pymethis.tables.declarations import StatisticSet
 from pymethis.tables.table import ReferenceTable
 
 if TYPE_CHECKING:
@@ -94,7 +93,7 @@ def infer_history(table: ReferenceTable, posterior: Posterior) -> InferredHistor
     """Turn each of the posterior's samples into a history, and summarise those by generation."""
     scenario, samples = table.scenario(posterior.scenario), posterior.samples
     weights, names = posterior.weights.to_numpy()[:, 0], tuple(table.origin.data.people)
-    if scenario.mating or posterior.method == "forest":
+    if scenario.mating or not posterior.estimated_by.is_joint:
         samples, weights = joint_draws(table, posterior, _POPULATIONS), np.ones(_POPULATIONS)
     histories = scenario.histories(samples)
     ancestry = histories.ancestry()
@@ -107,7 +106,7 @@ def infer_history(table: ReferenceTable, posterior: Posterior) -> InferredHistor
 
     def summary(shares: Values, counted: NDArray[np.bool_]) -> pd.DataFrame:
         """Of (draws, groups) shares, by group."""
-        levels = quantiles(shares[counted], weights[counted], quantile_levels(), posterior.method)
+        levels = posterior.estimated_by.quantiles(shares[counted], weights[counted], quantile_levels())
         mean = np.average(shares[counted], axis=0, weights=weights[counted])
         index = pd.Index(names[: shares.shape[1]], name="source")
         return pd.DataFrame(dict(zip(QUANTILE_NAMES, levels, strict=True)) | {"mean": mean}, index)
@@ -132,7 +131,7 @@ def infer_history(table: ReferenceTable, posterior: Posterior) -> InferredHistor
         {name: float(value) for name, value in samples.iloc[central].items()},
         History(histories.sizes[central, since_founding], histories.contributions[central, since_founding]),
         names,
-        _divergences(table.origin.observed, len(names) - 1),
+        _divergences(table, len(names) - 1),
     )
 
 
@@ -146,6 +145,7 @@ def _most_central(draws: Values, weights: Values) -> int:
     return int(np.where(weights > 0, distances, np.inf).argmin())
 
 
-def _divergences(observed: Mapping[str, float | None], sources: int) -> Values:
-    found = [observed.get(f"Fst.s{one}.s{other}") for one, other in combinations(range(1, sources + 1), 2)]
+def _divergences(table: ReferenceTable, sources: int) -> Values:
+    found = [table.origin.observed[name] for name in table.statistics_in(StatisticSet.DIVERGENCE)]
+    found = found or [None] * (sources * (sources - 1) // 2)
     return np.clip([_USUAL_FST if fst is None else fst for fst in found], 0, _HIGHEST_FST)

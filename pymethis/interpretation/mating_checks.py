@@ -9,8 +9,8 @@ from pymethis import plots
 from pymethis.errors import PymethisError
 from pymethis.evidence.tracts.profiles import tract_profile
 from pymethis.evidence.tracts.tract_data import TractData
+from pymethis.inference.estimator import QUANTILE_NAMES, quantile_levels
 from pymethis.inference.posterior import Posterior
-from pymethis.inference.summaries import QUANTILE_NAMES, quantile_levels
 from pymethis.interpretation.predictive import joint_draws
 from pymethis.simulation.reference import simulate_at
 from pymethis.tables.table import ReferenceTable

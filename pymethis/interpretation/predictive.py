@@ -12,6 +12,7 @@ from pymethis.evidence.cohort import Data
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.tracts.profiles import profile_variant
 from pymethis.evidence.tracts.tract_statistics import BIN_EDGES
+from pymethis.evidence.user_statistics import StatisticFunctions, as_functions
 from pymethis.inference.checks import StatisticsCheck
 from pymethis.inference.posterior import Posterior
 from pymethis.simulation.reference import simulate_at
@@ -63,7 +64,9 @@ class PredictiveCheck:
     def plot_profiles(self) -> Figure:
         """The tract-length profiles, observed and simulated."""
         frames = self.observed.to_frame().T, self.simulated
-        observed, simulated = (profile_variant(frame, first_bin=True, divided=False) for frame in frames)
+        observed, simulated = (
+            profile_variant(frame, self.table.declared.values(), first_bin=True, divided=False)[0] for frame in frames
+        )
         record = self.table.origin.data
         assert record.tracts is not None
         shape = (-1, len(record.people) - 1, len(BIN_EDGES))
@@ -84,16 +87,19 @@ def check_posterior(
     *,
     simulations: int = 300,
     reservoir: Reservoir | None = None,
+    statistics: StatisticFunctions | None = None,
     workers: int | None = None,
 ) -> PredictiveCheck:
     """Simulate from the posterior, and set the table's default statistics of the data against those.
 
-    `data` and `reservoir` are those that the table was simulated with.
+    `data`, `reservoir` and `statistics` are those that the table was simulated with. A table that was read from a
+    file does not have your functions, and without them your statistics are left out of the check.
     """
     if not _FEWEST <= simulations <= _MOST:
         raise PymethisError(f"The check takes {_FEWEST} to {_MOST:,} simulations, not {simulations}.")
     draws = joint_draws(table, posterior, simulations)
-    simulated, observed = simulate_at(table, posterior.scenario, draws, data, reservoir, workers)
+    functions = table.functions if statistics is None else as_functions(statistics)
+    simulated, observed = simulate_at(table, posterior.scenario, draws, data, reservoir, workers, functions)
     names = [name for name in table.default_statistics if name in observed] or observed.index
     # A statistic that only rounding varies, such as the correlation of two sources' shares, would seem far out.
     return PredictiveCheck(simulated[names].round(_DECIMALS), observed[names].round(_DECIMALS), table)
@@ -101,8 +107,10 @@ def check_posterior(
 
 def joint_draws(table: ReferenceTable, posterior: Posterior, count: int) -> pd.DataFrame:
     """Equally weighted. Parameters are adjusted one by one, so samples that have no mating kernel are left out."""
-    if posterior.method == "forest":
-        raise PymethisError("A forest estimates each parameter apart, so it implies no history. Use another method.")
+    if not posterior.estimated_by.is_joint:
+        raise PymethisError(
+            f"The method {posterior.method} estimates each parameter apart, so it implies no history. Use another."
+        )
     scenario, weights = table.scenario(posterior.scenario), posterior.weights.to_numpy()[:, 0]
     if scenario.mating:
         allowed = weights * scenario.mating.is_valid(scenario.completed(posterior.samples), scenario.sources)

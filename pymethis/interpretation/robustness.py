@@ -1,8 +1,4 @@
-"""Whether a scenario reproduces the data's diversity once it reproduces their ancestry.
-
-The ancestry proportions vary so widely under the priors that they hide any other misfit from a test of all the
-statistics at once.
-"""
+"""Two checks of a verdict: whether the scenario fits more than the data's ancestry, and who was sampled."""
 
 import math
 
@@ -11,11 +7,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pymethis.errors import PymethisError, collecting_warnings
-from pymethis.evidence.cohort import Evidence, bare_statistics, summarize
-from pymethis.evidence.genotypes.statistics.methis_columns import is_beyond_methis, is_of_people
+from pymethis.evidence.cohort import Cohort
+from pymethis.evidence.designs import males_of
 from pymethis.inference.posterior import estimate
 from pymethis.parallel import map_in_threads
 from pymethis.streams import generator
+from pymethis.tables.declarations import StatisticSet
 from pymethis.tables.table import ReferenceTable
 from pymethis.tables.table_reading import read_table
 
@@ -23,13 +20,15 @@ from pymethis.tables.table_reading import read_table
 def misfit_given_ancestry(table: ReferenceTable, scenario: str) -> pd.Series:
     """How many standard deviations each other statistic lies from simulations with the observed proportions.
 
-    It is empty if the table is too small, or the data too uniform, to tell.
+    The ancestry proportions vary so widely under the priors that they hide any other misfit from a test of all the
+    statistics at once. The result is empty if the table is too small, or the data too uniform, to tell.
     """
     observed = pd.Series(table.origin.observed, dtype=float)
-    proportions = [name for name in table.default_statistics if ".props" in name]
+    proportions = [name for name in table.default_statistics if name in table.statistics_in(StatisticSet.PROPORTIONS)]
     if not proportions:
         return pd.Series(dtype=float)
-    others = [name for name in table.default_statistics if name not in proportions and not is_beyond_methis(name)]
+    extended = table.statistics_in(StatisticSet.EXTENDED)
+    others = [name for name in table.statistics_in(StatisticSet.PAPER) if name not in (*proportions, *extended)]
     rows = table.rows(scenario)
     # A regression cannot be trusted at proportions that no simulation reached, least of all for the spread.
     reached = [name for name in proportions if rows[name].min() <= observed[name] <= rows[name].max()]
@@ -47,23 +46,23 @@ def misfit_given_ancestry(table: ReferenceTable, scenario: str) -> pd.Series:
     return deviations[deviations.abs() < math.inf]
 
 
-def resampled_statistics(
-    data: Evidence, replicates: int, *, like_methis: bool, seed: int, workers: int | None = None
-) -> pd.DataFrame:
+def resampled_statistics(table: ReferenceTable, data: Cohort, replicates: int, workers: int | None) -> pd.DataFrame:
     """The data's own row, and then the replicates. Each keeps the number of males.
 
     A person drawn twice would look like a pair of twins, so statistics of pairs and of allele frequencies stay as
     they were observed.
     """
-    observed, random = summarize(data, like_methis=like_methis), generator(seed, "people")
-    varies, males = observed.index.map(is_of_people).to_numpy(bool), data.males
-    drawn = np.empty((replicates, data.people), np.intp)
+    observed, random = data.statistics_for(table), generator(table.origin.seed, "people")
+    varies = observed.index.isin(table.statistics_in(StatisticSet.RESAMPLED))
+    males = males_of(part.simulation_design() for part in data.parts)
+    drawn = np.empty((replicates, len(males)), np.intp)
     for people in drawn:
         for is_male in np.unique(males):
             people[males == is_male] = random.choice(own := np.flatnonzero(males == is_male), len(own))
 
     def row(people: NDArray[np.intp]) -> pd.Series:
-        again = bare_statistics(data.of_people(people), like_methis=like_methis)
+        found = data.of_people(people).summarize(like_methis=table.like_methis, functions=table.functions)
+        again = pd.Series(found.values(), observed.index)
         return again.where(varies & np.isfinite(again), observed)
 
     rows = map_in_threads(row, drawn, workers)

@@ -7,16 +7,17 @@ import hashlib
 import io
 import os
 import re
+import runpy
 import tempfile
 import unicodedata
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-from pymethis.errors import PymethisError
+from pymethis.errors import PymethisError, suggest
 from pymethis.parallel import map_in_threads
 
 if TYPE_CHECKING:
@@ -176,3 +177,26 @@ def write_tsv(path: PathLike, frame: pd.DataFrame) -> None:
     )
     header = [re.sub(formula, quoted, str(name)) for name in table.columns]
     write_text(path, table.to_csv(sep="\t", header=header, index=False, na_rep="NA", lineterminator="\n"))
+
+
+def is_function_reference(text: str) -> bool:
+    """Whether it is written as FILE.py:NAME."""
+    return text.rpartition(":")[0].endswith(".py")
+
+
+def load_function(reference: str, folder: Path = Path()) -> Callable[..., Any]:
+    """Run the user's Python file of FILE.py:NAME, which may be relative to `folder`, and return that function."""
+    if not is_function_reference(reference):
+        raise PymethisError(
+            f"Cannot find the function {reference!r}. Write it as FILE.py:NAME, such as mine.py:dosage."
+        )
+    file, _, name = reference.rpartition(":")
+    path = require_file(folder / Path(file).expanduser(), "Python file")
+    try:
+        names = runpy.run_path(str(path))
+    except Exception as error:
+        raise PymethisError(f"Running {path} failed: {error!r}. Mend it.") from error
+    if not callable(names.get(name)):
+        functions = [known for known, value in names.items() if callable(value) and not known.startswith("_")]
+        raise PymethisError(f"{path} has no function {name}. {suggest(name, functions)}")
+    return names[name]

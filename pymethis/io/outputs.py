@@ -224,13 +224,14 @@ def _record_from_results(folder: Path) -> _Record | None:
     """For a folder of `run` or `date` without a record: one that release 0.1 wrote, or a copy of the visible files."""
     try:
         results, written = _load(folder / "results.json"), (folder / "results.json").stat().st_mtime
-        is_dating = results["software"]["pymethis"] and "pulses" in results
+        is_dating = results["software"]["pymethis"] and not results.get("choice")
         job = {"command": "date", "results": None}
-        names, tables = ["tracts.bed", "ancestry.arrow"], []
+        names, tables = ["tracts.bed", "ancestry.arrow", *["dropped.tsv"] * ("people" in results)], []
         if not is_dating:
             job = {"command": "run", "data": results["data"]["fingerprint"]}
             job |= {name: results[name] for name in ("seed", "like_methis")}
             names = ["dropped.tsv", *["history.yaml"] * bool(results["history"])]
+            names += ["tracts.bed"] * bool(results.get("dating"))
             tables = ["reference.arrow", *[winner_table_name(results["choice"]["best"])] * bool(results["estimation"])]
     except OSError, KeyError, TypeError:
         return None

@@ -10,7 +10,7 @@ from pydantic import Field, PlainValidator, field_validator
 
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError
-from pymethis.model.patterns import AS_TABLES, CURVE_SHAPE, Calendar, Pattern, build_pattern, falling_curve
+from pymethis.model.patterns import AS_TABLES, CURVE_SHAPE, Calendar, Pattern, Quantity, build_pattern, falling_curve
 from pymethis.model.priors import (
     ANY_CURVATURE,
     ANY_SHARE,
@@ -19,7 +19,6 @@ from pymethis.model.priors import (
     Curvature,
     Draws,
     Parameter,
-    Prior,
     Share,
     Time,
 )
@@ -151,11 +150,12 @@ class Pulses(Flow):
             raise PymethisError(f"the number of pulses must be from 1 to the generations, not {pulses}")
         return (Pulse(),) * pulses
 
-    def priors(self) -> dict[str, Prior]:
-        priors: dict[str, Prior] = {}
-        for number, pulse in enumerate(self.pulses, 1):
-            priors |= {f"time{number}": pulse.time, f"pulse{number}": pulse.share}
-        return priors
+    def quantities(self) -> list[Quantity]:
+        return [
+            quantity
+            for number, pulse in enumerate(self.pulses, 1)
+            for quantity in (Quantity("time", pulse.time, number), Quantity("pulse", pulse.share, number))
+        ]
 
     def by_generation(self, draws: Draws, calendar: Calendar) -> Values:
         generations = draws["generations"]
@@ -181,8 +181,8 @@ class GivenShares(Flow):
     shares: tuple[Share, ...]
     meanings: ClassVar = {"share": "contribution at generation {number}"}
 
-    def priors(self) -> dict[str, Prior]:
-        return {f"share{number}": share for number, share in enumerate(self.shares, 1)}
+    def quantities(self) -> list[Quantity]:
+        return [Quantity("share", share, number) for number, share in enumerate(self.shares, 1)]
 
     def by_generation(self, draws: Draws, calendar: Calendar) -> Values:
         return np.pad(np.column_stack([draws[name] for name in self.priors()]), ((0, 0), (1, 0)))

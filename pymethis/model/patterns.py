@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,23 +69,38 @@ def falling_curve(high: Values, low: Values, u: Values, x: Values) -> Values:
     return low[:, None] + (high - low)[:, None] * height
 
 
+class Quantity(NamedTuple):
+    """One number of a pattern. `kind` is a key of its `meanings`, and `number` tells apart several of one kind."""
+
+    kind: str
+    prior: Prior
+    number: int | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}{'' if self.number is None else self.number}"
+
+
 class Priors(Record):
     """Named priors, and a constraint among them. Draws carry each row's "generations" beside its values."""
 
     meanings: ClassVar[dict[str, str]] = {}
     whole: ClassVar[tuple[str, ...]] = ()
 
+    def quantities(self) -> list[Quantity]:
+        return [Quantity(kind, prior) for kind in self.meanings if (prior := getattr(self, kind)) is not None]
+
     def priors(self) -> dict[str, Prior]:
-        return {name: prior for name in self.meanings if (prior := getattr(self, name)) is not None}
+        return {quantity.name: quantity.prior for quantity in self.quantities()}
 
     def parameters(self, calendar: Calendar) -> dict[str, Parameter]:
         parameters = {}
-        for name, prior in self.priors().items():
-            bounds = calendar.any_time if prior == ANY_TIME else prior
-            meaning = self.meanings[_kind(name)].format(
-                number=name.removeprefix(_kind(name)), unit=calendar.unit, last=calendar.last
+        for quantity in self.quantities():
+            bounds = calendar.any_time if quantity.prior == ANY_TIME else quantity.prior
+            meaning = self.meanings[quantity.kind].format(
+                number=quantity.number, unit=calendar.unit, last=calendar.last
             )
-            parameters[name] = Parameter(bounds.low, bounds.high, self._is_whole(name), meaning)
+            parameters[quantity.name] = Parameter(bounds.low, bounds.high, self._is_whole(quantity.kind), meaning)
         return parameters
 
     def draw(self, streams: Streams, calendar: Calendar, generations: Values) -> Draws:
@@ -98,12 +113,13 @@ class Priors(Record):
 
     def draw_freely(self, streams: Streams, calendar: Calendar, generations: Values) -> Draws:
         draws = {"generations": generations}
-        for name, prior in self.priors().items():
-            chance = streams.uniform()
+        for quantity in self.quantities():
+            name, prior, chance = quantity.name, quantity.prior, streams.uniform()
             if prior == ANY_TIME:
                 draws[name] = calendar.convert(1 + np.floor(chance * generations), generations)
             else:
-                draws[name] = np.rint(prior.quantile(chance)) if self._is_whole(name) else prior.quantile(chance)
+                value = prior.quantile(chance)
+                draws[name] = np.rint(value) if self._is_whole(quantity.kind) else value
         return draws
 
     def is_valid(self, draws: Draws, calendar: Calendar) -> NDArray[np.bool_]:
@@ -122,8 +138,8 @@ class Priors(Record):
     def _rule(self) -> str:
         raise NotImplementedError
 
-    def _is_whole(self, name: str) -> bool:
-        return _kind(name) in self.whole
+    def _is_whole(self, kind: str) -> bool:
+        return kind in self.whole
 
 
 class Pattern(Priors):
@@ -161,7 +177,7 @@ class Pattern(Priors):
         return is_inside.all(axis=0) & (np.diff(times, axis=0) >= self.least_gap).all(axis=0)
 
     def _time_names(self) -> list[str]:
-        return [name for name in self.priors() if _kind(name) in self.time_kinds]
+        return [quantity.name for quantity in self.quantities() if quantity.kind in self.time_kinds]
 
     def _times(self, draws: Draws, calendar: Calendar) -> Values:
         """(times, rows) generations since the founding."""
@@ -169,12 +185,8 @@ class Pattern(Priors):
         times = np.reshape([draws[name] for name in self._time_names()], (-1, len(generations)))
         return calendar.convert(times, generations)
 
-    def _is_whole(self, name: str) -> bool:
-        return _kind(name) in self.time_kinds or super()._is_whole(name)
-
-
-def _kind(name: str) -> str:
-    return name.rstrip("0123456789")
+    def _is_whole(self, kind: str) -> bool:
+        return kind in self.time_kinds or super()._is_whole(kind)
 
 
 def _ordered_times(streams: Streams, calendar: Calendar, generations: Values, names: list[str], prior: Prior) -> Draws:

@@ -237,7 +237,7 @@ class Scenario(Record):
         shares = np.zeros((len(self.sources), sexes, rows, calendar.longest + 1))
         for source, label, flow in flows:
             weights = sex_weights(flow.sex, draws.get(f"{source}.female"))
-            shares[self.sources.index(source)] += weights * flow.by_generation(_part(draws, label), calendar)
+            shares[self.sources.index(source)] += weights * flow.by_generation(_draws_of(flow, label, draws), calendar)
         remainder = self.sources.index(self._remainder_source())
         founding = np.array([draws.get(f"{source}.founding", np.zeros(rows)) for source in self.sources])
         founding[remainder] = np.maximum(1 - founding.sum(axis=0), 0)
@@ -245,7 +245,7 @@ class Scenario(Record):
         np.copyto(shares, founders[..., None], where=calendar.grid(draws["generations"]) == 0)
         by_sex = np.ascontiguousarray(np.moveaxis(shares, 0, 3))
         by_sex = fit_sexes(by_sex) if self.female_share else by_sex
-        sizes = self.size.by_generation(_part(draws, "size"), calendar)
+        sizes = self.size.by_generation(_draws_of(self.size, "size", draws), calendar)
         if self.second_pulse:
             return self.second_pulse.split(by_sex, sizes, draws, self.sources, calendar)
         return by_sex, sizes
@@ -278,6 +278,6 @@ class Scenario(Record):
             )
 
 
-def _part(draws: Draws, label: str) -> Draws:
-    split = ((name.rpartition("."), values) for name, values in draws.items())
-    return {name: values for (owner, _, name), values in split if owner in (label, "")}
+def _draws_of(part: Priors, label: str, draws: Draws) -> Draws:
+    """One part's draws, under the names that it has for them."""
+    return {"generations": draws["generations"]} | {name: draws[f"{label}.{name}"] for name in part.priors()}

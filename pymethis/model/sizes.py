@@ -8,8 +8,8 @@ from pydantic import Field, PlainValidator
 
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError
-from pymethis.model.patterns import AS_TABLES, CURVE_SHAPE, Calendar, Pattern, build_pattern, falling_curve
-from pymethis.model.priors import ANY_CURVATURE, ANY_TIME, Curvature, Draws, Prior, Size, Time
+from pymethis.model.patterns import AS_TABLES, CURVE_SHAPE, Calendar, Pattern, Quantity, build_pattern, falling_curve
+from pymethis.model.priors import ANY_CURVATURE, ANY_TIME, Curvature, Draws, Size, Time
 from pymethis.validation import Record
 
 _END_MEANINGS = {"founding": "at the founding", "last": "at {last}"}
@@ -20,7 +20,7 @@ class SizePattern(Pattern):
 
     @property
     def largest(self) -> int:
-        return int(max(prior.high for name, prior in self.priors().items() if name.startswith(self.whole)))
+        return int(max(quantity.prior.high for quantity in self.quantities() if quantity.kind in self.whole))
 
     def smallest(self, calendar: Calendar, recent: int) -> int:
         """A size that none of the last `recent` generations can fall below."""
@@ -94,11 +94,11 @@ class StepwiseSize(SizePattern):
     meanings: ClassVar = _END_MEANINGS | {"time": "step {number} {unit}", "people": "from step {number}"}
     time_kinds: ClassVar = ("time",)
 
-    def priors(self) -> dict[str, Prior]:
-        priors = {"founding": self.founding}
+    def quantities(self) -> list[Quantity]:
+        quantities = [Quantity("founding", self.founding)]
         for number, step in enumerate(self.steps, 1):
-            priors |= {f"time{number}": step.time, f"people{number}": step.people}
-        return priors
+            quantities += [Quantity("time", step.time, number), Quantity("people", step.people, number)]
+        return quantities
 
     def by_generation(self, draws: Draws, calendar: Calendar) -> Values:
         generations = draws["generations"]
@@ -130,8 +130,8 @@ class GivenSizes(SizePattern):
     people: tuple[Size, ...]
     meanings: ClassVar = {"people": "at generation {number}"}
 
-    def priors(self) -> dict[str, Prior]:
-        return {f"people{number}": people for number, people in enumerate(self.people)}
+    def quantities(self) -> list[Quantity]:
+        return [Quantity("people", people, number) for number, people in enumerate(self.people)]
 
     def by_generation(self, draws: Draws, calendar: Calendar) -> Values:
         return np.column_stack([draws[name] for name in self.priors()])

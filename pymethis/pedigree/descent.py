@@ -1,30 +1,92 @@
-"""A pedigree for any history, with its meioses if chromosomes are to be passed down it."""
+"""One simulated pedigree, with the pieces of chromosome that its sample inherited from each migrant.
+
+Every kind of evidence is simulated from the same `Descent`, so the kinds are correlated as real data are.
+"""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from pymethis.arrays import Words
 from pymethis.io.chromosomes import X
 from pymethis.model.history import History
+from pymethis.pedigree._pieces import trace_pieces
 from pymethis.pedigree.ancestors import Pedigree, draw_pedigree
 from pymethis.pedigree.crossovers import Crossovers, draw_meioses
 from pymethis.pedigree.forward import breed
 
+type Numbers = NDArray[np.int32]
+
+
+class Descent(NamedTuple):
+    """What a kind of evidence needs in order to make one simulated sample.
+
+    Attributes:
+        history: The population's sizes and contributions. Under ZW the sexes are swapped.
+        pedigree: The sampled people and their ancestors.
+        males: For each sampled person, whether they have one copy of the sex chromosome.
+        random_state: Random 64-bit integers that belong to this simulation alone.
+        crossovers: The chromosomes that were passed down whole, if there are any.
+        pieces: What `trace` found on those chromosomes.
+    """
+
+    history: History
+    pedigree: Pedigree
+    males: NDArray[np.bool_]
+    random_state: Words
+    crossovers: Crossovers | None = None
+    pieces: Numbers | None = None
+
 
 def descend(
     history: History,
-    people: int,
+    males: NDArray[np.bool_],
     crossovers: Crossovers | None,
+    random_state: Words,
     *,
-    seed: int,
     like_methis: bool = False,
     related: bool = False,
-) -> Pedigree:
-    """Under assortative mating relatives always stay in the sample, since a few people may parent nearly everyone."""
+    by_source: bool = True,
+) -> Descent:
+    """Draw a pedigree from the first number of `random_state`, and trace any chromosomes back through it.
+
+    Under assortative mating relatives always stay in the sample, since a few people may parent nearly everyone.
+    """
+    people, seed = len(males), random_state[0]
     if history.mating is not None:
-        return breed(history, people, crossovers, seed).pedigree()
-    has_x = crossovers is not None and X in crossovers.lengths
-    pedigree = draw_pedigree(history, people, seed=seed, like_methis=like_methis, related=related, two_sexes=has_x)
-    if crossovers is None:
-        return pedigree
-    return replace(pedigree, meioses=draw_meioses(len(pedigree.parents), np.random.default_rng(seed)))
+        pedigree = breed(history, people, crossovers, seed).pedigree()
+    else:
+        has_x = crossovers is not None and X in crossovers.lengths
+        pedigree = draw_pedigree(history, people, seed=seed, like_methis=like_methis, related=related, two_sexes=has_x)
+        pedigree = pedigree if crossovers is None else with_meioses(pedigree, np.random.default_rng(seed))
+    pieces = None if crossovers is None else trace(pedigree, crossovers, males, by_source=by_source)
+    return Descent(history, pedigree, males, random_state[1:], crossovers, pieces)
+
+
+def with_meioses(pedigree: Pedigree, random: np.random.Generator) -> Pedigree:
+    """The same pedigree, with new crossovers in every meiosis."""
+    return replace(pedigree, meioses=draw_meioses(len(pedigree.parents), random))
+
+
+def carriers(males: NDArray[np.bool_], *, is_x: bool) -> Numbers:
+    """The sample's haplotypes that have a chromosome. A male's one X is his mother's."""
+    haplotypes = np.arange(2 * len(males), dtype=np.int32)
+    return np.delete(haplotypes, 2 * np.flatnonzero(males) + 1) if is_x else haplotypes
+
+
+def trace(pedigree: Pedigree, crossovers: Crossovers, males: NDArray[np.bool_], *, by_source: bool = True) -> Numbers:
+    """(pieces, 2): each one's end, and the migrant's gamete that it is from; by chromosome, carrier and place.
+
+    With `by_source` the gamete is only of the right source, which is faster.
+    """
+    assert pedigree.meioses is not None
+    autosomes, (places, first, _, still) = len(crossovers.lengths.keys() - {X}), crossovers.process
+    descent = pedigree.parents, pedigree.meioses, len(pedigree.generation_ends) - 1
+    parts = []
+    for is_x, some in ((False, slice(autosomes)), (True, slice(autosomes, None))):
+        if len(spans := crossovers.spans[some]):
+            haplotypes, starts = carriers(males, is_x=is_x), crossovers.starts[some]
+            parts.append(trace_pieces(*descent, haplotypes, is_x, starts, spans, places, first, still, by_source))
+    return np.concatenate(parts)

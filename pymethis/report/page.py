@@ -1,44 +1,28 @@
-"""The report of a study."""
+"""The report of an analysis: one HTML file that needs nothing else, with the sections that apply."""
 
 import base64
+import inspect
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import jinja2
-from matplotlib.figure import Figure
 
 from pymethis import plots
+from pymethis.errors import number
 from pymethis.evidence.genotypes.sources.proxies import MOST_DRIFTING
-from pymethis.evidence.genotypes.statistics.methis_summarizer import mds_coordinates
+from pymethis.evidence.losses import plural
 from pymethis.interpretation.mating_checks import plot_mating
+from pymethis.io.files import write_text, write_tsv
+from pymethis.io.outputs import Outputs
 from pymethis.plots.canvas import figure_bytes
 from pymethis.report import wording
 from pymethis.report.results import Results
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 
 def render_report(results: Results) -> str:
-    data, scenario = results.evidence.genotypes, results.table.scenario(results.best)
-    return render(
-        "report.html",
-        **vars(results),
-        data=data,
-        tracts=results.evidence.tracts,
-        scenario=scenario,
-        resampled_wins=results.resampled_wins,
-        settings=results.study.settings,
-        findings=wording.findings(results),
-        far=results.predictive
-        and wording.listed(results.predictive.deviations.loc[lambda z: z.abs() > wording.FAR_DEVIATIONS]),
-        most_drifting=MOST_DRIFTING,
-        describe=wording.describe,
-        mutation=wording.mutation(results),
-        uninformed_error=wording.UNINFORMED_ERROR,
-        mds=data and plots.populations.mds(mds_coordinates(data.autosomal), data.sizes),
-        kernel=scenario.mating and results.posterior and plot_mating(results.table, results.posterior),
-    )
-
-
-def render(template: str, **values: Any) -> str:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -46,17 +30,29 @@ def render(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"svg": _svg_address, "count": "{:,}".format, "percent": "{:.1%}".format, "number": number}
-    return templates.get_template(template).render(values)
+    templates.filters |= {"svg": _svg_address, "count": "{:,}".format, "percent": "{:.1%}".format}
+    templates.filters |= {"number": number, "plural": plural}
+    templates.globals |= {"plots": plots, "wording": wording, "plot_mating": plot_mating}
+    templates.globals |= {"most_drifting": MOST_DRIFTING}
+    sections = [(data, templates.from_string(_section_text(data)).module) for data in results.cohort.inputs]
+    return templates.get_template("report.html").render(vars(results), results=results, sections=sections)
 
 
-def number(value: float) -> str:
-    if value != value:
-        return ""
-    if value % 1 == 0 or abs(value) >= 100:
-        return f"{value:,.0f}"
-    return f"{value:.3f}" if abs(value) >= 0.01 else f"{value:.2g}"
+def _section_text(data: object) -> str:
+    """The macros with which a kind of data describes itself, which lie beside its class."""
+    return Path(inspect.getfile(type(data))).with_name("section.html").read_text(encoding="utf-8")
 
 
 def _svg_address(figure: Figure) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(figure_bytes(figure, "svg")).decode()
+
+
+def save_results(results: Results, outputs: Outputs) -> None:
+    """Write those of the job's files that the results have something for."""
+    write_text(outputs.path("results.json"), results.to_json())
+    write_tsv(outputs.path("dropped.tsv"), results.cohort.losses.listing())
+    if results.history:
+        results.history.write_demes(outputs.path("history.yaml"))
+    if results.local_ancestry:
+        results.local_ancestry.write_tracts(outputs.path("tracts.bed"))
+    write_text(outputs.path("report.html"), render_report(results))

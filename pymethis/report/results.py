@@ -1,54 +1,113 @@
-"""Everything that one run of a study found, and its machine-readable forms."""
+"""Everything that one analysis found, and its machine-readable forms."""
 
 import json
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from pymethis.evidence.cohort import Evidence
+from pymethis.errors import PymethisError
+from pymethis.evidence.cohort import Cohort
+from pymethis.evidence.people import ancestry_columns
+from pymethis.hmm.dating import Dating
+from pymethis.hmm.local_ancestry import LocalAncestry
+from pymethis.hmm.pulse_choice import PulseChoice
 from pymethis.inference.checks import GoodnessOfFit
 from pymethis.inference.choice import Choice
 from pymethis.inference.cross_validation import CrossValidation
-from pymethis.inference.methods import Method
 from pymethis.inference.posterior import Posterior
 from pymethis.interpretation.inferred_history import InferredHistory
 from pymethis.interpretation.predictive import PredictiveCheck
+from pymethis.model.scenario import Scenario
 from pymethis.study import Study
 from pymethis.tables.table import ReferenceTable
+from pymethis.version import __version__
+
+_DATING_FIELDS = ("pulses", "proportions", "contrast", "log_likelihood", "bootstrap", "models", "tests")
+
+
+@dataclass(frozen=True)
+class Repetition:
+    """`arguments` are the command's, without its output. Paths are as they were given."""
+
+    arguments: Sequence[object]
+    checksums: Mapping[Path, str]
+
+    @property
+    def command(self) -> str:
+        return shlex.join(["pymethis", *map(str, self.arguments), "--out", "repeated"])
+
+    @property
+    def script(self) -> str:
+        """For a shell: it checks the files, and then runs the command."""
+        lines = []
+        for path, checksum in self.checksums.items():
+            name = str(path).translate({ord("\\"): r"\\", ord("\n"): r"\n", ord("\r"): r"\r"})
+            lines.append(f"{'\\' * (name != str(path))}{checksum}  {name}")  # sha256sum's mark for an escaped name
+        return "\n".join(["sha256sum --check --quiet <<'END' &&", *lines, "END", self.command])
+
+    def to_dict(self) -> dict[str, object]:
+        return {"command": self.command, "sha256": {str(path): found for path, found in self.checksums.items()}}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
-    """The outcome of `run`.
+    """What `run` or `date` found. A part is None if its analysis did not apply.
 
-    `choice` is None if the study has one scenario; `resampled_votes` are its votes with the people drawn again.
-    `posterior`, `history`, `validation` and `predictive` are None if the best scenario has nothing to estimate.
-    `misfit` is how many standard deviations each statistic lies from simulations with the observed ancestry
-    proportions. `test_mse` is for scenarios with `mating`. `software` gives the versions of what ran.
-    `warnings` has every caution that the screen and the report give.
+    Attributes:
+        cohort: The data. `people` gives its table of people, with their ancestry.
+        study: The study file, if there was one.
+        table: The simulations of every scenario.
+        best: The name of the best scenario, or of the only one.
+        choice: The choice among the scenarios, if there are several.
+        resampled_votes: Its votes with the admixed people drawn again, a row for each draw.
+        posterior: The parameters of the best scenario, if it has any.
+        history: The history that they imply.
+        validation: How well such parameters are recovered from simulations.
+        predictive: Whether simulations from the posterior resemble the data.
+        fit: Whether the best scenario's simulations resemble the data.
+        misfit: How many standard deviations each statistic lies from simulations with the observed ancestry.
+        test_mse: For each scenario with `mating`, the networks' error on held-out simulations.
+        dating: The dates of pulses, by the hidden Markov model.
+        pulse_choice: The models of pulses that were compared.
+        local_ancestry: Each sample's ancestry along the chromosomes, under the dated model.
+        warnings: Every caution that the screen and the report give.
+        settings: The options that the command was given.
+        software: The versions of what ran.
+        repetition: The command and the checksums that repeat the analysis.
     """
 
-    study: Study
-    evidence: Evidence
-    table: ReferenceTable
-    best: str
-    method: Method
-    fit: GoodnessOfFit
-    misfit: pd.Series
-    software: dict[str, str]
-    repetition: Repetition
-    test_mse: dict[str, float]
+    cohort: Cohort
+    study: Study | None = None
+    table: ReferenceTable | None = None
+    best: str | None = None
     choice: Choice | None = None
     resampled_votes: pd.DataFrame | None = None
     posterior: Posterior | None = None
     history: InferredHistory | None = None
     validation: CrossValidation | None = None
     predictive: PredictiveCheck | None = None
+    fit: GoodnessOfFit | None = None
+    misfit: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))
+    test_mse: dict[str, float] = field(default_factory=dict)
+    dating: Dating | None = None
+    pulse_choice: PulseChoice | None = None
+    local_ancestry: LocalAncestry | None = None
     warnings: tuple[str, ...] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    software: dict[str, str] = field(default_factory=lambda: {"pymethis": __version__})
+    repetition: Repetition | None = None
+
+    @property
+    def scenario(self) -> Scenario:
+        """The best scenario."""
+        if self.table is None or self.best is None:
+            raise PymethisError("These results are of dating alone, and have no scenario. Use `run`.")
+        return self.table.scenario(self.best)
 
     @property
     def resampled_wins(self) -> pd.Series:
@@ -56,15 +115,26 @@ class Results:
         votes = self.resampled_votes
         return pd.Series(dtype=float) if votes is None else votes.idxmax(axis=1).value_counts(normalize=True)
 
+    @cached_property
+    def people(self) -> pd.DataFrame:
+        """The cohort's table of people. Where there is local ancestry, their ancestry is its mean."""
+        people = self.cohort.people
+        if self.local_ancestry:
+            shares = self.local_ancestry.proportions()
+            shares = ancestry_columns(shares.to_numpy(), shares.index, shares.columns)
+            people[list(shares)] = shares.combine_first(people.reindex(columns=shares.columns))
+        return people
+
     def to_json(self) -> str:
-        """The text of results.json."""
-        provenance = self.table.origin
+        """The text of results.json. docs/studies.md describes its fields."""
+        provenance, dating = self.table.origin if self.table else None, self._dating()
         results = {
+            "command": "run" if self.table else "date",
             "choice": self._choice(),
             "posterior": _by_row(self.posterior.to_frame()) if self.posterior else {},
             "estimation": self._estimation(),
             "cross_validation": _by_row(self.validation.to_frame()) if self.validation else {},
-            "goodness_of_fit": {"p_value": self.fit.p_value, "replicates": len(self.fit.null_distances)},
+            "goodness_of_fit": self.fit and {"p_value": self.fit.p_value, "replicates": len(self.fit.null_distances)},
             "posterior_predictive": self.predictive
             and {"p_value": self.predictive.p_value, "deviations": self.predictive.deviations.to_dict()},
             "test_mse": self.test_mse,
@@ -72,18 +142,49 @@ class Results:
             "history": self.history.bands.to_dict("records") if self.history else [],
             "founding": _by_row(self.history.founding) if self.history else {},
             "typical_history": self.history.typical if self.history else {},
-            "data": provenance.data.model_dump()
-            | {"dropped": self.evidence.losses.summary().to_dict("records"), "checks": self.evidence.checks},
-            "observed": provenance.observed,
+            "dating": dating,
+            **{name: dating and dating[name] for name in _DATING_FIELDS},
+            "why_undated": self.cohort.why_undated or None,
+            "people": _records(self.people.reset_index()),
+            "data": self._data(),
+            "observed": provenance.observed if provenance else {},
             "warnings": self.warnings,
-            "seed": provenance.seed,
-            "like_methis": provenance.like_methis,
+            "seed": provenance.seed if provenance else self.settings.get("seed"),
+            "like_methis": bool(provenance and provenance.like_methis),
+            "settings": dict(sorted(self.settings.items())),
             "software": self.software,
-            "repeat": self.repetition.to_dict(),
+            "repeat": self.repetition and self.repetition.to_dict(),
         }
-        return json.dumps(results, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+        return json.dumps(results, indent=2, ensure_ascii=False, allow_nan=False, default=str) + "\n"
 
-    def _choice(self) -> dict[str, Any]:
+    def _data(self) -> dict[str, Any]:
+        cohort, counts = self.cohort, self.cohort.counts
+        return (self.table.origin.data if self.table else cohort.record()).model_dump() | {
+            "samples": counts and len(counts.samples),
+            "sites": counts and len(counts.positions),
+            "centimorgans": counts and 100 * counts.map_length,
+            "dropped": cohort.losses.summary().to_dict("records"),
+            "checks": cohort.checks,
+        }
+
+    def _dating(self) -> dict[str, Any] | None:
+        if (dating := self.dating) is None:
+            return None
+        choice = self.pulse_choice
+        values = (
+            _records(dating.to_frame()),
+            dating.proportions.to_dict(),
+            dating.contrast,
+            dating.log_likelihood,
+            len(dating.replicates),
+            _records(choice.models) if choice else [],
+            _records(choice.tests.reset_index()) if choice else [],
+        )
+        return dict(zip(_DATING_FIELDS, values, strict=True))
+
+    def _choice(self) -> dict[str, Any] | None:
+        if self.table is None:
+            return None
         choice = self.choice
         return {
             "engine": choice and choice.engine,
@@ -115,34 +216,20 @@ class Results:
         }
 
     def __repr__(self) -> str:
-        return "\n\n".join(
-            repr(part) for part in (self.choice, self.posterior, self.validation, self.fit, self.predictive) if part
+        parts = (
+            self.choice,
+            self.posterior,
+            self.validation,
+            self.fit,
+            self.predictive,
+            self.pulse_choice or self.dating,
         )
+        return "\n\n".join(repr(part) for part in parts if part)
 
 
 def _by_row(frame: pd.DataFrame) -> dict[str, dict[str, Any]]:
     return frame.astype(object).where(frame.abs() < float("inf"), None).to_dict("index")
 
 
-@dataclass(frozen=True)
-class Repetition:
-    """`arguments` are the command's, without its output. Paths are as they were given."""
-
-    arguments: Sequence[object]
-    checksums: Mapping[Path, str]
-
-    @property
-    def command(self) -> str:
-        return shlex.join(["pymethis", *map(str, self.arguments), "--out", "repeated"])
-
-    @property
-    def script(self) -> str:
-        """For a shell: it checks the files, and then runs the command."""
-        lines = []
-        for path, checksum in self.checksums.items():
-            name = str(path).translate({ord("\\"): r"\\", ord("\n"): r"\n", ord("\r"): r"\r"})
-            lines.append(f"{'\\' * (name != str(path))}{checksum}  {name}")  # sha256sum's mark for an escaped name
-        return "\n".join(["sha256sum --check --quiet <<'END' &&", *lines, "END", self.command])
-
-    def to_dict(self) -> dict[str, object]:
-        return {"command": self.command, "sha256": {str(path): found for path, found in self.checksums.items()}}
+def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")

@@ -1,13 +1,19 @@
 """The results in plain words."""
 
+from collections.abc import Iterator
+
+import numpy as np
 import pandas as pd
 
-from pymethis.errors import join_and, list_some
+from pymethis.errors import join_and, list_some, number
+from pymethis.evidence.genotypes.screening import KINSHIP_CHECK
+from pymethis.inference.estimator import MAS_SANDOVAL_2023, Citation
 from pymethis.model.contributions import Constant, Decreasing, Increasing, Pulses
 from pymethis.model.patterns import Pattern
 from pymethis.model.scenario import Scenario
-from pymethis.report.page import number
+from pymethis.report.dating_wording import dating_cautions, dating_finding
 from pymethis.report.results import Results
+from pymethis.tables.table import ReferenceTable
 
 UNINFORMED_ERROR = 0.8  # a cross-validation error from which an estimate is mostly its prior
 _USUAL_SIMULATIONS = 2_000
@@ -15,6 +21,21 @@ _CLOSE_VOTES = 0.1
 _POOR_FIT = 0.05
 _STEADY_WINS = 0.75
 FAR_DEVIATIONS = 3
+_MOST_LISTED = 5
+_FORTES_LIMA_2021 = Citation(
+    "Fortes-Lima, Laurent, Thouzeau, Toupance and Verdu (2021). Complex genetic admixture histories reconstructed with "
+    "Approximate Bayesian Computation.",
+    "10.1111/1755-0998.13325",
+)
+_MEDINA_2018 = Citation(
+    "Medina, Thornlow, Nielsen and Corbett-Detig (2018). Estimating the timing of multiple admixture pulses during "
+    "local ancestry inference.",
+    "10.1534/genetics.118.301411",
+)
+_CONOMOS_2016 = Citation(
+    "Conomos, Reiner, Weir and Thornton (2016). Model-free estimation of recent genetic relatedness. American Journal "
+    "of Human Genetics 98:127-148."
+)
 
 
 def describe(scenario: Scenario) -> str:
@@ -40,18 +61,29 @@ def describe(scenario: Scenario) -> str:
     return join_and(f"{story} from {source}" for source, story in stories.items()) + mating
 
 
-def mutation(results: Results) -> str:
-    """For the methods: how the markers mutate in the best scenario."""
-    if (model := results.table.scenario(results.best).mutation) is None:
+def mutation(scenario: Scenario) -> str:
+    """For the methods: how the markers mutate."""
+    if (model := scenario.mutation) is None:
         return "no mutation"
     settings = ", ".join(f"{name} = {prior}" for name, prior in model.priors().items())
     return f"generalised stepwise mutation with indels ({settings})"
 
 
 def findings(results: Results) -> list[str]:
-    """Paragraphs: the scenario, and then its parameters."""
-    data = results.evidence
-    scenario = results.table.scenario(results.best)
+    """Paragraphs: the ancestry and the scenario, its parameters, and the dates of pulses."""
+    cohort, dating = results.cohort, results.dating
+    shares = dating.proportions.tolist() if dating else cohort.mean_ancestry()
+    mixture = shares and join_and(
+        f"{share:.1%} from {name}" for name, share in zip(cohort.sources, shares, strict=True)
+    )
+    opening = f"The ancestry of the sampled individuals of {cohort.admixed} is on average {mixture}." if mixture else ""
+    paragraphs = _history_findings(results) if results.table else []
+    paragraphs += [dating_finding(dating)] if dating else []
+    return [f"{opening} {paragraphs[0]}".strip(), *paragraphs[1:]]
+
+
+def _history_findings(results: Results) -> list[str]:
+    scenario = results.scenario
     story = f"after the founding came {describe(scenario)}"
     if (choice := results.choice) is None:
         verdict = f"The study assumes one scenario, {results.best}: {story}."
@@ -64,15 +96,7 @@ def findings(results: Results) -> list[str]:
             f"Of {len(choice.votes)} scenarios, {choice.best} explains the data best: {story}. If one of these "
             f"scenarios is true, the probability that it is this one is {choice.posterior_probability:.2f}. {lead}"
         )
-    shares = [value or 0.0 for name, value in results.table.origin.observed.items() if "mean.adm.props" in name]
-    shares = data.tracts.ancestry().loc["A"].tolist() if data.tracts else shares
-    mixture = join_and(
-        f"{share:.0%} from {name}" for name, share in zip(data.sources, [*shares, 1 - sum(shares)], strict=False)
-    )
-    date = _date(results, scenario)
-    paragraphs = [
-        f"The ancestry of the sampled individuals of {data.admixed} is on average about {mixture}. {verdict} {date}"
-    ]
+    paragraphs = [f"{verdict} {_date(results, scenario)}"]
     if (posterior := results.posterior) is not None and results.validation is not None:
         errors, summary = results.validation.to_frame()["error"].sort_values(), posterior.to_frame()
         meanings = {name: f"the {known.meaning}" for name, known in posterior.parameters.items()}
@@ -98,13 +122,35 @@ def _date(results: Results, scenario: Scenario) -> str:
     return f"The founding is dated to {median} generations ago ({lower} to {upper}), from a prior of {prior}."
 
 
-def listed(deviations: pd.Series) -> str:
-    return ", ".join(f"{name} ({z:+.1f})" for name, z in deviations.items())
+def far_statistics(deviations: pd.Series, table: ReferenceTable) -> str:
+    """The statistics that lie farthest out, in words: "the number of Afr tracts of 1 to 2 cM is 4.2 ..."."""
+    farthest = deviations.sort_values(key=abs, ascending=False, kind="stable")[:_MOST_LISTED]
+    described = [
+        f"{table.declared[name].meaning} is {abs(z):.1f} standard deviations {'higher' if z > 0 else 'lower'}"
+        for name, z in farthest.items()
+    ]
+    return "; ".join(described) + f"; and {len(deviations) - _MOST_LISTED} more" * (len(deviations) > _MOST_LISTED)
+
+
+def citations(results: Results) -> list[Citation]:
+    """The papers behind the methods that ran."""
+    found = [_FORTES_LIMA_2021, *[MAS_SANDOVAL_2023] * bool(results.scenario.mating)] if results.table else []
+    found += results.choice.chosen_by.choice_citations if results.choice else ()
+    found += results.posterior.estimated_by.citations if results.posterior else ()
+    found += [_MEDINA_2018] * bool(results.dating)
+    found += [_CONOMOS_2016] * any(check.startswith(KINSHIP_CHECK) for check in results.cohort.checks)
+    return list(dict.fromkeys(found))
 
 
 def cautions(results: Results) -> list[str]:
-    """Reasons, particular to this run, to doubt it."""
-    found = []
+    """Reasons, particular to this analysis, to doubt it."""
+    return [*_history_cautions(results), *(dating_cautions(results.dating) if results.dating else ())]
+
+
+def _history_cautions(results: Results) -> list[str]:
+    found: list[str] = []
+    if results.table is None or results.fit is None:
+        return found
     if results.fit.p_value < _POOR_FIT:
         found.append(
             f"The data lie farther from the simulations of {results.best} than those lie from each other (goodness of "
@@ -112,16 +158,16 @@ def cautions(results: Results) -> list[str]:
         )
     if len(far := results.misfit[results.misfit.abs() > FAR_DEVIATIONS]):
         found.append(
-            f"Simulations of {results.best} with the observed ancestry proportions do not reproduce "
-            f"{listed(far)}, in standard deviations. The sources may differ from their "
+            f"Simulations of {results.best} with the observed ancestry proportions do not reproduce the data, "
+            f"in which {far_statistics(far, results.table)}. The sources may differ from their "
             "samples, or the loci were chosen, in ways that the model lacks. The estimates can absorb such a misfit, "
             "so the intervals may understate the uncertainty."
         )
     if (check := results.predictive) is not None and check.p_value < _POOR_FIT:
         found.append(
-            f"Simulations from the posterior do not resemble the data (p = {check.p_value:.3f}). Farthest out, in "
-            f"standard deviations: {listed(check.deviations[:6])}. The scenario lacks something that shaped the "
-            "data, or the data have errors that it lacks, so the estimates may be biased and too precise."
+            f"Simulations from the posterior do not resemble the data (p = {check.p_value:.3f}). In the data, "
+            f"{far_statistics(check.deviations[:_MOST_LISTED], results.table)}. The scenario lacks something that "
+            "shaped the data, or the data have errors that it lacks, so the estimates may be biased and too precise."
         )
     if (validation := results.validation) is not None:
         coverage = validation.to_frame()["coverage"]
@@ -149,3 +195,15 @@ def cautions(results: Results) -> list[str]:
         if (simulations := len(results.table) // len(choice.votes)) < _USUAL_SIMULATIONS:
             found.append(f"{simulations:,} simulations a scenario make a trial run. The paper used 10,000.")
     return found
+
+
+def person_rows(people: pd.DataFrame) -> Iterator[tuple[str, str, list[str]]]:
+    """Each person's name and status, and their row of the table as text."""
+
+    def text(value: object) -> str:
+        if isinstance(value, bool | np.bool_):
+            return "yes" if value else "no"
+        return "" if pd.isna(value) else f"{value:.3f}" if isinstance(value, float) else str(value)
+
+    for (name, *cells), status in zip(people.itertuples(), people["status"], strict=True):
+        yield name, status, list(map(text, cells))

@@ -1,16 +1,21 @@
 """Runs a job's rows on a Dask cluster."""
 
+import inspect
+import pickle
 import threading
 import warnings
 from collections.abc import Generator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from pymethis.errors import PymethisError, import_extra
+from pymethis.evidence.user_statistics import UserStatistics, unwrapped
 from pymethis.model.scenario import Scenario
 from pymethis.progress import say
-from pymethis.simulation.simulator import Job, Rows, Simulator, split
+from pymethis.simulation.jobs import Job, RowNumbers
+from pymethis.simulation.simulator import Simulator, split
 from pymethis.tables.store import Batch
 from pymethis.version import __version__
 
@@ -22,25 +27,46 @@ _SECONDS_TO_CONNECT = 10
 class _Bench:
     """A job on a worker. Only the job travels; each worker makes its simulator when it first needs it."""
 
-    def __init__(self, job: Job, version: str) -> None:
-        self._job, self._version = job, version
+    def __init__(self, job: Job, user_statistics: bytes, version: str) -> None:
+        self._job, self._user_statistics, self._version = job, user_statistics, version
         self._lock = threading.Lock()
         self._simulator: Simulator | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Bench, (self._job, self._version)
+        return _Bench, (self._job, self._user_statistics, self._version)
 
-    def simulate(self, scenario: Scenario, rows: Rows) -> list[Batch]:
+    def simulate(self, scenario: Scenario, rows: RowNumbers) -> list[Batch]:
         if self._version != __version__:
             raise PymethisError(f"A worker has pymethis {__version__}, not {self._version}. Install the same on all.")
         with self._lock:
-            self._simulator = simulator = self._simulator or Simulator(self._job, workers=1)
-        return list(simulator.simulate(scenario, rows))
+            if self._simulator is None:
+                self._simulator = Simulator(replace(self._job, user_statistics=pickle.loads(self._user_statistics)), 1)
+        return list(self._simulator.simulate(scenario, rows))
 
 
-def simulate_on_cluster(job: Job, wanted: Sequence[tuple[Scenario, Rows]], scheduler: Any) -> Generator[Batch]:
+def _pickled_whole(own: UserStatistics | None) -> bytes:
+    """With the code of the user's modules inside, since the workers may not have those files."""
+    cloudpickle = import_extra("cloudpickle", "Running on a cluster")
+    modules = {inspect.getmodule(unwrapped(function)) for function in (own.functions if own else ())}
+    modules = {
+        module for module in modules if module and module.__name__ not in cloudpickle.list_registry_pickle_by_value()
+    }
+    with ExitStack() as stack:
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        try:
+            return cloudpickle.dumps(own)
+        except (pickle.PicklingError, TypeError) as error:
+            raise PymethisError(
+                f"Your statistics cannot be sent to the workers ({error}). Let them use only plain data, or use shards."
+            ) from None
+
+
+def simulate_on_cluster(job: Job, wanted: Sequence[tuple[Scenario, RowNumbers]], scheduler: Any) -> Generator[Batch]:
     """`scheduler` is a Dask client, or the address of a scheduler. Dask repeats the tasks of a worker that dies."""
     distributed = import_extra("distributed", "Running on a cluster")
+    own = _pickled_whole(job.user_statistics)
     with ExitStack() as stack:
         client = scheduler
         if isinstance(scheduler, str):
@@ -57,7 +83,7 @@ def simulate_on_cluster(job: Job, wanted: Sequence[tuple[Scenario, Rows]], sched
         # As a task, unlike scattered data, the job can be made again if the workers that hold it die.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            bench = client.submit(_Bench, job, __version__, pure=False)
+            bench = client.submit(_Bench, replace(job, user_statistics=None), own, __version__, pure=False)
         futures = (
             client.submit(_Bench.simulate, bench, scenario, some, pure=False)
             for scenario, rows in wanted

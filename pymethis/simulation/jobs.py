@@ -1,11 +1,150 @@
-"""Refuses a population that is too small for the sample, or too large for memory."""
+"""A simulation job: what all the rows of a table share, checked before any of them is made."""
 
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pymethis.arrays import Words
 from pymethis.errors import PymethisError
+from pymethis.evidence.cohort import Cohort
+from pymethis.evidence.designs import Design, genome_of, males_of
+from pymethis.evidence.genotypes.snps.gametes import GENERATOR_WORDS
+from pymethis.evidence.genotypes.sources.reservoir import Reservoir
+from pymethis.evidence.user_statistics import StatisticFunction, UserStatistics, record_of
+from pymethis.io.chromosomes import X
+from pymethis.model.catalog import Catalog
+from pymethis.model.mutation import Mutation
+from pymethis.model.priors import ANY_SHARE
 from pymethis.model.scenario import Scenario
 from pymethis.pedigree.ancestors import MAX_ANCESTORS, UNSHARED_GENERATIONS, size_needed
+from pymethis.streams import Streams, row_seeds
+from pymethis.tables.declarations import Statistic, StatisticSet, names_in
+from pymethis.tables.provenance import Provenance, ReservoirRecord
+from pymethis.tables.shards import Shard
+from pymethis.version import __version__
 
+type RowNumbers = NDArray[np.int64]
+
+MAX_ROWS = 10_000_000
 _MOST_PIECES = 200_000_000  # haplotypes times Morgans times generations
 _MOST_BRED = 100_000  # in one generation, under assortative mating
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A design for each kind of evidence. It is small enough to send to another machine, which makes a `Simulator`."""
+
+    designs: tuple[Design, ...]
+    seed: int
+    like_methis: bool = False
+    user_statistics: UserStatistics | None = None
+
+    def seconds_per_row(self, scenario: Scenario) -> float:
+        """A rough guess, from which to size tasks."""
+        generations, people = scenario.calendar.longest, len(males_of(self.designs))
+        pedigree = generations * scenario.size.largest / 3 * (2e-8 + 5e-7 * bool(scenario.mating))
+        tracing = 3e-11 * people * sum(genome_of(self.designs).values()) * generations**2
+        return 2e-4 + pedigree + tracing + sum(design.seconds_per_sample(scenario) for design in self.designs)
+
+    def random_states(self, *purpose: str, rows: RowNumbers) -> Words:
+        """Each row's random 64-bit integers: one for its pedigree, and the rest for its genomes."""
+        return Streams.from_seeds(row_seeds(self.seed, "genomes", *purpose, rows=rows)).words(1 + GENERATOR_WORDS)
+
+
+def prepare_job(cohort: Cohort, seed: int, *, reservoir: Reservoir | None = None, like_methis: bool = False) -> Job:
+    """The job of simulating samples like a cohort's."""
+    if not cohort.sources:
+        raise PymethisError(f"{cohort.file} does not name the sources. Give `sources`, or add genotypes or tracts.")
+    designs = [part.simulation_design(like_methis=like_methis, reservoir=reservoir, seed=seed) for part in cohort.parts]
+    if reservoir is not None and not any(design.reservoir_record for design in designs):
+        raise PymethisError(
+            "Only genotypes need the sources' alleles, and the data have none. Leave out the reservoir."
+        )
+    return Job(tuple(designs), seed, like_methis)
+
+
+def with_statistics(
+    job: Job, cohort: Cohort, functions: tuple[StatisticFunction, ...]
+) -> tuple[Job, dict[Statistic, float]]:
+    """The job with a user's functions added, and all the statistics of the data."""
+    observed = cohort.summarize(like_methis=job.like_methis, functions=functions)
+    names = tuple(names_in(observed, StatisticSet.USER))
+    own = UserStatistics(functions, cohort.sources, cohort.admixed, names) if functions else None
+    return replace(job, user_statistics=own), observed
+
+
+def reservoir_record(job: Job) -> ReservoirRecord | None:
+    return next(filter(None, (design.reservoir_record for design in job.designs)), None)
+
+
+def provenance_of(
+    job: Job,
+    cohort: Cohort,
+    observed: Mapping[Statistic, float],
+    scenarios: Sequence[Scenario],
+    study: str | None,
+    shard: Shard = None,
+) -> Provenance:
+    """What a table of this job records of how it was made."""
+    parameters = {scenario.name: scenario.parameters() for scenario in scenarios}
+    taken = {"scenario", "row", *(name for names in parameters.values() for name in names)}
+    if repeated := [known.name for known in observed if known.name in taken]:
+        raise PymethisError(f"The table already has a column called {repeated[0]}. Give your statistic another name.")
+    return Provenance(
+        pymethis_version=__version__,
+        seed=job.seed,
+        like_methis=job.like_methis,
+        study=study,
+        shard=shard,
+        data=cohort.record(),
+        reservoir=reservoir_record(job),
+        scenarios={scenario.name: scenario.describe() for scenario in scenarios},
+        parameters=parameters,
+        user_statistics=tuple(map(record_of, job.user_statistics.functions if job.user_statistics else ())),
+        **Provenance.fields_for(observed),
+    )
+
+
+def prepare_scenarios(
+    scenarios: Scenario | Iterable[Scenario], data: Cohort, simulations: int, like_methis: bool
+) -> list[Scenario]:
+    """The scenarios, with the data's sources and markers, once it is clear that they can be simulated."""
+    if isinstance(scenarios, Catalog):
+        scenarios = scenarios.for_sources(data.sources)
+    listed = [scenarios] if isinstance(scenarios, Scenario) else list(scenarios)
+    if not listed:
+        raise PymethisError("There is no scenario to simulate. Give a catalog, or scenarios of your own.")
+    if repeated := [name for name, count in Counter(s.name for s in listed).items() if count > 1]:
+        raise PymethisError(f"Two scenarios are called {repeated[0]!r}. Give each a name of its own.")
+    if not 1 <= simulations <= MAX_ROWS // len(listed):
+        raise PymethisError(
+            f"simulations must be from 1 to {MAX_ROWS // len(listed):,} ({MAX_ROWS:,} rows in all), "
+            f"not {simulations:,}."
+        )
+    genome = genome_of([part.simulation_design(like_methis=like_methis) for part in data.parts])
+    for scenario in listed:
+        check_population(scenario, len(data.names), like_methis=like_methis, centimorgans=sum(genome.values()))
+    return [_for_data(scenario.for_sources(data.sources), data, X in genome) for scenario in listed]
+
+
+def _for_data(scenario: Scenario, data: Cohort, has_x: bool) -> Scenario:
+    if scenario.founding == "observed":
+        if (shares := data.mean_ancestry()) is None:
+            raise PymethisError(f"The ancestry of {data.admixed} cannot be told from {data.file}. Give `founding`.")
+        scenario = scenario.founded_as(shares)
+    if has_x and not scenario.tells_sexes_apart:
+        scenario = Scenario(**dict(scenario) | {"female_share": dict.fromkeys(scenario.sources, ANY_SHARE)})
+    if any(part.mutates for part in data.parts):
+        return scenario if scenario.mutation else scenario.model_copy(update={"mutation": Mutation()})
+    if scenario.mutation:
+        raise PymethisError(
+            f"Scenario {scenario.name} has a `mutation` model, but only microsatellites mutate here, and {data.file} "
+            "has none. Remove it."
+        )
+    return scenario
 
 
 def check_population(scenario: Scenario, people: int, *, like_methis: bool, centimorgans: float = 0) -> None:

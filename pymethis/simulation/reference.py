@@ -1,6 +1,5 @@
 """Builds a reference table for observed data, reusing the rows that exist."""
 
-from collections import Counter
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -10,28 +9,28 @@ import numpy as np
 import pandas as pd
 
 from pymethis.errors import PymethisError
-from pymethis.evidence.cohort import Data, Evidence, as_evidence, mean_ancestry, summarize
-from pymethis.evidence.genotypes.placement import Layout
-from pymethis.evidence.genotypes.snps.linked import genome_of
+from pymethis.evidence.cohort import Data, as_cohort
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
-from pymethis.io.chromosomes import X
+from pymethis.evidence.user_statistics import StatisticFunction, StatisticFunctions, as_functions
 from pymethis.io.files import PathLike
-from pymethis.model.catalog import Catalog
-from pymethis.model.mutation import Mutation
-from pymethis.model.priors import ANY_SHARE
 from pymethis.model.scenario import Scenario
 from pymethis.parallel import worker_count
 from pymethis.progress import say, track
 from pymethis.simulation.cluster import simulate_on_cluster
-from pymethis.simulation.jobs import check_population
-from pymethis.simulation.simulator import Job, Rows, Simulator
-from pymethis.tables.provenance import Provenance, ReservoirRecord
+from pymethis.simulation.jobs import (
+    Job,
+    RowNumbers,
+    prepare_job,
+    prepare_scenarios,
+    provenance_of,
+    reservoir_record,
+    with_statistics,
+)
+from pymethis.simulation.simulator import Simulator
 from pymethis.tables.shards import parse_shard, rows_of_shard
 from pymethis.tables.store import Batch, RowSet, saving
 from pymethis.tables.table import ReferenceTable
 from pymethis.tables.targets import target_for
-
-MAX_ROWS = 10_000_000
 
 
 def simulate(
@@ -40,6 +39,7 @@ def simulate(
     like: Data,
     simulations: int = 10_000,
     seed: int,
+    statistics: StatisticFunctions = (),
     reservoir: Reservoir | None = None,
     out: PathLike | None = None,
     workers: int | None = None,
@@ -54,10 +54,12 @@ def simulate(
 
     Args:
         scenarios: A scenario, several, or a catalog.
-        like: Genotypes, tracts, or a pair of them. Sample sizes, loci, missing genotypes, the sources' allele
-            frequencies and the chromosomes follow them.
+        like: Genotypes, tracts or IBD segments, or a tuple of them. Simulations copy their sample sizes, loci,
+            missing calls, chromosomes and sources' allele frequencies.
         simulations: Rows for each scenario.
         seed: The same seed gives the same rows, whatever the workers and the other scenarios.
+        statistics: Your own functions from a `Sample` to named numbers, which become further columns. They are
+            applied to the observed data too. docs/extending.md has an example.
         reservoir: Sources from `read_reservoir`, in place of the frequencies in the data.
         out: An Arrow file for the table. Rows are saved as they are made, and those of this same job that
             an earlier or interrupted call left are reused.
@@ -71,11 +73,12 @@ def simulate(
         study: Text to keep in the table's provenance, such as the study file.
     """
     simulations, part = int(simulations), parse_shard(shard)  # people write 1e4
-    like = as_evidence(like)
-    scenarios = prepare_scenarios(scenarios, like, simulations, like_methis)
-    job, record = prepare_job(like, reservoir, seed, like_methis)
+    cohort, functions = as_cohort(like), as_functions(statistics)
+    job = prepare_job(cohort, seed, reservoir=reservoir, like_methis=like_methis)
+    scenarios = prepare_scenarios(scenarios, cohort, simulations, like_methis)
     worker_count(workers)
-    provenance = Provenance.of(scenarios, like, record, seed, like_methis, study, part)
+    job, observed = with_statistics(job, cohort, functions)
+    provenance = provenance_of(job, cohort, observed, scenarios, study, part)
     if reuse is not None and (conflict := provenance.conflict_with(reuse.origin)):
         raise PymethisError(f"The table to reuse was made with {conflict}. Leave out `reuse`.")
     numbers, rows = rows_of_shard(part, simulations), RowSet(provenance)
@@ -99,71 +102,13 @@ def simulate(
                     advance(len(batch.numbers))
     if len(rows) > len(scenarios) * len(numbers):
         say(f"{out} keeps its {len(rows):,} rows; the first {simulations:,} a scenario count.")
-    return rows.table(below=simulations)
+    return replace(rows.table(below=simulations), functions=functions)
 
 
-def _simulate_here(job: Job, wanted: Sequence[tuple[Scenario, Rows]], workers: int | None) -> Generator[Batch]:
+def _simulate_here(job: Job, wanted: Sequence[tuple[Scenario, RowNumbers]], workers: int | None) -> Generator[Batch]:
     simulator = Simulator(job, workers)
     for scenario, rows in wanted:
         yield from simulator.simulate(scenario, rows)
-
-
-def prepare_job(
-    data: Evidence, reservoir: Reservoir | None, seed: int, like_methis: bool
-) -> tuple[Job, ReservoirRecord | None]:
-    """The job, and what a table should record of a reservoir that is not the data's own."""
-    genotypes, design = data.genotypes, data.tracts.design if data.tracts else None
-    if genotypes is None:
-        if reservoir is not None:
-            raise PymethisError("Tracts alone need no sources' alleles. Leave out the reservoir.")
-        return Job(None, None, seed, like_methis, design), None
-    job = Job(None, genotypes.sample, seed, like_methis, design, Layout.of(genotypes))
-    if reservoir is None:
-        own = Reservoir.of_data(genotypes) if like_methis else Reservoir.behind_data(genotypes, seed)
-        return replace(job, reservoir=own), None
-    fitted = reservoir.for_data(genotypes, seed, is_linked=job.is_linked)
-    return replace(job, reservoir=fitted), ReservoirRecord(
-        description=repr(reservoir), fingerprint=fitted.fingerprint()
-    )
-
-
-def prepare_scenarios(
-    scenarios: Scenario | Iterable[Scenario], data: Evidence, simulations: int, like_methis: bool
-) -> list[Scenario]:
-    """The scenarios, with the data's sources and markers, once it is clear that they can be simulated."""
-    if isinstance(scenarios, Catalog):
-        scenarios = scenarios.for_sources(data.sources)
-    listed = [scenarios] if isinstance(scenarios, Scenario) else list(scenarios)
-    if not listed:
-        raise PymethisError("There is no scenario to simulate. Give a catalog, or scenarios of your own.")
-    if repeated := [name for name, count in Counter(s.name for s in listed).items() if count > 1]:
-        raise PymethisError(f"Two scenarios are called {repeated[0]!r}. Give each a name of its own.")
-    if not 1 <= simulations <= MAX_ROWS // len(listed):
-        raise PymethisError(
-            f"simulations must be from 1 to {MAX_ROWS // len(listed):,} ({MAX_ROWS:,} rows in all), "
-            f"not {simulations:,}."
-        )
-    genome = data.tracts.design.centimorgans if data.tracts else {}
-    if data.genotypes and not like_methis:
-        genome = genome_of(Layout.of(data.genotypes), genome)
-    for scenario in listed:
-        check_population(scenario, data.people, like_methis=like_methis, centimorgans=sum(genome.values()))
-    return [_for_data(scenario.for_sources(data.sources), data, X in genome) for scenario in listed]
-
-
-def _for_data(scenario: Scenario, data: Evidence, has_x: bool) -> Scenario:
-    if scenario.founding == "observed":
-        scenario = scenario.founded_as(mean_ancestry(data))
-    if has_x and not scenario.tells_sexes_apart:
-        scenario = Scenario(**dict(scenario) | {"female_share": dict.fromkeys(scenario.sources, ANY_SHARE)})
-    if data.genotypes and data.genotypes.sample.markers == "microsatellites":
-        return scenario if scenario.mutation else scenario.model_copy(update={"mutation": Mutation()})
-    if scenario.mutation:
-        raise PymethisError(
-            f"Scenario {scenario.name} has a `mutation` model, but {data.file} holds "
-            f"{'SNPs' if data.genotypes else 'tracts'}, which do not mutate here. Remove it."
-        )
-    return scenario
 
 
 def simulate_at(
@@ -173,12 +118,16 @@ def simulate_at(
     like: Data,
     reservoir: Reservoir | None,
     workers: int | None,
+    functions: tuple[StatisticFunction, ...] = (),
 ) -> tuple[pd.DataFrame, pd.Series]:
     """The statistics of a new simulation for each row of `parameters`, made as the table's were; and the data's."""
-    like, origin, model = as_evidence(like), table.origin, table.scenario(scenario)
-    observed = summarize(like, like_methis=table.like_methis)
+    cohort, origin, model = as_cohort(like), table.origin, table.scenario(scenario)
+    job = prepare_job(cohort, origin.seed, reservoir=reservoir, like_methis=table.like_methis)
+    job, found = with_statistics(job, cohort, functions)
+    observed = pd.Series({known.name: value for known, value in found.items()}, name=cohort.admixed)
+    observed.attrs["design"] = cohort.design_attributes(like_methis=table.like_methis)
     target_for(table, observed)
-    job, record = prepare_job(like, reservoir, origin.seed, table.like_methis)
+    record = reservoir_record(job)
     if (record and record.fingerprint) != (origin.reservoir and origin.reservoir.fingerprint):
         raise PymethisError("Give the same `reservoir` as the table was simulated with.")
     rows = []

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from pymethis.arrays import Words
 from pymethis.errors import PymethisError
-from pymethis.evidence.cohort import Data, as_evidence
+from pymethis.evidence.cohort import Data, as_cohort
 from pymethis.evidence.genotypes.dataset import Dataset, nameless_sites
+from pymethis.evidence.genotypes.genotype_design import GenotypeDesign
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.genotypes.vcf_writing import write_vcf
@@ -21,9 +22,8 @@ from pymethis.io.genetic_map import Chromosomes, chromosome_lengths, sex_system_
 from pymethis.io.outputs import job_outputs
 from pymethis.model.history import History
 from pymethis.model.scenario import Scenario
-from pymethis.simulation.jobs import check_population
-from pymethis.simulation.reference import prepare_job, prepare_scenarios
-from pymethis.simulation.simulator import Job, Simulator
+from pymethis.simulation.jobs import Job, check_population, prepare_job, prepare_scenarios
+from pymethis.simulation.simulator import Simulator
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -37,8 +37,9 @@ class SimulatedDataset(Dataset):
 
     parameters: dict[str, float]
     history: History
+    _simulated_by: GenotypeDesign
     _job: Job
-    _words: Words
+    _random_state: Words
     _design: tuple[str, str] = ("", "")
 
     def design_fingerprint(self) -> str:
@@ -53,12 +54,12 @@ class SimulatedDataset(Dataset):
         still = replace(
             self.history, mutation={**self.history.mutation, "rate": np.zeros(()), "indel_rate": np.zeros(())}
         )
-        copies = []
-        assert self._job.reservoir is not None
+        copies, design = [], self._simulated_by
+        reservoir = design.source_alleles(self._job.seed)
         for source in range(len(self.sources)):
-            job = replace(self._job, reservoir=self._job.reservoir.painted(source))
-            sample = Simulator(job, None).sample(still, self._words)[1]
-            assert sample is not None
+            painted = replace(design, reservoir=reservoir.painted(source))
+            job = replace(self._job, designs=tuple(painted if own is design else own for own in self._job.designs))
+            sample = Simulator(job, None).sample(still, self._random_state)[1][self.key]
             copies.append(sample.dosages() if isinstance(sample, SnpSample) else sample.lengths.sum(axis=2).clip(-1))
         return np.array(copies, np.int8)
 
@@ -86,16 +87,16 @@ def simulate_dataset(
     """The sample behind one row of the table that `simulate` makes from the same arguments."""
     if row < 0:
         raise PymethisError(f"Rows are numbered from 0, so there is no row {row}.")
-    evidence = as_evidence(like)
-    if evidence.genotypes is None:
-        raise PymethisError("This makes genotypes, and the data are tracts alone. Use `simulate_tracts`.")
-    like = evidence.genotypes
-    (scenario,) = prepare_scenarios(scenario, evidence, 1, like_methis)
-    job, _ = prepare_job(evidence, reservoir, seed, like_methis)
+    cohort = as_cohort(like)
+    job = prepare_job(cohort, seed, reservoir=reservoir, like_methis=like_methis)
+    like, design = cohort.parts[0], job.designs[0]
+    if not (isinstance(like, Dataset) and isinstance(design, GenotypeDesign)):
+        raise PymethisError("This makes genotypes, and the data have none. For tracts, use `simulate_tracts`.")
+    (scenario,) = prepare_scenarios(scenario, cohort, 1, like_methis)
     parameters = scenario.draw([row], seed=seed)
-    history, words = scenario.histories(parameters)[0], job.words(scenario.name, rows=np.array([row]))[0]
-    pedigree, sample, _ = Simulator(job, None).sample(history, words)
-    assert sample is not None
+    history, state = scenario.histories(parameters)[0], job.random_states(scenario.name, rows=np.array([row]))[0]
+    descent, samples = Simulator(job, None).sample(history, state)
+    pedigree, sample = descent.pedigree, samples[like.key]
     if not isinstance(sample, SnpSample):
         sample.lengths.sort()
 
@@ -110,15 +111,16 @@ def simulate_dataset(
         sample,
         {group: (group,) for group in like.groups},
         people,
-        like.sites if reservoir is None or job.is_linked else nameless_sites(sample.loci),
+        like.sites if reservoir is None or design.chromosomes else nameless_sites(sample.loci),
         f"{scenario.name}, simulation {row}",
         Losses(),
         is_mapped=like.is_mapped,
         source_drift=like.source_drift,
         parameters={name: float(values[0]) for name, values in parameters.items()},
         history=history,
+        _simulated_by=design,
         _job=job,
-        _words=words,
+        _random_state=state,
     )
     return replace(data, _design=(data.fingerprint(), like.design_fingerprint()))
 
@@ -146,8 +148,6 @@ def simulate_tracts(
     has_one_copy = (np.arange(people) >= people - males) ^ (system == "ZW")
     design = TractDesign(scenario.sources, lengths, has_one_copy, 0, "genome", None, system)
     check_population(scenario, people, like_methis=False, centimorgans=sum(lengths.values()))
-    job = Job(None, None, seed, False, design)
+    job = Job((design,), seed)
     history = scenario.histories(scenario.draw([row], seed=seed))[0]
-    tracts = Simulator(job, 1).sample(history, job.words(scenario.name, rows=np.array([row]))[0]).tracts
-    assert tracts is not None
-    return replace(tracts, sex_system=system)
+    return Simulator(job, 1).sample(history, job.random_states(scenario.name, rows=np.array([row]))[0])[1][design.key]

@@ -1,20 +1,19 @@
 """What a table records of how it was made. docs/tables.md is the contract."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
+from operator import not_
 from typing import Any
 
-from pymethis.evidence.cohort import Evidence, summarize
-from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import MicrosatelliteSample
-from pymethis.evidence.genotypes.statistics.methis_columns import default_statistics
-from pymethis.evidence.tracts.tract_data import Phase
-from pymethis.io.formats.calls import Markers
-from pymethis.model.priors import Parameter
-from pymethis.model.scenario import Scenario
-from pymethis.validation import Record
-from pymethis.version import __version__
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
 
-FORMAT_VERSION = 1
+from pymethis.errors import list_some
+from pymethis.model.priors import Parameter
+from pymethis.tables.declarations import Statistic, StatisticSet, declare_by_spelling, names_in
+from pymethis.validation import Record
+
+FORMAT_VERSION = 2
 
 
 class TractRecord(Record):
@@ -23,40 +22,26 @@ class TractRecord(Record):
     centimorgans: dict[str, float]
     males: int
     resolution: float
-    phase: Phase
+    phase: str
     unit: str
 
 
-class DataRecord(Record):
-    """The observed data that the simulations were made to resemble. With tracts alone, the sources have no people."""
+class DataRecord(BaseModel):
+    """The observed data that the simulations were made to resemble. A further kind of evidence adds its own key."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
 
     file: str
     outline: str
     populations: dict[str, tuple[str, ...]]
     people: dict[str, int]
-    markers: Markers | None = None
+    markers: str | None = None
     loci: int = 0
     motifs: tuple[int, ...] | None = None
     missing_share: float = 0
     tracts: TractRecord | None = None
     fingerprint: str
     design_fingerprint: str
-
-    @classmethod
-    def of(cls, data: Evidence) -> DataRecord:
-        people = dict.fromkeys(data.sources, 0) | {data.admixed: data.people}
-        fields: dict[str, Any] = {"people": people, "populations": {name: (name,) for name in people}}
-        if genotypes := data.genotypes:
-            sample = genotypes.sample
-            fields = {"people": genotypes.sizes, "populations": genotypes.groups, "markers": sample.markers}
-            fields |= {"loci": sample.loci, "missing_share": genotypes.missing_share}
-            fields["motifs"] = sample.motifs.tolist() if isinstance(sample, MicrosatelliteSample) else None
-        if data.tracts:
-            design = data.tracts.design
-            seen = {name: getattr(design, name) for name in TractRecord.model_fields}
-            fields["tracts"] = seen | {"males": data.tracts.tracts.is_male.sum()}
-        fields |= {"fingerprint": data.fingerprint(), "design_fingerprint": data.design_fingerprint()}
-        return cls(file=data.file, outline=data.outline, **fields)
 
 
 class ReservoirRecord(Record):
@@ -66,7 +51,23 @@ class ReservoirRecord(Record):
     fingerprint: str
 
 
+class Declaration(Record):
+    """A `Statistic` without its name."""
+
+    meaning: str
+    sets: tuple[str, ...]
+
+
+class FunctionRecord(Record):
+    """A user's function that computed statistics. `sha256` is of its code, and is empty if that could not be read."""
+
+    name: str
+    sha256: str
+
+
 class Provenance(Record):
+    """Format 1 lacks `statistics` and `user_statistics`, and is written back without them."""
+
     format_version: int
     pymethis_version: str
     seed: int
@@ -79,33 +80,24 @@ class Provenance(Record):
     parameters: dict[str, dict[str, Parameter]]
     observed: dict[str, float | None]
     default_statistics: tuple[str, ...]
+    statistics: dict[str, Declaration] = Field(default_factory=dict, exclude_if=not_)
+    user_statistics: tuple[FunctionRecord, ...] = Field((), exclude_if=not_)
 
-    @classmethod
-    def of(
-        cls,
-        scenarios: Sequence[Scenario],
-        data: Evidence,
-        reservoir: ReservoirRecord | None,
-        seed: int,
-        like_methis: bool,
-        study: str | None,
-        shard: tuple[int, int] | None = None,
-    ) -> Provenance:
-        observed = summarize(data, like_methis=like_methis)
-        return cls(
-            format_version=FORMAT_VERSION,
-            pymethis_version=__version__,
-            seed=seed,
-            like_methis=like_methis,
-            study=study,
-            shard=shard,
-            data=DataRecord.of(data),
-            reservoir=reservoir,
-            scenarios={scenario.name: scenario.describe() for scenario in scenarios},
-            parameters={scenario.name: scenario.parameters() for scenario in scenarios},
-            observed={name: value if math.isfinite(value) else None for name, value in observed.items()},
-            default_statistics=default_statistics(observed.index),
-        )
+    def declared(self) -> dict[str, Statistic]:
+        """Each statistic's declaration, in the order of the columns."""
+        if self.format_version == 1:
+            return declare_by_spelling(self.observed, self.default_statistics)
+        return {name: Statistic(name, known.meaning, known.sets) for name, known in self.statistics.items()}
+
+    @staticmethod
+    def fields_for(observed: Mapping[Statistic, float]) -> dict[str, Any]:
+        """The fields that describe a table's statistics, from their values in the data."""
+        return {
+            "format_version": FORMAT_VERSION,
+            "observed": {known.name: value if math.isfinite(value) else None for known, value in observed.items()},
+            "default_statistics": tuple(names_in(observed, StatisticSet.DEFAULT)),
+            "statistics": {known.name: Declaration(meaning=known.meaning, sets=known.sets) for known in observed},
+        }
 
     @property
     def has_observed(self) -> bool:
@@ -117,12 +109,20 @@ class Provenance(Record):
             if getattr(other, field) != getattr(self, field):
                 return f"{field} = {getattr(other, field)}, not {getattr(self, field)}"
         if other.data.fingerprint != self.data.fingerprint:
-            return "other genotypes" if self.data.markers and not self.data.tracts else "other data"
+            return "other data"
         if list(other.observed) != list(self.observed):
             return "other statistics"
+        if other.user_statistics != self.user_statistics or not self._has_user_values_of(other):
+            return f"another version of {list_some(function.name for function in self.user_statistics)}"
         if (other.reservoir and other.reservoir.fingerprint) != (self.reservoir and self.reservoir.fingerprint):
             return "another reservoir"
         for name, priors in self.scenarios.items():
             if other.scenarios.get(name, priors) != priors:
                 return f"other priors for {name}"
         return None
+
+    def _has_user_values_of(self, other: Provenance) -> bool:
+        """A function's code does not show what it reads from outside itself, but its values in the data do."""
+        names = [name for name, known in self.statistics.items() if StatisticSet.USER in known.sets]
+        ours, theirs = (np.array([record.observed[name] for name in names], float) for record in (self, other))
+        return np.allclose(ours, theirs, rtol=1e-6, atol=1e-12, equal_nan=True)

@@ -1,7 +1,9 @@
 """A reference table: one row a simulation, with its scenario, parameters and statistics."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -10,6 +12,7 @@ from pymethis.errors import PymethisError, suggest
 from pymethis.io.files import PathLike, replacing
 from pymethis.model.priors import Parameter
 from pymethis.model.scenario import Scenario
+from pymethis.tables.declarations import Statistic, StatisticSet, names_in
 from pymethis.tables.integrity import BLANK_STAMP, stamp
 from pymethis.tables.provenance import Provenance
 
@@ -23,30 +26,37 @@ class ReferenceTable:
 
     Attributes:
         frame: The column `scenario`, every scenario's parameters, and the statistics.
-        statistics: The statistics' names.
-        default_statistics: Those that inference uses unless told otherwise.
+        declared: By name, each statistic's meaning and sets.
         unknowns: Each scenario's parameters, with their bounds.
         provenance: How pymethis made the table; None for a table from elsewhere.
         like_methis: Whether admixture proportions are folded at 1, as observed ones then must be.
+        functions: The user's functions that computed some of the statistics. A file keeps only their names.
     """
 
     frame: pd.DataFrame
-    statistics: tuple[str, ...]
-    default_statistics: tuple[str, ...]
+    declared: dict[str, Statistic]
     unknowns: dict[str, dict[str, Parameter]]
     provenance: Provenance | None
     like_methis: bool = False
+    functions: tuple[Callable[..., Any], ...] = ()
 
     @classmethod
     def described_by(cls, provenance: Provenance, frame: pd.DataFrame) -> ReferenceTable:
-        return cls(
-            frame,
-            tuple(provenance.observed),
-            provenance.default_statistics,
-            provenance.parameters,
-            provenance,
-            provenance.like_methis,
-        )
+        return cls(frame, provenance.declared(), provenance.parameters, provenance, provenance.like_methis)
+
+    @property
+    def statistics(self) -> tuple[str, ...]:
+        """The names of all the statistics."""
+        return tuple(self.declared)
+
+    @property
+    def default_statistics(self) -> tuple[str, ...]:
+        """The names of those that inference uses unless told otherwise."""
+        return tuple(self.statistics_in(StatisticSet.DEFAULT))
+
+    def statistics_in(self, wanted: str) -> list[str]:
+        """The names of the statistics in a set, such as "paper"."""
+        return names_in(self.declared.values(), wanted)
 
     @property
     def scenarios(self) -> tuple[str, ...]:

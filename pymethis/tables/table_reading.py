@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 
 from pymethis.errors import PymethisError, suggest
-from pymethis.evidence.genotypes.statistics.methis_columns import default_statistics, is_statistic, statistic_names
 from pymethis.io.files import PathLike, require_file
 from pymethis.model.priors import Integer, Parameter, Prior
 from pymethis.tables.columns import Columns, as_numbers, holds_numbers, load_columns
+from pymethis.tables.declarations import declare_by_spelling, is_known_name, usual_by_spelling
 from pymethis.tables.integrity import DamagedTable, check_unstamped
 from pymethis.tables.provenance import FORMAT_VERSION, Provenance
 from pymethis.tables.table import LIKE_METHIS_KEY, METADATA_KEY, ReferenceTable
@@ -22,6 +22,7 @@ type Table = ReferenceTable | pd.DataFrame | pa.Table | PathLike
 type Bounds = Prior | tuple[float, float] | None
 
 _ONLY_SCENARIO = "model"
+_STATISTICS_OF_PAPER = 25  # a table with fewer of them has other statistics that matter
 
 
 def read_table(
@@ -113,7 +114,7 @@ def _foreign_table(
     if statistics is not None:
         names = [column(name) for name in ([statistics] if isinstance(statistics, str) else statistics)]
     else:
-        names = [name for name in others if is_statistic(name) and parameters is None]
+        names = [name for name in others if is_known_name(name) and parameters is None]
         names = names or [name for name in others if name not in bounds]
     if parameters is None:
         bounds = {name: None for name in others if name not in names}
@@ -127,10 +128,10 @@ def _foreign_table(
         unknowns[scenario] = {
             name: _parameter(rows[name].dropna(), bounds[name], where) for name in rows if rows[name].nunique() > 1
         }
-    usual = default_statistics(names)
-    default = usual if statistics is None and len(usual) >= len(default_statistics(statistic_names())) else names
+    usual = usual_by_spelling(names)
+    default = usual if statistics is None and len(usual) >= _STATISTICS_OF_PAPER else names
     numbers = pd.concat([pd.DataFrame({"scenario": labels}), numbers.reset_index(drop=True)], axis=1)
-    return ReferenceTable(numbers, tuple(names), tuple(default), unknowns, None)
+    return ReferenceTable(numbers, declare_by_spelling(names, default), unknowns, None)
 
 
 def _labels(frame: pd.DataFrame, column: str | None, where: str) -> pd.Categorical:

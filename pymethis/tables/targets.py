@@ -1,19 +1,27 @@
 """Observed statistics, in whatever form they come, checked against a table."""
 
-from collections.abc import Mapping
-from typing import Any, cast
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, cast, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
 from pymethis.errors import PymethisError
-from pymethis.evidence.cohort import Data, is_data, summarize
-from pymethis.evidence.genotypes.statistics.methis_columns import is_of_sources
 from pymethis.io.files import PathLike, require_file
 from pymethis.tables.columns import as_numbers, load_columns
+from pymethis.tables.declarations import StatisticSet
 from pymethis.tables.table import ReferenceTable
 
-type Observed = Data | pd.DataFrame | pd.Series | Mapping[str, float] | PathLike | None
+
+@runtime_checkable
+class ObservedData(Protocol):
+    """Data from which a table's statistics can be computed, such as genotypes."""
+
+    def statistics_for(self, table: ReferenceTable, *more: Any) -> pd.Series:
+        """The statistics of these data, and of any `more` kinds of data on the same people."""
+
+
+type Observed = ObservedData | Sequence[ObservedData] | pd.DataFrame | pd.Series | Mapping[str, float] | PathLike | None
 
 _STANDARD_DEVIATIONS_TO_REFUSE = 8
 _ROWS_TO_JUDGE_BY = 30
@@ -25,8 +33,9 @@ def targets_for(table: ReferenceTable, observed: Observed) -> pd.DataFrame:
         if table.provenance is None or not table.provenance.has_observed:
             raise PymethisError("This table does not record the observed statistics. Give them as `observed`.")
         return pd.DataFrame([table.provenance.observed], dtype=float)
-    if is_data(observed):
-        return targets_for(table, summarize(observed, like_methis=table.like_methis))
+    first, *more = observed if isinstance(observed, tuple | list) and observed else [observed]
+    if isinstance(first, ObservedData):
+        return targets_for(table, first.statistics_for(table, *more))
     where, design = "The observed statistics", getattr(observed, "attrs", {}).get("design")
     if isinstance(observed, pd.Series | Mapping):
         frame = pd.DataFrame([dict(observed)])
@@ -68,9 +77,10 @@ def _check_design(table: ReferenceTable, design: dict[str, Any]) -> None:
             f"The table was simulated for {ours.outline}, and the data have {design['outline']}. Simulate one for them."
         )
     if table.origin.has_observed and ours.design_fingerprint != design["fingerprint"]:
-        differences = ["other source genotypes, or other missing ones"] * bool(ours.markers)
-        differences += ["tracts of other chromosomes, sexes, resolution or phase"] * bool(ours.tracts)
-        raise PymethisError(f"The table was simulated for {' or '.join(differences)}. Simulate one for these data.")
+        raise PymethisError(
+            "The table was simulated for other data: other source genotypes, missing calls, chromosomes, sexes or "
+            "settings of reading. Simulate one for these data."
+        )
     if table.origin.like_methis != design["like_methis"]:
         raise PymethisError(
             f"The table has like_methis={table.origin.like_methis}. Compute the observed statistics alike."
@@ -79,7 +89,7 @@ def _check_design(table: ReferenceTable, design: dict[str, Any]) -> None:
 
 def _check_sources(table: ReferenceTable, frame: pd.DataFrame) -> None:
     """A bare row does not say its design, but its sources must look like the table's, real or simulated."""
-    names = list(filter(is_of_sources, frame))
+    names = [name for name in table.statistics_in(StatisticSet.SOURCES) if name in frame]
     if len(table) < _ROWS_TO_JUDGE_BY:
         return
     recorded, simulated = pd.Series(table.origin.observed, dtype=float)[names], table.frame[names]

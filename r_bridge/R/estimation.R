@@ -1,7 +1,10 @@
 # A posterior from abc, with the defaults of pymethis's own R engine.
 
-# Of the default statistics, MetHis's and the profile of tract lengths. More make every simulation seem equally far.
-paper_statistics <- function(table) {
+# The few statistics that suit a method which compares distances. More make every simulation seem equally far.
+distance_statistics <- function(table) {
+  declared <- table$provenance$statistics
+  if (!is.null(declared)) return(names(Filter(function(statistic) "distances" %in% statistic$sets, declared)))
+  # Format 1 declares nothing, so there the names tell.
   beyond_methis <- grepl("^(tracts|X|local|between|ALD)\\.", table$statistics)
   table$statistics[!beyond_methis | grepl("^(tracts|X)\\.profile", table$statistics)]
 }
@@ -12,7 +15,7 @@ estimate_parameters <- function(table, scenario = NULL, statistics = NULL,
   method <- match.arg(method)
   if (is.null(scenario)) scenario <- names(table$priors)
   if (length(scenario) != 1) stop("Say which `scenario` is meant: one of ", toString(scenario), ".", call. = FALSE)
-  if (is.null(statistics)) statistics <- paper_statistics(table)
+  if (is.null(statistics)) statistics <- distance_statistics(table)
   kept <- usable(table, scenario, statistics)
   priors <- table$priors[[scenario]]
   if (nrow(priors) == 0) stop(scenario, " has nothing to estimate: its values are fixed.", call. = FALSE)

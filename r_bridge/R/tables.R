@@ -1,4 +1,4 @@
-FORMAT_VERSION <- 1
+FORMAT_VERSION <- 2
 
 read_reference_table <- function(path) {
   path <- normalizePath(path, mustWork = TRUE)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pymethis.errors import PymethisError, suggest
-from pymethis.hmm.pulse_design import DEFAULT_SIZE, FRACTION_BOUNDS, TIME_BOUNDS, Design
+from pymethis.hmm.pulse_design import DEFAULT_SIZE, FRACTION_BOUNDS, TIME_BOUNDS, PulseDesign
 
 # For each flag: the types of its values, its default, and its help.
 _FLAGS: dict[str, tuple[tuple[type, ...], Any, str]] = {
@@ -87,7 +87,7 @@ def parse_flags(tokens: Sequence[str]) -> dict[str, Any]:
     return flags
 
 
-def design_of(flags: dict[str, Any]) -> tuple[Design, np.ndarray, np.ndarray]:
+def design_of(flags: dict[str, Any]) -> tuple[PulseDesign, np.ndarray, np.ndarray]:
     """The design, and the times and weights to start from; a free time is negative.
 
     Without -p, each source but the largest gives a pulse.
@@ -107,7 +107,7 @@ def design_of(flags: dict[str, Any]) -> tuple[Design, np.ndarray, np.ndarray]:
     oldest = min(flags["--tmax"], times[founder]) if times[founder] > flags["--tmin"] else flags["--tmax"]
     if totals is None and any(len(set(weights[sources == source] > 0)) > 1 for source in range(count)):
         raise PymethisError("A fixed share beside a free one of the same source needs the sources' totals. Add -a.")
-    design = Design(
+    design = PulseDesign(
         tuple(map(int, sources)),
         np.where(np.arange(len(times)) == founder, np.inf, np.where(times > 0, times, np.nan)),
         np.where(weights > 0, weights, np.nan),

@@ -14,7 +14,7 @@ from pymethis.errors import PymethisError
 from pymethis.evidence.reads._panels import format_rows
 from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.evidence.reads.panels import read_panel
-from pymethis.hmm.chain import Chain, runs
+from pymethis.hmm.chain import Chain, path_tracts
 from pymethis.hmm.fitting import DATED, FIXED, FOUNDER, bootstrap, fit_design, judge_times
 from pymethis.hmm.pulse_model import PulseModel, source_states, states
 from pymethis.io.files import recording_inputs
@@ -97,12 +97,12 @@ def _label(copies: Sequence[int]) -> str:
 
 
 def _write_paths(chain: Chain, model: PulseModel, files: Sequence[Path]) -> None:
-    data = chain.data
+    data, names = chain.data, list(chain.data.chromosomes)
     for sample, path in chain.paths(model):
-        lines = []
-        for name, first, last, copies in runs(
-            data, sample, path, states(int(data.ploidies[sample]), len(model.sources))
-        ):
+        lines, kinds = [], states(int(data.ploidies[sample]), len(model.sources))
+        tracts = (column.tolist() for column in path_tracts(data, sample, path, kinds))
+        for chromosome, first, last, copies in zip(*tracts, strict=True):
+            name = names[chromosome]
             sites = data.chromosomes[name]
             start, start_morgans = (0, 0) if first == sites.start else (data.positions[first], data.morgans[first - 1])
             end = data.positions[last] if last == sites[-1] else data.positions[last + 1] - 1

@@ -10,8 +10,8 @@ import pandas as pd
 
 from pymethis.compat.methis.folders import STATISTICS_FILE, UNFOLDED, simulation_file, simulation_numbers
 from pymethis.errors import PymethisError, list_some, warn
-from pymethis.evidence.genotypes.statistics.methis_columns import is_statistic
 from pymethis.io.files import Files, PathLike, as_paths
+from pymethis.tables.declarations import is_known_name
 from pymethis.tables.table import ReferenceTable
 from pymethis.tables.table_reading import read_table
 
@@ -58,7 +58,7 @@ def _read_prefix(scenario: str, prefix: Path) -> pd.DataFrame:
         if not (statistics := _read_row(log.with_name(STATISTICS_FILE))):
             unfinished.append(number)
             continue
-        if not all(map(is_statistic, statistics)):
+        if not all(map(is_known_name, statistics)):
             raise PymethisError(f"{log.with_name(STATISTICS_FILE)} does not have MetHis's columns. Make it again.")
         drawn = _read_row(parameters)
         if not drawn and parameters.exists():

@@ -22,7 +22,7 @@ from pymethis.model.history import ROUNDING
 from pymethis.model.patterns import Calendar, Pattern
 from pymethis.model.priors import MAX_GENERATIONS, Draws, Fixed, draw_valid, is_hopeless, probe
 from pymethis.progress import say
-from pymethis.simulation.reference import MAX_ROWS
+from pymethis.simulation.jobs import MAX_ROWS
 from pymethis.streams import Streams, row_seeds
 
 _ROWS_AT_ONCE = 1000

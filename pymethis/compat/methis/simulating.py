@@ -17,10 +17,12 @@ from pymethis.compat.methis.folders import (
     simulation_file,
 )
 from pymethis.errors import PymethisError
-from pymethis.evidence.genotypes.dataset import Sample, nameless_sites
+from pymethis.evidence.genotypes.dataset import nameless_sites
+from pymethis.evidence.genotypes.genotype_design import GenotypeDesign
+from pymethis.evidence.genotypes.markers import Genotypes
 from pymethis.evidence.genotypes.planned import blank_sample
 from pymethis.evidence.genotypes.sources.reservoir_reading import read_arlequin
-from pymethis.evidence.genotypes.statistics.methis_columns import statistic_names
+from pymethis.evidence.genotypes.statistics.genotype_columns import methis_statistics
 from pymethis.evidence.genotypes.vcf_writing import write_vcf
 from pymethis.io.files import OVERWRITE_REMEDY, PathLike, require_file
 from pymethis.io.formats.calls import Markers
@@ -29,7 +31,8 @@ from pymethis.model.mutation import Mutation
 from pymethis.parallel import map_in_threads, worker_count
 from pymethis.pedigree.ancestors import MAX_ANCESTORS, UNSHARED_GENERATIONS, size_needed
 from pymethis.progress import say, track
-from pymethis.simulation.simulator import Job, Rows, Simulator, split
+from pymethis.simulation.jobs import Job, RowNumbers
+from pymethis.simulation.simulator import Simulator, split
 from pymethis.version import __version__
 
 _GROUPS = ("s1", "s2", "adm")
@@ -81,7 +84,8 @@ def methis_simulate(
         raise PymethisError(f"{path} holds {sources.markers}, not {wanted}. Check the file and the flags.")
     rules = {} if sources.markers == "snps" else _fixed_values(mutation or Mutation())
     like = blank_sample(sources, sizes, loci)
-    runner = _Runner(Job(sources.for_sample(like, seed), like, seed, like_methis), rules, prefix, save_data, workers)
+    design = GenotypeDesign(like, sources.sources, like_methis, reservoir=sources.for_sample(like, seed))
+    runner = _Runner(design, seed, rules, prefix, save_data, workers)
     done = [n for n in simulations if simulation_file(prefix, n, "").with_name(STATISTICS_FILE).exists()]
     for number in () if overwrite else done:
         if not runner.wrote(path := simulation_file(prefix, number, ".log"), any_seed=not is_seeded):
@@ -89,7 +93,7 @@ def methis_simulate(
     if done:
         say(f"Replacing the statistics of {len(done):,} simulations in {prefix}.")
 
-    def work(task: Rows) -> list[bool]:
+    def work(task: RowNumbers) -> list[bool]:
         return [runner.simulate(simulations[i], histories[i]) for i in task]
 
     with_relatives = 0
@@ -105,24 +109,31 @@ def methis_simulate(
 
 class _Runner:
     def __init__(
-        self, job: Job, mutation: dict[str, np.ndarray], prefix: Path, save_data: bool, workers: int | None
+        self,
+        design: GenotypeDesign,
+        seed: int,
+        mutation: dict[str, np.ndarray],
+        prefix: Path,
+        save_data: bool,
+        workers: int | None,
     ) -> None:
-        self._job, self._mutation, self._prefix, self._save_data = job, mutation, prefix, save_data
-        self._simulator = Simulator(job, workers)
-        assert job.like is not None
+        self._design, self._mutation, self._prefix, self._save_data = design, mutation, prefix, save_data
+        self._job = job = Job((design,), seed, design.like_methis)
+        self._simulator, like = Simulator(job, workers), design.sample
         # For microsatellites MetHis has no angles, and writes its numbers otherwise.
-        is_snps = job.like.markers == "snps"
-        columns = [name for name in statistic_names() if is_snps or not name.endswith("angles")]
+        is_snps = like.markers == "snps"
+        columns = [known.name for known in methis_statistics(_GROUPS) if is_snps or not known.name.endswith("angles")]
+        names = [known.name for known in methis_statistics(_GROUPS, like.markers)]
         self._separator, self._style = ("\t", ".6e") if is_snps else (" ", ".15g")
         self._header, self._columns = (
             self._separator.join(columns),
-            list(map(self._simulator.summarize.names.index, columns)),
+            list(map(names.index, columns)),
         )
-        first, second, admixed = job.like.sizes
+        first, second, admixed = like.sizes
         lines = [
             f"pymethis {__version__}",
-            repr(job.reservoir),
-            f"{job.like.loci} loci, sampling {first}/{admixed}/{second}, seed {job.seed}",
+            repr(design.reservoir),
+            f"{like.loci} loci, sampling {first}/{admixed}/{second}, seed {job.seed}",
             *(f"mutation.{name}: {value:g}" for name, value in mutation.items()),
             "As in MetHis (--like-methis)." if job.like_methis else UNFOLDED,
         ]
@@ -136,14 +147,13 @@ class _Runner:
 
     def simulate(self, number: int, history: History) -> bool:
         """Returns whether relatives had to stay in the sample, as MetHis also lets them."""
-        needed = size_needed(len(self._job.males), like_methis=False)
+        needed = size_needed(len(self._design.males), like_methis=False)
         is_small = not self._job.like_methis and int(history.sizes[-1 - UNSHARED_GENERATIONS :].min()) < needed
         # The history is in the key, so that folders run with one seed are independent.
         digest = hashlib.sha256(history.sizes.tobytes() + history.contributions.tobytes()).hexdigest()
-        words = self._job.words(digest, rows=np.array([number]))[0]
-        sample = self._simulator.sample(replace(history, mutation=self._mutation), words, related=is_small)[1]
-        assert sample is not None
-        values = self._simulator.summarize(sample)[self._columns].tolist()
+        state = self._job.random_states(digest, rows=np.array([number]))[0]
+        samples = self._simulator.sample(replace(history, mutation=self._mutation), state, related=is_small)[1]
+        values = self._simulator.summarize(samples)[self._columns].tolist()
         row = self._separator.join(format(value, self._style) for value in values).replace("nan", "NA")
         log = simulation_file(self._prefix, number, ".log")
         if (statistics := log.with_name(STATISTICS_FILE)).exists():  # they go first and come last, to mark a whole set
@@ -151,7 +161,9 @@ class _Runner:
                 stale.unlink(missing_ok=True)
         log.write_text(self.settings + is_small * "Warning: too few people to leave out relatives.\n")
         if self._save_data:
-            _save_sample(simulation_file(self._prefix, number, f"_g{len(history.sizes) - 1}.vcf"), sample)
+            _save_sample(
+                simulation_file(self._prefix, number, f"_g{len(history.sizes) - 1}.vcf"), samples[self._design.key]
+            )
         statistics.write_text(f"{self._header}\n{row}\n")
         return is_small
 
@@ -161,7 +173,7 @@ def _read_history(prefix: Path, number: int, people: int, max_size: int | None) 
     sizes = (history := read_par(path)).sizes
     if sizes[-1] < people:
         raise PymethisError(
-            f"{path} ends with {sizes[-1]:,} people, fewer than the {people:,} to sample. Sample fewer."
+            f"{path} ends with {sizes[-1]:,} people, fewer than the {people:,} to sample. Genotypes fewer."
         )
     if max_size and sizes.max() > max_size:
         raise PymethisError(
@@ -178,7 +190,7 @@ def _fixed_values(mutation: Mutation) -> dict[str, np.ndarray]:
     return {name: np.array(float(prior.low)) for name, prior in mutation.priors().items()}
 
 
-def _save_sample(path: Path, sample: Sample) -> None:
+def _save_sample(path: Path, sample: Genotypes) -> None:
     names = [[f"{group}_{number}" for number in range(size)] for group, size in zip(_GROUPS, sample.sizes, strict=True)]
     admixed_first = np.roll(np.arange(sum(sample.sizes)), sample.sizes[-1])
     if sample.markers == "snps":

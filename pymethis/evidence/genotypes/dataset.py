@@ -3,33 +3,33 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from pymethis.arrays import Values
 from pymethis.errors import PymethisError, join_and, suggest
+from pymethis.evidence.cohort import Evidence
+from pymethis.evidence.genotypes.genotype_design import GenotypeDesign
+from pymethis.evidence.genotypes.markers import FEWEST_LOCI, Genotypes, Layout, most_loci
 from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import MicrosatelliteSample
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
+from pymethis.evidence.genotypes.sources.reservoir import Reservoir
+from pymethis.evidence.genotypes.statistics.formulas import ancestry_proportions
+from pymethis.evidence.genotypes.statistics.genotype_columns import genotype_statistics
+from pymethis.evidence.genotypes.statistics.methis_summarizer import mds_coordinates
+from pymethis.evidence.genotypes.statistics.summarizer import GenotypeSummarizer
 from pymethis.evidence.losses import Losses
+from pymethis.evidence.people import FEWEST_PEOPLE, SUBSAMPLED, ancestry_columns, surplus
 from pymethis.io.chromosomes import SexSystem, X
 from pymethis.io.genetic_map import Chromosomes, chromosome_lengths
 from pymethis.streams import generator
+from pymethis.tables.declarations import Statistic, StatisticSet
 
-type Sample = SnpSample | MicrosatelliteSample
-
-FEWEST_PEOPLE = 2
-FEWEST_LOCI = 2
-MAX_PEOPLE = 5_000
-MAX_LOCI = {"snps": 2_000_000, "microsatellites": 20_000}
-MAX_GENOTYPES = 1_000_000_000
-
-SUBSAMPLED = "left out of the subsample"
 _SELDOM_CALLED = f"called in fewer than {FEWEST_PEOPLE} people of a source or of the admixed population"
-
-
-def most_loci(markers: str, people: int) -> int:
-    return min(MAX_LOCI[markers], MAX_GENOTYPES // people)
 
 
 def nameless_sites(loci: int) -> pd.DataFrame:
@@ -37,7 +37,7 @@ def nameless_sites(loci: int) -> pd.DataFrame:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Dataset:
+class Dataset(Evidence):
     """The genotypes that a study uses.
 
     Attributes:
@@ -55,7 +55,7 @@ class Dataset:
         source_drift: The largest Fst between a true source and the population that stands in for it, if given.
     """
 
-    sample: Sample
+    sample: Genotypes
     groups: Mapping[str, tuple[str, ...]]
     people: pd.DataFrame
     sites: pd.DataFrame
@@ -65,6 +65,8 @@ class Dataset:
     is_planned: bool = False
     is_mapped: bool = False
     source_drift: float | None = None
+
+    key: ClassVar[str] = GenotypeDesign.key
 
     def __post_init__(self) -> None:
         shape = (len(self.groups), len(self.people), len(self.sites))
@@ -101,7 +103,7 @@ class Dataset:
         return "ZW" if "male" in self.people and (self.sites["chromosome"] == "Z").any() else "XY"
 
     @property
-    def autosomal(self) -> Sample:
+    def autosomal(self) -> Genotypes:
         """The sample without the sex chromosome."""
         if not isinstance(self.sample, SnpSample) or "male" not in self.people:
             return self.sample
@@ -110,6 +112,62 @@ class Dataset:
     @property
     def missing_share(self) -> float:
         return float(self.sample.missing_by_person().mean() / self.sample.loci)
+
+    @property
+    def layout(self) -> Layout:
+        """Where the loci lie on chromosomes."""
+        return Layout.of(self.sites, self.people, self.sex_system, self.file, is_mapped=self.is_mapped)
+
+    @property
+    def outline(self) -> str:
+        return f"{'/'.join(map(str, self.sample.sizes))} people at {self.sample.loci:,} loci"
+
+    @property
+    def mutates(self) -> bool:
+        return isinstance(self.sample, MicrosatelliteSample)
+
+    @cached_property
+    def mds_coordinates(self) -> Values:
+        """(people, sources) principal coordinates of the allele-sharing distances on the autosomes."""
+        return mds_coordinates(self.autosomal)
+
+    def summarize(self, *, like_methis: bool) -> dict[Statistic, float]:
+        layout = self.layout
+        declared = genotype_statistics(tuple(self.groups), self.sample, None if like_methis else layout)
+        if self.is_planned:
+            return dict.fromkeys(declared, np.nan)
+        values = GenotypeSummarizer(self.sample, layout, like_methis=like_methis)(self.sample)
+        return dict(zip(declared, values.tolist(), strict=True))
+
+    def mean_ancestry(self) -> list[float] | None:
+        statistics = self.summarize(like_methis=False).items()
+        means = [value for known, value in statistics if StatisticSet.MEAN_ANCESTRY in known.sets]
+        means = means[: len(self.sources) - 1]
+        shares = np.append(means, 1 - sum(means)).clip(0)
+        return (shares / shares.sum()).tolist() if np.isfinite(shares).all() else None
+
+    def observed_sample(self) -> Genotypes:
+        return self.sample
+
+    def simulation_design(
+        self, *, like_methis: bool = False, reservoir: Reservoir | None = None, seed: int = 1
+    ) -> GenotypeDesign:
+        design = GenotypeDesign(self.sample, self.sources, like_methis, self.layout, self.source_drift, self.is_planned)
+        return design if reservoir is None else design.with_reservoir(reservoir, self.sites, seed)
+
+    def record(self) -> dict[str, Any]:
+        sample = self.sample
+        motifs = sample.motifs.tolist() if isinstance(sample, MicrosatelliteSample) else None
+        markers = {"markers": sample.markers, "loci": sample.loci, "motifs": motifs}
+        return {"people": self.sizes, "populations": self.groups, "missing_share": self.missing_share} | markers
+
+    def person_table(self) -> pd.DataFrame:
+        table = self.people[["population"]].set_axis(pd.Index(self.people["name"]))
+        if "male" in self.people:
+            table["sex"] = np.where(self.people["male"], "male", "female")
+        table["missing"] = self.sample.missing_by_person() / self.sample.loci
+        shares = ancestry_proportions(np.ascontiguousarray(self.mds_coordinates.T), np.array(self.sample.sizes))
+        return table.join(ancestry_columns(shares.T, self.names, self.sources))
 
     def fingerprint(self) -> str:
         """A SHA-256 hash of the genotypes and the sample sizes."""
@@ -128,7 +186,7 @@ class Dataset:
         """How much was left out for each reason: `kind`, `reason`, `count`, `examples`."""
         return self.losses.summary()
 
-    def without(self, reason: str, *, people: ArrayLike = (), sites: ArrayLike = ()) -> Dataset:
+    def without(self, reason: str, *, people: ArrayLike = (), sites: ArrayLike = ()) -> Self:
         """Drop people and sites by their row numbers, and then the sites that too few people are left with."""
         people, sites = np.asarray(people, np.intp), np.asarray(sites, np.intp)
         if not len(people) and not len(sites):
@@ -146,19 +204,22 @@ class Dataset:
         data = replace(self, sample=self.sample.take(rows, sizes, loci), people=left, sites=kept, losses=losses)
         return data.without_seldom_called() if len(people) else data
 
-    def of_admixed(self, people: NDArray[np.intp]) -> Dataset:
+    def of_people(self, people: NDArray[np.intp]) -> Self:
         """With the sources, and these of the admixed people."""
         sources = sum(self.sample.sizes[:-1])
         rows = np.append(np.arange(sources), sources + people)
         sample = self.sample.take(rows, (*self.sample.sizes[:-1], len(people)), np.arange(self.sample.loci))
         return replace(self, sample=sample, people=self.people.iloc[rows].reset_index(drop=True))
 
-    def without_seldom_called(self) -> Dataset:
+    def without_people(self, people: NDArray[np.intp], reason: str) -> Self:
+        return self.without(reason, people=sum(self.sample.sizes[:-1]) + people)
+
+    def without_seldom_called(self) -> Self:
         if not self.sample.missing_by_person().any():
             return self
         return self.without(_SELDOM_CALLED, sites=np.flatnonzero(self.sample.called().min(axis=0) < FEWEST_PEOPLE))
 
-    def subsample(self, *, people: Mapping[str, int] | None = None, loci: int | None = None, seed: int) -> Dataset:
+    def subsample(self, *, people: Mapping[str, int] | None = None, loci: int | None = None, seed: int) -> Self:
         """Keep at most this many loci, and people of each named group or population, chosen at random."""
         data = self
         for name, count in (people or {}).items():
@@ -221,9 +282,3 @@ class Dataset:
         on_x = f" ({count:,} on {self.sex_system[0]})" if (count := sample.loci - self.autosomal.loci) else ""
         line = f"{self.file}: {sample.loci:,} {sample.noun}{on_x} in {sample.sizes[-1]} {self.admixed}, with {sources}"
         return "\n".join([line + missing, *self.losses.lines()])
-
-
-def surplus(members: NDArray[np.intp], keep: int, fewest: int, random: np.random.Generator) -> NDArray[np.intp]:
-    if keep < fewest:
-        raise PymethisError(f"A subsample needs at least {fewest}, not {keep}.")
-    return random.permutation(members)[keep:]

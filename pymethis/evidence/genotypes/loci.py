@@ -9,14 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pymethis.errors import PymethisError
-from pymethis.evidence.genotypes.dataset import SUBSAMPLED, Sample, most_loci
+from pymethis.evidence.genotypes.markers import MAX_LOCI, Genotypes, most_loci
 from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import MicrosatelliteSample, infer_motifs
 from pymethis.evidence.genotypes.sites import judge_block
 from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_LOCI, SnpSample, pack_loci, plane_bits
 from pymethis.evidence.losses import Losses
+from pymethis.evidence.people import SUBSAMPLED
 from pymethis.io.chromosomes import Karyotype
-from pymethis.io.formats.calls import GenotypeFile, Markers
-from pymethis.progress import count_slowly
+from pymethis.io.formats.calls import Block, Markers
 from pymethis.streams import generator
 
 _MOST_BLOCKS = 256
@@ -38,47 +38,66 @@ class _Held(NamedTuple):
         return _Held(self.sites[is_kept], self.genotypes[is_kept], self.keys[is_kept])
 
 
-def read_loci(
-    file: GenotypeFile,
-    path: Path,
-    people: pd.DataFrame,
-    sizes: tuple[int, ...],
-    markers: Markers,
-    karyotype: Karyotype,
-    losses: Losses,
-    *,
-    max_loci: int | None,
-    seed: int,
-) -> tuple[Sample | None, pd.DataFrame, Losses]:
-    """The usable loci, or a random `max_loci` of those that vary; their sites; and `losses` with the rest added."""
-    losses = losses.copy()
-    limit = most_loci(markers, len(people))
-    wanted = limit if max_loci is None else min(max_loci, limit)
-    random, highest_key = generator(seed, "reading"), 1.0
-    held: list[_Held] = []
-    count, advance = 0, count_slowly(f"Reading {path.name}", "sites")
-    for sites, calls in file.blocks(people["column"].tolist()):
-        frame, genotypes = judge_block(sites, calls, markers, people, karyotype, losses, must_vary=max_loci is not None)
-        if markers == "snps":
+class LocusCollector:
+    """Takes a file's blocks, and keeps the usable loci or a random `max_loci` of those that vary.
+
+    `losses` gains what is dropped. With `is_sketch`, sites are thinned before they are judged, which is faster, and
+    are not logged. That serves when the loci are wanted only to screen people.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        people: pd.DataFrame,
+        markers: Markers,
+        karyotype: Karyotype,
+        losses: Losses,
+        *,
+        max_loci: int | None,
+        seed: int,
+        is_sketch: bool = False,
+    ) -> None:
+        self.losses, self._path, self._people, self._markers = losses.copy(), path, people, markers
+        self._karyotype, self._may_thin, self._is_sketch = karyotype, max_loci is not None, is_sketch
+        self._wanted = min(max_loci or MAX_LOCI[markers], most_loci(markers, len(people)))
+        self._site_losses = Losses() if is_sketch else self.losses
+        self._random, self._highest_key = generator(seed, "reading"), 1.0
+        self._held: list[_Held] = []
+
+    def add(self, block: Block) -> None:
+        """This overwrites the block's calls."""
+        sites, calls, lowest_keys = block.sites, block.calls, 1.0
+        if self._is_sketch and (lowest_keys := self._highest_key) < 1:
+            rows = np.flatnonzero(self._random.random(len(sites)) < lowest_keys)
+            if not len(rows):
+                return
+            sites, calls = sites.iloc[rows], calls.take(rows, axis=1)
+        losses = self._site_losses
+        frame, genotypes = judge_block(
+            sites, calls, self._markers, self._people, self._karyotype, losses, must_vary=self._may_thin
+        )
+        if self._markers == "snps":
             genotypes = np.packbits(np.stack(plane_bits(genotypes), axis=1), axis=2)
-        held.append(_Held(frame, genotypes, random.random(len(frame))).split(highest_key, losses))
-        count += len(held[-1].keys)
-        if max_loci is None and count > limit:
+        keys = lowest_keys * self._random.random(len(frame))
+        self._held.append(_Held(frame, genotypes, keys).split(self._highest_key, losses))
+        count = sum(len(held.keys) for held in self._held)
+        if not self._may_thin and count > self._wanted:
             raise PymethisError(
-                f"{path} has more than {limit:,} usable loci, the limit for {len(people):,} people. Set `max_loci` "
-                "to read a random subset; `run` does."
+                f"{self._path} has more than {self._wanted:,} usable loci, the limit for {len(self._people):,} people. "
+                "Set `max_loci` to read a random subset; `run` does."
             )
-        if count > _SLACK * wanted or len(held) > _MOST_BLOCKS:
-            held = [_lowest(held, wanted, losses)]
-            highest_key = held[0].keys.max() if count > wanted else highest_key
-            count = len(held[0].keys)
-        advance(len(sites))
-    if not held:
-        raise PymethisError(f"{path} holds no sites. Check that it is the right file.")
-    frame, genotypes, _ = _lowest(held, wanted, losses)
-    build = _snps if markers == "snps" else _lengths
-    sample = None if frame.empty else build(genotypes, sizes)
-    return sample, frame.reset_index(drop=True), losses
+        if count > _SLACK * self._wanted or len(self._held) > _MOST_BLOCKS:
+            self._held = [_lowest(self._held, self._wanted, losses)]
+            self._highest_key = self._held[0].keys.max() if count > self._wanted else self._highest_key
+
+    def finish(self, sizes: tuple[int, ...]) -> tuple[Genotypes | None, pd.DataFrame]:
+        """The genotypes of groups of these sizes, if any locus is usable, and their sites."""
+        if not self._held:
+            raise PymethisError(f"{self._path} holds no sites. Check that it is the right file.")
+        frame, genotypes, _ = _lowest(self._held, self._wanted, self._site_losses)
+        self._held = []
+        build = _snps if self._markers == "snps" else _lengths
+        return None if frame.empty else build(genotypes, sizes), frame.reset_index(drop=True)
 
 
 def _lowest(held: Sequence[_Held], count: int, losses: Losses) -> _Held:

@@ -1,18 +1,16 @@
 """Where a dataset's SNPs lie on chromosomes, and which of them are sex-linked."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from pymethis.arrays import Values
 from pymethis.errors import PymethisError
-from pymethis.evidence.genotypes.dataset import FEWEST_LOCI, Dataset
+from pymethis.evidence.genotypes.dataset import Dataset
+from pymethis.evidence.genotypes.markers import FEWEST_LOCI, engine_names
 from pymethis.evidence.genotypes.sites import ON_SCAFFOLD, UNPLACED, are_unplaced
-from pymethis.io.chromosomes import ZW_CHECK, SexSystem, X, autosome_key, bare_chromosome, each_distinct, is_scaffold
+from pymethis.io.chromosomes import ZW_CHECK, bare_chromosome, each_distinct, is_scaffold
 from pymethis.io.genetic_map import GeneticMap
 
 # Without a map: one crossover for each pair of chromosomes, and more with length. It gives humans 3,480 cM, for 3,540.
@@ -20,47 +18,6 @@ _LEAST_CM, _CM_A_MEGABASE, _MOST_CM = 50, 0.85, 300
 _CHROMOSOME_NAME = re.compile(r"\d{1,2}[A-Z]?|[IVXZ]+")
 _MAP_REACH = 5_000_000  # farther out, the map is cut short or of another build
 _SHORTEST_BASES, _LEAST_ASSEMBLED, _MOST_CHROMOSOMES = 5_000_000, 0.9, 500
-
-
-@dataclass(frozen=True, eq=False)
-class Layout:
-    """What simulated SNPs share with the observed ones, beyond their number.
-
-    Attributes:
-        chromosomes: In the order of the sites, X last, each one's cM from its first. Empty if they are unlinked.
-        is_mapped: Whether the cM were given, and not assumed.
-        males: Of all the people, those with one copy of the sex chromosome; nobody, if the data lack it.
-        sex_system: Under ZW the engines see the sexes swapped, so that Z is their X and females are their `males`.
-    """
-
-    chromosomes: Mapping[str, Values]
-    is_mapped: bool
-    males: NDArray[np.bool_]
-    sex_system: SexSystem = "XY"
-
-    @classmethod
-    def of(cls, data: Dataset) -> Layout:
-        chromosomes = {}
-        if "cM" in data.sites:
-            names = _engine_names(data)
-            by_name = data.sites["cM"].groupby(names, sort=False)
-            chromosomes = {name: places.to_numpy() - places.iloc[0] for name, places in by_name}
-            is_sorted = all((np.diff(cm, prepend=0) >= 0).all() and cm[-1] < np.inf for cm in chromosomes.values())
-            if (
-                not is_sorted
-                or (np.diff(pd.factorize(names)[0]) < 0).any()
-                or X in list(chromosomes)[:-1]
-                or not chromosomes.keys() - {X}
-            ):
-                raise PymethisError(f"The sites of {data.file} need an autosome, and must be in order of cM, X last.")
-        males, system = np.zeros(len(data.people), bool), data.sex_system
-        if X in chromosomes:
-            males = data.people["male"].to_numpy(bool) ^ (system == "ZW")
-        return cls(chromosomes, data.is_mapped and bool(chromosomes), males, system)
-
-    @property
-    def on_x(self) -> int:
-        return len(self.chromosomes.get(X, ()))
 
 
 def place_sites(data: Dataset, genetic_map: GeneticMap | None, rate: float | None) -> Dataset:
@@ -77,7 +34,7 @@ def place_sites(data: Dataset, genetic_map: GeneticMap | None, rate: float | Non
         )
     if placed is None:
         return unlinked(data, "The positions do not show whole chromosomes, so SNPs were simulated as unlinked.")
-    data, names, positions = placed, _engine_names(placed), placed.sites["position"]
+    data, names, positions = placed, engine_names(placed.sites), placed.sites["position"]
     by_name = positions.groupby(names)
     firsts, spans = by_name.transform("min"), by_name.transform("max") - by_name.transform("min")
     if genetic_map is not None:
@@ -99,7 +56,7 @@ def place_sites(data: Dataset, genetic_map: GeneticMap | None, rate: float | Non
     )
     if (~data.is_sex_linked).sum() < FEWEST_LOCI:
         raise PymethisError(f"{data.file} has too few SNPs on autosomes. The sex chromosome alone cannot serve.")
-    order = np.lexsort((data.sites["position"], pd.factorize(_engine_names(data))[0], data.is_sex_linked))
+    order = np.lexsort((data.sites["position"], pd.factorize(engine_names(data.sites))[0], data.is_sex_linked))
     sample = data.sample.take(np.arange(len(data.people)), data.sample.sizes, order)
     checks = [f"SNPs were inherited along their chromosomes, {how}.", *[ZW_CHECK] * (data.sex_system == "ZW")]
     sites = data.sites.iloc[order].reset_index(drop=True)
@@ -129,10 +86,3 @@ def _on_chromosomes(data: Dataset, *, is_mapped: bool) -> Dataset | None:
             return None
     data = data.without(UNPLACED, sites=np.flatnonzero(is_unplaced))
     return data.without(ON_SCAFFOLD, sites=np.flatnonzero(on_scaffold[~is_unplaced]))
-
-
-def _engine_names(data: Dataset) -> pd.Series:
-    kinds, names = pd.factorize(data.sites["chromosome"])
-    return pd.Series(
-        names.map(lambda name: X if name in ("X", "Z") else autosome_key(name)).take(kinds), data.sites.index
-    )

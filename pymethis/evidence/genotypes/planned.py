@@ -6,22 +6,16 @@ import numpy as np
 import pandas as pd
 
 from pymethis.errors import PymethisError
-from pymethis.evidence.genotypes.dataset import (
-    FEWEST_LOCI,
-    FEWEST_PEOPLE,
-    MAX_PEOPLE,
-    Dataset,
-    Sample,
-    most_loci,
-    nameless_sites,
-)
+from pymethis.evidence.genotypes.dataset import Dataset, nameless_sites
+from pymethis.evidence.genotypes.markers import FEWEST_LOCI, Genotypes, most_loci
 from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import MicrosatelliteSample
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.losses import Losses
+from pymethis.evidence.people import FEWEST_PEOPLE, MAX_PEOPLE
 
 
-def blank_sample(reservoir: Reservoir, sizes: tuple[int, ...], loci: int) -> Sample:
+def blank_sample(reservoir: Reservoir, sizes: tuple[int, ...], loci: int) -> Genotypes:
     """A sample without variation or gaps, which says only how large simulated ones are to be."""
     if min(sizes) < FEWEST_PEOPLE or sum(sizes) > MAX_PEOPLE:
         raise PymethisError(

@@ -4,18 +4,32 @@ In pooled populations any two markers that tell the sources apart are correlated
 there would discard the most informative ones.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pymethis.arrays import Singles, Values
 from pymethis.evidence.genotypes.dataset import Dataset
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
 from pymethis.kernels.jit import vector_kernel
 
-WINDOW_BASES = 1_000_000
+type Dosages = NDArray[np.int8] | NDArray[np.float32]
+
+WINDOW_BASES = 1e6
 WINDOW_MARKERS = 200
 _CHANCE_CHI_SQUARE = 15.1  # passed by one pair of unlinked markers in 10,000
 _LEAST_COVARIANCE = 1.5  # one person who carries two rare alleles is no evidence of linkage
+
+
+class SortedSites(NamedTuple):
+    """Sites in order along their chromosomes: each one's row, chromosome and place; and how near a neighbour is."""
+
+    rows: NDArray[np.intp]
+    chromosomes: NDArray[np.intp]
+    places: Values
+    window: float
 
 
 def effective_r2(data: Dataset, r2: float) -> float:
@@ -26,9 +40,37 @@ def effective_r2(data: Dataset, r2: float) -> float:
 def linked_loci(data: Dataset, r2: float) -> NDArray[np.intp]:
     """The loci whose squared correlation with a kept one, earlier and nearby, is above `r2`."""
     chromosomes, positions = pd.factorize(data.sites["chromosome"])[0], data.sites["position"].to_numpy(np.int64)
-    order = np.lexsort((positions, chromosomes))
-    ends = np.cumsum(data.sample.sizes[:-1])
-    return np.flatnonzero(_prune(_source_dosages(data, ends[-1]), ends, order, chromosomes, positions, r2))
+    rows, sizes = np.lexsort((positions, chromosomes)), np.array(data.sample.sizes[:-1])
+    sites = SortedSites(rows, chromosomes[rows], positions[rows].astype(float), WINDOW_BASES)
+    dosages = _source_dosages(data, sizes.sum())
+    return np.flatnonzero(are_linked(dosages, sizes, sites, r2, least_covariance=_LEAST_COVARIANCE))
+
+
+def are_linked(
+    dosages: Dosages,
+    sizes: NDArray[np.int64],
+    sites: SortedSites,
+    r2: float | Values,
+    *,
+    merit: Values | None = None,
+    least_covariance: float = 1e-3,
+) -> NDArray[np.bool_]:
+    """Take the sites in turn, and mark each that is linked to a nearby one which was kept.
+
+    Args:
+        dosages: (sites, people of the sources) copies of an allele; negative or NaN where the call is missing.
+        sizes: The number of people in each source.
+        sites: Where the sites are.
+        r2: The highest squared correlation: one for all the sources together, or one within each source.
+        merit: For each row of `dosages`, a score by which the best are taken first. By default they are taken in
+            order of position, which does not favour any kind of site.
+        least_covariance: A sum of products up to this is no evidence of linkage.
+    """
+    ends, limits = np.cumsum(sizes), np.array(r2, float, ndmin=1)
+    turns = np.arange(len(sites.rows)) if merit is None else np.argsort(-merit[sites.rows], kind="stable")
+    # In order of position, only the last few kept sites are ever compared again.
+    slots = WINDOW_MARKERS + 1 if merit is None else len(turns)
+    return _prune(dosages, ends, ends[-len(limits) :].copy(), limits, least_covariance, sites, turns, slots)
 
 
 def _source_dosages(data: Dataset, people: int) -> NDArray[np.int8]:
@@ -46,50 +88,72 @@ def _source_dosages(data: Dataset, people: int) -> NDArray[np.int8]:
 
 
 @vector_kernel
-def _centre(dosages: NDArray[np.int8], ends: NDArray[np.int64], out: NDArray[np.float32]) -> float:
-    """Each dosage less its source's mean, and 0 where missing. Returns the sum of squares."""
-    start, squares = 0, 0.0
+def _centre(dosages: Dosages, ends: NDArray[np.int64], out: Singles) -> None:
+    """Each dosage less its source's mean, and 0 where it is missing."""
+    start = 0
     for end in ends:
-        copies = called = 0
-        for person in range(start, end):
-            copies, called = copies + max(dosages[person], 0), called + (dosages[person] >= 0)
-        mean = copies / max(called, 1)
-        for person in range(start, end):
+        copies = called = np.float32(0)
+        for person in range(np.uint32(start), np.uint32(end)):
+            copies += np.float32(dosages[person]) if dosages[person] >= 0 else np.float32(0)
+            called += np.float32(dosages[person] >= 0)
+        mean = np.float64(copies) / max(float(called), 1.0)
+        for person in range(np.uint32(start), np.uint32(end)):
             out[person] = dosages[person] - mean if dosages[person] >= 0 else 0.0
-            squares += out[person] ** 2
         start = end
-    return squares
+
+
+@vector_kernel
+def _products(one: Singles, other: Singles, start: int, end: int) -> np.float32:
+    total = np.float32(0)
+    for person in range(np.uint32(start), np.uint32(end)):
+        total += one[person] * other[person]
+    return total
 
 
 @vector_kernel
 def _prune(
-    dosages: NDArray[np.int8],
-    ends: NDArray[np.int64],
-    order: NDArray[np.intp],
-    chromosomes: NDArray[np.intp],
-    positions: NDArray[np.int64],
-    r2: float,
+    dosages: Dosages,
+    source_ends: NDArray[np.int64],
+    group_ends: NDArray[np.int64],
+    limits: Values,
+    least_covariance: float,
+    sites: SortedSites,
+    turns: NDArray[np.intp],
+    slots: int,
 ) -> NDArray[np.bool_]:
-    is_linked = np.zeros(len(dosages), np.bool_)
-    slots = WINDOW_MARKERS + 1  # a ring of the last kept loci, and the one being judged
-    window = np.zeros((slots, (dosages.shape[1] + 63) & -64), np.float32)
-    squares, loci, kept = np.zeros(slots), np.zeros(slots, np.intp), 0
-    for locus in order:
-        own = window[kept % slots]
-        own_squares = _centre(dosages[locus], ends, own)
-        if own_squares == 0:
-            continue
-        for earlier in range(kept - 1, max(kept - slots, -1), -1):
-            slot = earlier % slots
-            if chromosomes[loci[slot]] != chromosomes[locus] or positions[locus] - positions[loci[slot]] > WINDOW_BASES:
-                break
-            other, products = window[slot], np.float32(0)
-            for person in range(len(own)):
-                products += own[person] * other[person]
-            if products**2 > max(r2 * own_squares * squares[slot], _LEAST_COVARIANCE**2):
-                is_linked[locus] = True
-                break
-        if not is_linked[locus]:
-            squares[kept % slots], loci[kept % slots] = own_squares, locus
-            kept += 1
+    """Correlations are judged within each group of people. Kept sites' centred dosages go round so many `slots`."""
+    rows, chromosomes, places, window = sites
+    bounds = np.zeros(len(group_ends) + 1, np.int64)
+    for group in range(len(group_ends)):
+        bounds[group + 1] = group_ends[group]
+    bounds[-1] = (bounds[-1] + 63) & -64  # zeros fill the last vector
+    centred, squares = np.zeros((slots, bounds[-1]), np.float32), np.empty((slots, len(limits)))
+    is_linked, slot_of = np.zeros(len(dosages), np.bool_), np.full(len(rows), -1)
+    kept, last_kept = 0, 0
+    for site in turns:
+        slot, varies = kept % slots, False
+        own = centred[slot]
+        _centre(dosages[rows[site]], source_ends, own)
+        for group in range(len(limits)):
+            squares[slot, group] = _products(own, own, bounds[group], bounds[group + 1])
+            varies |= squares[slot, group] > 0
+        linked = False
+        for step in (-1, 1):
+            compared = 0
+            for other in range(site + step, (last_kept + 1 if step > 0 else -1) if varies else site, step):
+                if linked or compared == WINDOW_MARKERS:
+                    break
+                if chromosomes[other] != chromosomes[site] or abs(places[other] - places[site]) > window:
+                    break
+                theirs = slot_of[other]
+                if theirs >= 0:
+                    compared += 1
+                    for group in range(len(limits)):
+                        product = _products(own, centred[theirs], bounds[group], bounds[group + 1])
+                        limit = limits[group] * squares[slot, group] * squares[theirs, group]
+                        if product**2 > max(limit, least_covariance**2):
+                            linked = True
+        is_linked[rows[site]] = linked
+        if varies and not linked:
+            slot_of[site], kept, last_kept = slot, kept + 1, max(last_kept, site)
     return is_linked

@@ -1,28 +1,17 @@
 """From a genotype file and a populations file to a dataset."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
-from pymethis.errors import PymethisError, require_choice, suggest, warn
-from pymethis.evidence.genotypes.dataset import FEWEST_LOCI, Dataset
-from pymethis.evidence.genotypes.loci import read_loci
-from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import MicrosatelliteSample
-from pymethis.evidence.genotypes.placement import place_sites, unlinked
-from pymethis.evidence.genotypes.sites import PSEUDOAUTOSOMAL
-from pymethis.evidence.losses import Losses, cautions_of_copies
-from pymethis.evidence.people import Populations, as_names, name_groups, place_people
-from pymethis.io.chromosomes import SEX_LINKED, Karyotype, SexChromosome, SexSystem
-from pymethis.io.files import Files, PathLike, require_file
+from pymethis.errors import warn
+from pymethis.evidence.genotypes.dataset import Dataset
+from pymethis.evidence.genotypes.reader import GenotypeReader
+from pymethis.evidence.losses import cautions_of_copies
+from pymethis.evidence.people import Populations
+from pymethis.io.chromosomes import SexChromosome, SexSystem
+from pymethis.io.files import Files, PathLike
 from pymethis.io.formats.calls import Markers
-from pymethis.io.formats.genotype_files import open_genotypes
-from pymethis.io.genetic_map import GeneticMap, open_map
-from pymethis.io.listings import Sexes, who_is_male
-from pymethis.model.mutation import LONGEST_MOTIF
+from pymethis.io.genetic_map import GeneticMap
+from pymethis.io.listings import Sexes
 
 _LOCI_TO_TELL = {"snps": 100, "microsatellites": 10}  # with fewer, two people may match by chance
 
@@ -75,93 +64,10 @@ def read_genotypes(
         max_loci: Keep a random subset of the loci that vary, so that a file of any size can be read.
         seed: Picks that subset.
     """
-    groups = name_groups(admixed, sources)
-    if markers is not None:
-        require_choice(markers, Markers, "markers")
-    if max_loci is not None and max_loci < FEWEST_LOCI:
-        raise PymethisError(f"max_loci must be at least {FEWEST_LOCI}, not {max_loci}.")
-    if (genetic_map is not None) + (rate is not None) + (not linked) > 1:
-        raise PymethisError("Give only one of a map, a `rate`, and unlinked SNPs (linked = false, or like_methis).")
-    genetic_map = open_map(genetic_map, rate)
-    if not 0 <= (source_drift or 0) <= 0.1:
-        raise PymethisError(f"source_drift is an Fst from 0 to 0.1, not {source_drift}.")
-    karyotype = Karyotype(autosomes, sex_chromosome, sex_system)
-    listing = None if populations is None else require_file(populations, "populations file")
-    path, file = open_genotypes(genotypes, label_columns)
-    losses = Losses()
-    people = place_people(file, path, listing, groups, as_names(exclude), losses)
-    sizes = tuple(int((people["group"] == group).sum()) for group in groups)
-    markers = markers or file.markers
-    if markers != "snps" and (genetic_map or rate or sexes is not None):
-        raise PymethisError(
-            f"{path} holds microsatellites, which are simulated as unlinked. Remove the map, rate or sexes."
-        )
-    if sexes is not None:
-        people["male"] = who_is_male(sexes, people["name"].tolist())
-    karyotype.learn(file.declared_chromosomes)
-    read = partial(read_loci, file, path, people, sizes, markers, karyotype, losses, max_loci=max_loci, seed=seed)
-    sample, sites, losses = karyotype.read_through(read, path)
-    if sample is None or sample.loci < FEWEST_LOCI:
-        dropped = "; ".join(f"{count:,} {why}" for (kind, why), count in losses.counts.items() if kind == "site")
-        raise PymethisError(f"{path} has {len(sites)} usable loci, too few (dropped: {dropped or 'none'}).")
-    if (sample.genotypes == sample.genotypes[0]).all():
-        raise PymethisError(f"{path}: everyone in the study has the same genotypes. Check the file.")
-    sites = _with_sex_chromosome_named(sites, karyotype)
-    data = Dataset(sample, groups, people.drop(columns="column"), sites, path.name, losses, source_drift=source_drift)
-    if sample.loci >= _LOCI_TO_TELL[markers]:
+    reader = GenotypeReader(**locals())  # it has a field for each argument
+    reader.scan()
+    data = reader.dataset()
+    if data.sample.loci >= _LOCI_TO_TELL[data.sample.markers]:
         remedy = "`screen` and `run` drop such copies; or `exclude` them."
-        warn(*cautions_of_copies(path.name, people["name"].tolist(), sample.genotypes, remedy))
-    if motif is not None:
-        data = _with_motifs(data, path, motif)
-    if sexes is not None:
-        _check_sex_chromosome(data, karyotype, path)
-    data = data.without_seldom_called()
-    if markers != "snps":
-        return data
-    if not linked:
-        return unlinked(data, "SNPs were simulated as unlinked.")
-    return place_sites(data, genetic_map and genetic_map.in_engine_names(karyotype), rate)
-
-
-def _with_sex_chromosome_named(sites: pd.DataFrame, karyotype: Karyotype) -> pd.DataFrame:
-    """It becomes X or Z, and no autosome is called just that."""
-
-    def rename(name: str) -> str:
-        if karyotype.role(name) == SEX_LINKED:
-            return karyotype.sex_system[0]
-        return f"chr{name}" if name in ("X", "Z") else name
-
-    kinds, names = pd.factorize(sites["chromosome"])
-    return sites.assign(chromosome=names.map(rename).take(kinds))
-
-
-def _check_sex_chromosome(data: Dataset, karyotype: Karyotype, path: Path) -> None:
-    if data.losses.counts["site", PSEUDOAUTOSOMAL] > data.is_sex_linked.sum():
-        sex, other_system = ("males", "ZW") if karyotype.sex_system == "XY" else ("females", "XY")
-        raise PymethisError(
-            f"In {path}, {sex} are heterozygous on most of {karyotype.sex_chromosome}, which was taken for "
-            f"{karyotype.sex_system[0]}. Check `sexes`: 1 is male and 2 female. If it is an autosome, set `autosomes` "
-            f'or `sex_chromosome`; if the other sex has the single copy, set sex_system = "{other_system}".'
-        )
-    if not data.is_sex_linked.any() and not karyotype.has_none:
-        message = f"{path.name} has no usable SNP on X or Z, so `sexes` adds nothing. If it has, set `sex_chromosome`."
-        warn(message)
-
-
-def _with_motifs(data: Dataset, path: Path, motif: int | Mapping[str, int]) -> Dataset:
-    if not isinstance(data.sample, MicrosatelliteSample):
-        raise PymethisError(
-            f'{path} was read as SNPs, which have no `motif`. Remove it, or set markers = "microsatellites".'
-        )
-    names = data.sites["name"].tolist()
-    given = motif if isinstance(motif, Mapping) else dict.fromkeys(names, motif)
-    known = dict.fromkeys([*names, *data.dropped()["name"]])
-    for name, length in given.items():
-        if name not in known:
-            raise PymethisError(f"`motif` names {name!r}, which {path} lacks. {suggest(name, names)}")
-        if length not in range(1, LONGEST_MOTIF + 1):
-            raise PymethisError(f"A motif is a whole number of bases from 1 to {LONGEST_MOTIF}, not {length!r}.")
-    motifs = np.array(
-        [given.get(name, judged) for name, judged in zip(names, data.sample.motifs, strict=True)], np.int64
-    )
-    return replace(data, sample=replace(data.sample, motifs=motifs))
+        warn(*cautions_of_copies(data.file, data.people["name"].tolist(), data.sample.genotypes, remedy))
+    return data

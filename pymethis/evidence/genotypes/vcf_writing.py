@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pymethis.evidence.genotypes.dataset import Sample
+from pymethis.evidence.genotypes.markers import Genotypes
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
 from pymethis.io.files import replacing
 from pymethis.io.formats.calls import block_length
@@ -24,7 +24,7 @@ _FEWEST_METHIS_LENGTHS = 100
 
 def write_vcf(
     path: Path,
-    sample: Sample,
+    sample: Genotypes,
     names: Sequence[str],
     sites: pd.DataFrame,
     *,
@@ -70,7 +70,7 @@ def write_vcf(
         file.writelines(map_in_threads(lines, range(0, len(sites), step), None))
 
 
-def _alleles(sample: Sample, sites: pd.DataFrame) -> Any:
+def _alleles(sample: Genotypes, sites: pd.DataFrame) -> Any:
     """Each locus's REF and ALT columns."""
     if isinstance(sample, SnpSample):
         pairs = sites.get("alleles", pd.Series("", sites.index))

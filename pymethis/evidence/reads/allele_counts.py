@@ -1,14 +1,19 @@
 """The model's data: allele counts in reference panels and in samples, along a genetic map."""
 
+import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pymethis.errors import PymethisError, join_and
-from pymethis.evidence.losses import cautions_of_copies
+from pymethis.evidence.losses import DATING_SITE, Losses, cautions_of_copies
+
+if TYPE_CHECKING:  # `pymethis ancestry-hmm` must start without pandas
+    import pandas as pd
 
 MAX_PLOIDY = 200
 
@@ -37,7 +42,13 @@ class AlleleCounts:
             frequencies; without it, the prior is uniform.
         contrast: The true sources' differences in frequency, as a share of the panels'. Fitting sets it.
         paths: For an inbred sample, by its number, the sites at which its two chromosomes are one.
-        dropped: How many sites were left out, by reason.
+        losses: The people and sites that were left out.
+        source_drift: If it is given, the largest Fst between a true source and its panel, which bounds `contrast`.
+        admixed: The name of the samples' population.
+        people: The `name`, `population` and `group` of everyone read, the sources' people too, and whether each is
+            `dated`: False if screening kept them out of the fit. None if the file did not name the sources' people.
+        checks: Sentences that say how the people were screened.
+        everyone: If screening kept any sample out of the fit, the counts of all of them, for local ancestry.
     """
 
     file: str
@@ -54,8 +65,13 @@ class AlleleCounts:
     exact_panels: bool = False
     divergences: NDArray[np.float64] | None = None
     paths: Mapping[int, NDArray[np.bool_]] = field(default_factory=dict)
-    dropped: Mapping[str, int] = field(default_factory=dict)
+    losses: Losses = field(default_factory=Losses)
     contrast: float = 1.0
+    source_drift: float | None = None
+    admixed: str = "Admixed"
+    people: pd.DataFrame | None = None
+    checks: tuple[str, ...] = ()
+    everyone: AlleleCounts | None = None
 
     def __post_init__(self) -> None:
         sites, samples = len(self.positions), len(self.samples)
@@ -128,6 +144,55 @@ class AlleleCounts:
             divergences=divergences,
         )
 
+    @property
+    def dropped(self) -> dict[str, int]:
+        """How many sites were left out, by reason."""
+        return {reason: count for (_, reason), count in self.losses.of_kind(DATING_SITE).counts.items()}
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The same as `samples`."""
+        return self.samples
+
+    def of_samples(self, numbers: NDArray[np.intp]) -> AlleleCounts:
+        """The counts of the samples with these numbers."""
+        return replace(
+            self,
+            samples=tuple(self.samples[number] for number in numbers),
+            counts=self.counts.take(numbers, axis=1),
+            ploidies=self.ploidies[numbers],
+            are_genotypes=self.are_genotypes[numbers],
+            paths={new: self.paths[old] for new, old in enumerate(numbers.tolist()) if old in self.paths},
+        )
+
+    def fingerprint(self) -> str:
+        """A SHA-256 hash of the counts and the distances."""
+        digest = hashlib.sha256()
+        for array in (self.distances, self.panels, self.counts, self.ploidies):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+    def record(self) -> dict[str, Any]:
+        """Its entries under `data` in results.json, if the study simulates nothing."""
+        if self.people is None:
+            return {"markers": "snps"}
+        by_group = self.people[self.people["dated"]].groupby("group", sort=False)["population"]
+        return {
+            "markers": "snps",
+            "people": by_group.size().to_dict(),
+            "populations": by_group.unique().map(tuple).to_dict(),
+        }
+
+    def person_table(self) -> pd.DataFrame:
+        """By name: each person's population, whether they were `dated`, and each sample's ploidy."""
+        import pandas as pd
+
+        samples = self.everyone or self
+        table = pd.DataFrame({"ploidy": pd.array(samples.ploidies)}, pd.Index(samples.samples))
+        if self.people is None:
+            return table.assign(dated=True)
+        return self.people.set_index("name")[["population", "dated"]].join(table)
+
     def cautions(self) -> list[str]:
         """Of samples that are there twice."""
         some = self.counts[:: len(self.counts) // _SITES_TO_COMPARE + 1].swapaxes(0, 1)
@@ -154,6 +219,11 @@ class AlleleCounts:
     @property
     def map_length(self) -> float:
         return float(self.distances[np.isfinite(self.distances)].sum())
+
+    @property
+    def closest_fst(self) -> float:
+        """The Fst of the two most alike sources; NaN without `divergences`."""
+        return np.nan if self.divergences is None else float(np.sort(self.divergences)[:2].mean())
 
     def is_too_sparse_for(self, time: float) -> bool:
         """Whether tracts this many generations old hold so few sites that errors in the panels look the same."""
@@ -194,4 +264,4 @@ class AlleleCounts:
             f"{len(self.positions):,} sites over {100 * self.map_length:,.0f} cM, "
             f"with panels of {join_and(self.sources)}"
         ]
-        return "\n".join(lines + [f"  dropped {count:,} sites: {why}" for why, count in self.dropped.items() if count])
+        return "\n".join(lines + self.losses.lines())

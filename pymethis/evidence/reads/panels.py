@@ -1,6 +1,7 @@
 """Reads Ancestry_HMM's panel, sample and ploidy files."""
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.errors import PymethisError, warn
+from pymethis.evidence.losses import Losses
 from pymethis.evidence.reads._panels import RowError, parse_rows
 from pymethis.evidence.reads.allele_counts import MAX_PLOIDY, AlleleCounts
 from pymethis.io.files import Files, PathLike, as_typed, read_blocks, read_lines, require_file, require_files
@@ -71,6 +73,9 @@ def read_panel(
     edges = [*is_kept.cumsum()[is_first] - 1, is_kept.sum()]
     chromosomes = {name: range(*edges[number : number + 2]) for number, name in enumerate(rows.starts)}
     places, numbers = positions[kept].astype(np.int64), {name: number for number, name in enumerate(ploidies)}
+    losses, names_in_order, firsts = Losses(), list(rows.starts), list(rows.starts.values())
+    lost = ((names_in_order[bisect(firsts, row) - 1], int(positions[row])) for row in np.flatnonzero(~is_kept))
+    losses.add_dating_sites(int((~is_kept).sum()), lost, "at the position of the one before, or too near it")
     data = AlleleCounts(
         paths[0].name + (f" and {len(paths) - 1} more" if len(paths) > 1 else ""),
         names,
@@ -86,7 +91,7 @@ def read_panel(
         exact_panels,
         None,
         {numbers[name]: read_ploidy_path(path, chromosomes, places) for name, path in ploidy_files.items()},
-        {"at the position of the one before, or too near it": int((~is_kept).sum())},
+        losses,
     )
     if (longest := data.morgans.max()) > _MOST_MORGANS:
         raise PymethisError(

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pymethis.arrays import Values
+from pymethis.arrays import Singles, Values
 from pymethis.errors import PymethisError
-from pymethis.kernels.jit import vector_kernel
+from pymethis.evidence.genotypes.pruning import SortedSites, are_linked
+from pymethis.evidence.genotypes.statistics.frequency_sums import HudsonFst
 
 MIN_DIFFERENCE = 0.1
 MAX_R2 = 0.05
@@ -29,26 +30,6 @@ class Selection(NamedTuple):
     rows: NDArray[np.intp]
     panels: dict[str, Values]
     divergences: Values
-
-
-class Divergence:
-    """Sums Hudson's Fst between every two sources, over blocks of sites."""
-
-    def __init__(self, sources: int) -> None:
-        self._pairs = np.transpose(np.triu_indices(sources, 1))
-        self._within, self._between = np.zeros(sources), np.zeros(len(self._pairs))
-
-    def add(self, panels: Values) -> None:
-        alleles = panels.sum(axis=2)
-        first = panels[:, :, 0] / alleles
-        self._within += (2 * first * (1 - first) * alleles / np.maximum(alleles - 1, 1)).sum(axis=0)
-        mismatches = first.T @ (1 - first)
-        self._between += (mismatches + mismatches.T)[tuple(self._pairs.T)]
-
-    def by_source(self) -> Values:
-        """From a common ancestor, such that each pair's Fst is as near as can be to the mean of its two."""
-        fst = 1 - self._within[self._pairs].mean(axis=1) / np.maximum(self._between, 1e-300)
-        return np.linalg.lstsq(np.eye(len(self._within))[self._pairs].mean(axis=1), fst)[0].clip(*_DIVERGENCE_BOUNDS)
 
 
 def select_sites(
@@ -70,14 +51,19 @@ def select_sites(
     ):
         raise PymethisError("Each source needs a row for every site, in order of cM, and an even number of haplotypes.")
     ones = np.transpose([alleles.sum(axis=1, dtype=np.int32) for alleles in sources]).astype(float)
-    panels, divergence = np.dstack([ones, [alleles.shape[1] for alleles in sources] - ones]), Divergence(len(sources))
-    divergence.add(panels)
+    alleles = np.array([[haplotypes.shape[1] for haplotypes in sources]], float)
+    panels = np.dstack([ones, alleles - ones])
     merit = differences(panels)
     rows = np.flatnonzero(merit >= min_difference - ROUNDING)
-    shares = np.hstack([alleles[rows, ::2].astype(np.float32) + alleles[rows, 1::2] for alleles in sources]) / 2
-    sizes = np.array([alleles.shape[1] // 2 for alleles in sources])
-    rows = rows[unlinked_sites(shares, sizes, places[rows], merit[rows], max_r2)]
-    return Selection(rows, dict(zip(haplotypes, panels[rows].swapaxes(0, 1), strict=True)), divergence.by_source())
+    dosages = np.hstack([own[rows, ::2].astype(np.float32) + own[rows, 1::2] for own in sources])
+    rows = rows[~are_linked_in_a_source(dosages, alleles[0].astype(int) // 2, places[rows], merit[rows], max_r2)]
+    divergences = source_divergences(HudsonFst(len(sources)).add(ones / alleles, alleles))
+    return Selection(rows, dict(zip(haplotypes, panels[rows].swapaxes(0, 1), strict=True)), divergences)
+
+
+def source_divergences(fst: HudsonFst) -> Values:
+    """Each source's Fst from their common ancestor, within the range that the prior on frequencies can use."""
+    return fst.by_population().clip(*_DIVERGENCE_BOUNDS)
 
 
 def differences(panels: Values) -> Values:
@@ -85,49 +71,14 @@ def differences(panels: Values) -> Values:
     return np.ptp(panels[:, :, 0] / np.maximum(panels.sum(axis=2), 1), axis=1)
 
 
-def unlinked_sites(
-    shares: NDArray[np.float32], sizes: NDArray[np.int64], centimorgans: Values, merit: Values, r2: float
+def are_linked_in_a_source(
+    dosages: Singles, sizes: NDArray[np.int64], centimorgans: Values, merit: Values, r2: float
 ) -> NDArray[np.bool_]:
-    """Keep sites from the best down, unless linked to one already kept.
-
-    `shares` is (sites, the sources' people): each one's share of the first allele, or NaN. It is overwritten.
-    """
+    """Which of one chromosome's sorted sites are linked, within any source, to a better site that is kept."""
     if r2 >= 1:
-        return np.ones(len(shares), bool)
-    ends = np.cumsum(sizes)
-    for start, end in zip(ends - sizes, ends, strict=True):
-        own = shares[:, start:end]
-        own -= np.nanmean(own, axis=1, keepdims=True)
-        np.nan_to_num(own, copy=False)
-        own /= np.maximum(np.linalg.norm(own, axis=1, keepdims=True), 1e-3)
-    limits = np.sqrt(np.maximum(r2, np.minimum(_CHANCE_CHI_SQUARE / np.maximum(sizes - 1, 1), 0.9)))
-    return _keep_best_first(shares, ends, limits, centimorgans, np.argsort(-merit, kind="stable"))
-
-
-@vector_kernel
-def _keep_best_first(
-    residuals: NDArray[np.float32],
-    ends: NDArray[np.int64],
-    limits: Values,
-    centimorgans: Values,
-    order: NDArray[np.intp],
-) -> NDArray[np.bool_]:
-    is_kept, is_open = np.zeros(len(order), np.bool_), np.ones(len(order), np.bool_)
-    lows, highs = (
-        np.searchsorted(centimorgans, centimorgans - _WINDOW_CM),
-        np.searchsorted(centimorgans, centimorgans + _WINDOW_CM),
+        return np.zeros(len(dosages), bool)
+    limits = np.maximum(r2, np.minimum(_CHANCE_CHI_SQUARE / np.maximum(sizes - 1, 1), 0.9))
+    rows = np.arange(len(dosages))
+    return are_linked(
+        dosages, sizes, SortedSites(rows, np.zeros_like(rows), centimorgans, _WINDOW_CM), limits, merit=merit
     )
-    for site in order:
-        if not is_open[site]:
-            continue
-        is_kept[site], is_open[site], own = True, False, residuals[site]
-        for other in range(lows[site], highs[site]):
-            start, theirs = 0, residuals[other]
-            for source, end in enumerate(ends):
-                if not is_open[other]:
-                    break
-                correlation = np.float32(0)
-                for person in range(np.uint32(start), np.uint32(end)):
-                    correlation += own[person] * theirs[person]
-                is_open[other], start = abs(correlation) <= limits[source], end
-    return is_kept

@@ -8,8 +8,8 @@ import pandas as pd
 
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError, list_some, suggest
-from pymethis.evidence.genotypes.dataset import FEWEST_PEOPLE, MAX_PEOPLE
 from pymethis.evidence.losses import Losses
+from pymethis.evidence.people import FEWEST_PEOPLE, MAX_PEOPLE
 from pymethis.evidence.tracts.tracts import Tracts, close_gaps
 from pymethis.io.chromosomes import AUTOSOME, SEX_LINKED, Karyotype, X, autosome_key
 from pymethis.io.genetic_map import BASES_TO_JUDGE, GeneticMap, check_unit

@@ -1,28 +1,43 @@
 """The tract-length profile of Mas-Sandoval et al. (2023): its four variants, and its bootstrap."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pymethis.errors import PymethisError
-from pymethis.evidence.cohort import design_of
+from pymethis.evidence.cohort import as_cohort
 from pymethis.evidence.tracts.tract_data import TractData
-from pymethis.evidence.tracts.tract_statistics import BINS, length_bins, profile_names
+from pymethis.evidence.tracts.tract_statistics import BINS, length_bins, profile_columns
 from pymethis.streams import generator
+from pymethis.tables.declarations import Statistic, StatisticSet
+from pymethis.tables.provenance import Provenance
 from pymethis.tables.table import ReferenceTable
 from pymethis.tables.table_reading import Table, read_table
 
 _MOST_REPLICATES = 100_000
 
 
-def profile_variant(statistics: pd.DataFrame, *, first_bin: bool, divided: bool) -> pd.DataFrame:
-    """The profile's columns. Divided ones are renamed, so that they are never compared with another variant's."""
-    profile = statistics.filter(regex=r"^(tracts|X)\.profile\.s\d+\.b" + r"(?!0)" * (not first_bin))
-    if profile.columns.empty:
+def profile_variant(
+    statistics: pd.DataFrame, declared: Iterable[Statistic], *, first_bin: bool, divided: bool
+) -> tuple[pd.DataFrame, list[Statistic]]:
+    """One variant's columns, and their declarations. Divided ones are renamed, so that no two variants are compared."""
+    bins = [known for known in declared if StatisticSet.PROFILE in known.sets]
+    bins = [known for known in bins if first_bin or StatisticSet.FIRST_BIN not in known.sets]
+    if not bins:
         raise PymethisError("There is no tract-length profile here. Simulate a table for tracts.")
+    profile = statistics[[known.name for known in bins]]
     if not divided:
-        return profile
-    totals = profile.T.groupby(profile.columns.str.startswith("X")).transform("sum").T
-    return (profile / totals).rename(columns=lambda name: name.replace("profile", f"profile{BINS - (not first_bin)}"))
+        return profile, bins
+    totals = profile.T.groupby(_are_sex_linked(bins)).transform("sum").T
+    variant = f"profile{BINS - (not first_bin)}"
+    bins = [Statistic(b.name.replace("profile", variant), f"{b.meaning}, as a share of all", b.sets) for b in bins]
+    return (profile / totals).set_axis([known.name for known in bins], axis=1), bins
+
+
+def _are_sex_linked(bins: Iterable[Statistic]) -> NDArray[np.bool_]:
+    return np.array([StatisticSet.X_PROFILE in known.sets for known in bins])
 
 
 def tract_profile(
@@ -45,22 +60,23 @@ def tract_profile(
     order = np.argsort(groups := kinds * copies + haplotypes, kind="stable")
     cells, groups = (kinds * BINS + length_bins(tracts.ends - tracts.starts))[order], groups[order]
     firsts, ends = groups.searchsorted(groups), groups.searchsorted(groups, "right")
-    names = profile_names(sources, tracts.has_x)
+    bins = profile_columns(data.sources, tracts.has_x)
+    names = [known.name for known in bins]
     drawn = (cells[random.integers(firsts, ends)] for _ in range(bootstrap)) if bootstrap else [cells]
     counts = pd.DataFrame([np.bincount(some, minlength=len(names)) for some in drawn], columns=names)
-    means = counts / np.where(counts.columns.str.startswith("X"), copies - tracts.males.sum(), copies)
-    profile = profile_variant(means, first_bin=first_bin, divided=divided)
-    profile.attrs["design"] = design_of(data, like_methis=False)
+    means = counts / np.where(_are_sex_linked(bins), copies - tracts.males.sum(), copies)
+    profile = profile_variant(means, bins, first_bin=first_bin, divided=divided)[0]
+    profile.attrs["design"] = as_cohort(data).design_attributes(like_methis=False)
     return profile
 
 
 def profile_table(table: Table, *, first_bin: bool = True, divided: bool = False) -> ReferenceTable:
     """The table with the statistics that `tract_profile` gives for the same arguments."""
     table = read_table(table)
-    profile, observed = (
-        profile_variant(frame, first_bin=first_bin, divided=divided)
+    (profile, bins), (observed, _) = (
+        profile_variant(frame, table.declared.values(), first_bin=first_bin, divided=divided)
         for frame in (table.frame, pd.DataFrame([table.origin.observed], dtype=float))
     )
-    changes = {"observed": observed.iloc[0].to_dict(), "default_statistics": tuple(profile)}
+    changes = Provenance.fields_for(dict(zip(bins, observed.iloc[0], strict=True))) | {"user_statistics": ()}
     frame = table.frame.drop(columns=list(table.statistics)).join(profile)
     return ReferenceTable.described_by(table.origin.model_copy(update=changes), frame)

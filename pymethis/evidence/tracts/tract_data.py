@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,21 @@ from numpy.typing import ArrayLike, NDArray
 
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError, join_and, require_choice
-from pymethis.evidence.genotypes.dataset import FEWEST_PEOPLE, MAX_PEOPLE, SUBSAMPLED, surplus
+from pymethis.evidence.cohort import Evidence
+from pymethis.evidence.designs import Design
 from pymethis.evidence.losses import Losses
+from pymethis.evidence.people import FEWEST_PEOPLE, MAX_PEOPLE, ancestry_columns
+from pymethis.evidence.tracts.tract_inheritance import tracts_of
+from pymethis.evidence.tracts.tract_statistics import describe_tracts, tract_columns
 from pymethis.evidence.tracts.tracts import Tracts
+from pymethis.io.callers.bed import as_bed
 from pymethis.io.chromosomes import SexSystem, X
 from pymethis.io.files import PathLike, write_text
 from pymethis.model.history import MAX_SOURCES
-from pymethis.streams import generator
+from pymethis.pedigree.crossovers import Crossovers
+from pymethis.pedigree.descent import Descent
+from pymethis.tables.declarations import Statistic
+from pymethis.tables.provenance import TractRecord
 
 type Phase = Literal["genome", "chromosome", "none"]
 
@@ -25,7 +33,7 @@ _BASES_A_CENTIMORGAN = 1_000_000  # for the positions of tracts that have only c
 
 
 @dataclass(frozen=True, eq=False)
-class TractDesign:
+class TractDesign(Design):
     """What simulated tracts share with the observed ones.
 
     Attributes:
@@ -46,6 +54,8 @@ class TractDesign:
     megabases: Mapping[str, tuple[Values, Values]] | None = None
     sex_system: SexSystem = "XY"
 
+    key: ClassVar[str] = "tracts"
+
     def __post_init__(self) -> None:
         require_choice(self.phase, Phase, "phase")
         lengths = [knots[1][-1] for knots in self.megabases.values()] if self.megabases else self.centimorgans.values()
@@ -61,6 +71,26 @@ class TractDesign:
     @property
     def unit(self) -> str:
         return "cM" if self.megabases is None else "Mb"
+
+    @property
+    def chromosomes(self) -> Mapping[str, float]:
+        return self.centimorgans
+
+    def inheritance(self, crossovers: Crossovers | None, seed: int, workers: int | None) -> Self:
+        return self  # tracts need nothing to be prepared
+
+    def sample(self, descent: Descent) -> Tracts:
+        """The simulated people's tracts, as a caller with this resolution and phase would see them."""
+        assert descent.pieces is not None and descent.crossovers is not None
+        tracts = tracts_of(
+            descent.pieces, descent.pedigree, descent.crossovers, self.sources, descent.males, self.sex_system
+        )
+        return self.seen(self.measured(tracts.of_chromosomes(self.centimorgans)))
+
+    def summarize(self, seen: Tracts) -> Values:
+        """The values of `tract_columns`."""
+        is_phased = self.phase == "genome"
+        return describe_tracts(seen.columns, len(seen.sources), seen.males, has_x=seen.has_x, is_phased=is_phased)
 
     def measured(self, tracts: Tracts) -> Tracts:
         """Tracts in cM, put into this design's unit."""
@@ -80,7 +110,7 @@ class TractDesign:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TractData:
+class TractData(Evidence):
     """The tracts that a study uses. `tracts` are as read, in the design's unit; `names` follow their people."""
 
     tracts: Tracts
@@ -90,6 +120,8 @@ class TractData:
     file: str
     losses: Losses = field(default_factory=Losses)
     checks: tuple[str, ...] = ()
+
+    key: ClassVar[str] = TractDesign.key
 
     def __post_init__(self) -> None:
         tracts, design = self.tracts, self.design
@@ -117,24 +149,40 @@ class TractData:
     def sources(self) -> tuple[str, ...]:
         return self.design.sources
 
-    def without(self, reason: str, *, people: ArrayLike) -> TractData:
-        """Drop people by their numbers."""
-        losses, names = self.losses.copy(), np.array(self.names)
-        losses.add_people(
-            pd.DataFrame({"name": names[np.asarray(people, np.intp)], "population": self.admixed}), reason
-        )
-        return replace(self.of_people(np.delete(np.arange(len(names)), np.asarray(people, np.intp))), losses=losses)
+    @property
+    def outline(self) -> str:
+        return f"tracts of {len(self.names)} people on {len(self.design.centimorgans)} chromosomes"
 
-    def subsample(self, *, people: Mapping[str, int], seed: int) -> TractData:
-        """Keep at most so many people, at random, as `Dataset.subsample` does."""
-        if others := [name for name in people if name != self.admixed]:
-            raise PymethisError(f"Cannot subsample {others[0]!r}: the tracts are of {self.admixed} alone.")
-        everyone, random = np.arange(len(self.names)), generator(seed, "subsample", "group", self.admixed)
-        return self.without(
-            SUBSAMPLED, people=surplus(everyone, people.get(self.admixed, MAX_PEOPLE), FEWEST_PEOPLE, random)
-        )
+    def summarize(self, *, like_methis: bool) -> dict[Statistic, float]:
+        declared = tract_columns(self.sources, self.tracts.has_x, self.design.unit)
+        return dict(zip(declared, self.design.summarize(self.observed_sample()).tolist(), strict=True))
 
-    def of_people(self, people: ArrayLike) -> TractData:
+    def mean_ancestry(self) -> list[float]:
+        return self.ancestry().loc["A"].tolist()
+
+    def observed_sample(self) -> Tracts:
+        return self.design.seen(self.tracts)
+
+    def simulation_design(self, *, like_methis: bool = False, reservoir: Any = None, seed: int = 1) -> TractDesign:
+        return self.design
+
+    def record(self) -> dict[str, Any]:
+        seen = {name: getattr(self.design, name) for name in TractRecord.model_fields}
+        return {"tracts": seen | {"males": self.tracts.is_male.sum()}}
+
+    def person_table(self) -> pd.DataFrame:
+        seen = self.observed_sample().of_chromosomes(self.design.centimorgans.keys() - {X})
+        lengths = np.zeros((seen.people, len(self.sources)))
+        np.add.at(lengths, (seen.owners()[1] // 2, seen.origins), seen.ends - seen.starts)
+        table = ancestry_columns(lengths / lengths.sum(axis=1, keepdims=True), self.names, self.sources)
+        return table.assign(sex=np.where(self.tracts.is_male, "male", "female")) if self.tracts.has_x else table
+
+    def without_people(self, people: ArrayLike, reason: str) -> Self:
+        numbers, losses = np.asarray(people, np.intp), self.losses.copy()
+        losses.add_people(pd.DataFrame({"name": np.array(self.names)[numbers], "population": self.admixed}), reason)
+        return replace(self.of_people(np.delete(np.arange(len(self.names)), numbers)), losses=losses)
+
+    def of_people(self, people: ArrayLike) -> Self:
         """Those with these numbers, in this order."""
         tracts, names = self.tracts.of_people(people), np.array(self.names)[np.asarray(people, np.intp)]
         return replace(
@@ -164,13 +212,13 @@ class TractData:
             raise PymethisError("Only tracts that are measured in cM can be written.")
         frame = self.tracts.to_frame()
         table = pd.DataFrame(
-            {"#chromosome": frame["chromosome"]}
+            {"chromosome": frame["chromosome"]}
             | {end: (frame[end] * _BASES_A_CENTIMORGAN).round().astype(int) for end in ("start", "end")}
             | {"sample": np.array(self.names)[frame["person"]], "haplotype": frame["haplotype"]}
             | {"ancestry": frame["source"], "start_cm": frame["start"], "end_cm": frame["end"]}
             | ({"sex": np.where(self.tracts.is_male[frame["person"]], "male", "female")} if self.tracts.has_x else {})
         )
-        return table.to_csv(sep="\t", index=False, float_format="%.4f", lineterminator="\n")
+        return as_bed(table)
 
     def _hash(self, *arrays: NDArray[np.generic]) -> str:
         design = self.design

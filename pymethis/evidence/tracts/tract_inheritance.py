@@ -1,41 +1,18 @@
-"""Passes chromosomes down a pedigree. Only the pieces that reach the sample are followed, backwards."""
+"""Turns the pieces that a simulated sample inherited from migrants into ancestry tracts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.evidence.tracts.tracts import Tracts
-from pymethis.io.chromosomes import X
+from pymethis.io.chromosomes import SexSystem, X
 from pymethis.kernels.jit import kernel
-from pymethis.pedigree._pieces import trace_pieces
 from pymethis.pedigree.ancestors import Pedigree
-from pymethis.pedigree.crossovers import Crossovers, draw_meioses
+from pymethis.pedigree.crossovers import Crossovers
+from pymethis.pedigree.descent import trace, with_meioses
 
 type Numbers = NDArray[np.int32]
-
-
-def carriers(males: NDArray[np.bool_], *, is_x: bool) -> Numbers:
-    """The sample's haplotypes that have a chromosome. A male's one X is his mother's."""
-    haplotypes = np.arange(2 * len(males), dtype=np.int32)
-    return np.delete(haplotypes, 2 * np.flatnonzero(males) + 1) if is_x else haplotypes
-
-
-def trace(pedigree: Pedigree, crossovers: Crossovers, males: NDArray[np.bool_], *, by_source: bool = True) -> Numbers:
-    """(pieces, 2): each one's end, and the migrant's gamete that it is from; by chromosome, carrier and place.
-
-    With `by_source` the gamete is only of the right source, which is faster.
-    """
-    assert pedigree.meioses is not None
-    autosomes, (places, first, _, still) = len(crossovers.lengths.keys() - {X}), crossovers.process
-    descent = pedigree.parents, pedigree.meioses, len(pedigree.generation_ends) - 1
-    parts = []
-    for is_x, some in ((False, slice(autosomes)), (True, slice(autosomes, None))):
-        if len(spans := crossovers.spans[some]):
-            haplotypes, starts = carriers(males, is_x=is_x), crossovers.starts[some]
-            parts.append(trace_pieces(*descent, haplotypes, is_x, starts, spans, places, first, still, by_source))
-    return np.concatenate(parts)
 
 
 def inherit_tracts(
@@ -43,19 +20,24 @@ def inherit_tracts(
 ) -> Tracts:
     """The tracts on autosomes of these cM, with `rate` crossovers in each meiosis and Morgan."""
     crossovers, males = Crossovers(lengths, seed, rate), np.zeros(pedigree.sampled, bool)
-    pedigree = replace(pedigree, meioses=draw_meioses(len(pedigree.parents), np.random.default_rng(seed)))
+    pedigree = with_meioses(pedigree, np.random.default_rng(seed))
     return tracts_of(trace(pedigree, crossovers, males), pedigree, crossovers, sources, males)
 
 
 def tracts_of(
-    pieces: Numbers, pedigree: Pedigree, crossovers: Crossovers, sources: Sequence[str], males: NDArray[np.bool_]
+    pieces: Numbers,
+    pedigree: Pedigree,
+    crossovers: Crossovers,
+    sources: Sequence[str],
+    males: NDArray[np.bool_],
+    sex_system: SexSystem = "XY",
 ) -> Tracts:
     """Join neighbouring pieces from one source."""
     lengths = crossovers.lengths
     columns = _join(
         pieces, pedigree.parents.ravel(), crossovers.spans, np.array(list(lengths.values())), males, X in lengths
     )
-    return Tracts(tuple(sources), lengths, males, *columns)
+    return Tracts(tuple(sources), lengths, males, *columns, sex_system)
 
 
 @kernel

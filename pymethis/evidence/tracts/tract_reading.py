@@ -4,15 +4,17 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
-from pymethis.errors import PymethisError, list_some, warn
-from pymethis.evidence.genotypes.dataset import FEWEST_PEOPLE
+from pymethis.errors import PymethisError, list_some, suggest, warn
+from pymethis.evidence.cohort import Cohort
 from pymethis.evidence.losses import Losses, find_copies
-from pymethis.evidence.people import Populations, as_names
+from pymethis.evidence.people import FEWEST_PEOPLE, Populations, as_names
+from pymethis.evidence.study_keys import FileSettings, Kind, NameList, Request
 from pymethis.evidence.tracts.cleaning import Cleaner, switch_errors
 from pymethis.evidence.tracts.tract_data import Phase, TractData, TractDesign
 from pymethis.io.callers.rfmix import Version1
@@ -112,7 +114,7 @@ def _without_copies(data: TractData) -> TractData:
     copies = [person for person in find_copies(switches) if counts[person] >= _SWITCHES_TO_TELL]
     if len(copies) > tracts.people - FEWEST_PEOPLE:
         raise PymethisError(f"{data.file}: everyone has the same tracts. Check the files.")
-    return data.without("has exactly the tracts of another sample", people=copies) if copies else data
+    return data.without_people(copies, "has exactly the tracts of another sample") if copies else data
 
 
 def _labels(sources: Mapping[str, Populations] | Populations | None) -> dict[str, tuple[str, ...]] | None:
@@ -145,3 +147,38 @@ def _males(cleaner: Cleaner, sexes: Sexes | None, usual: Path) -> pd.Series:
         warn(message)
         cleaner.drop(on_x, "on X or Z, with no `sexes` given")
     return pd.Series(np.zeros(len(names), bool), names)
+
+
+class TractSettings(FileSettings):
+    """The keys of [data.tracts], which docs/tracts.md describes."""
+
+    labels: dict[str, Any] = Field(default_factory=dict)
+    unit: Literal["cM", "Mb"] = "cM"
+    resolution: float | None = Field(None, ge=0)
+    phase: Phase | None = None
+    locations: NameList | None = None
+    samples: str | None = None
+    classes: str | None = None
+
+
+def _read_for_study(own: TractSettings, request: Request) -> Cohort:
+    data, locate = request.data, request.locate
+    for source in own.labels.keys() - data.sources.keys():
+        raise PymethisError(f"data.tracts.labels: {source!r} is not a source. {suggest(source, data.sources)}")
+    ((name, populations),) = data.admixed.items()
+    of_people = () if request.first else ("populations", "exclude")
+    tracts = read_tracts(
+        list(map(locate, own.files)),
+        sources=data.sources | own.labels,
+        admixed=populations,
+        genetic_map=request.genetic_map,
+        locations=own.locations and list(map(locate, own.locations)),
+        samples=own.samples and locate(own.samples),
+        classes=own.classes and locate(own.classes),
+        **own.model_dump(include={"unit", "resolution", "phase"}),
+        **request.shared_keys("sexes", "autosomes", "sex_chromosome", "sex_system", *of_people),
+    )
+    return Cohort((replace(tracts, admixed=name),))
+
+
+TRACTS = Kind(TractData.key, TractSettings, _read_for_study)

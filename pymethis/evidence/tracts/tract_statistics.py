@@ -1,6 +1,7 @@
 """Statistics of ancestry tracts. Observed and simulated ones both come through here; docs/tracts.md defines them."""
 
 import itertools
+from collections.abc import Mapping
 from functools import cache
 
 import numpy as np
@@ -8,48 +9,78 @@ from numpy.typing import NDArray
 
 from pymethis.arrays import Values
 from pymethis.evidence.spread import ROOM, SUMMARIES, X_AGAINST_AUTOSOMES, compare_x, describe_traits, mean_by_copies
-from pymethis.evidence.tracts.tract_data import TractDesign
-from pymethis.evidence.tracts.tracts import Columns, Tracts
+from pymethis.evidence.tracts.tracts import Columns
 from pymethis.kernels.jit import inline, kernel
 from pymethis.kernels.moments import covariance, mean, total
+from pymethis.tables.declarations import EXTENDED_SETS, PAPER_SETS, Statistic, StatisticSet
 
 BINS = 22
 BIN_EDGES = np.append(0, 0.1 * 2 ** ((np.arange(1, BINS) + 1) / 2))
 
 _LONG = 40.0  # cM or Mb
-_TRAITS = ("share", "high", "low", "het", "count", "long")
-_OF_ANCESTRY = ("F", "gap", "parents", "age")
-_OF_X = (*X_AGAINST_AUTOSOMES, "het", "count")
-_SHARE, _HIGH, _LOW, _HET, _COUNT, _IN_LONG = range(len(_TRAITS))
+# Each maps a part of a column's name to its meaning, in which {} stands for a source.
+_TRAITS = {
+    "share": "{} ancestry",
+    "high": "{} ancestry on the haplotype that has more",
+    "low": "{} ancestry on the haplotype that has less",
+    "het": "heterozygosity for {} ancestry",
+    "count": "the number of {} tracts",
+    "long": "{} ancestry in long tracts",
+}
+_OF_ANCESTRY = {
+    "F": "the deficit of heterozygosity for {} ancestry",
+    "gap": "the difference in {} ancestry between a person's two haplotypes",
+    "parents": "the likeness in {} ancestry of a person's two haplotypes",
+    "age": "the number of {} tracts, for their heterozygosity",
+}
+_OF_X = X_AGAINST_AUTOSOMES | {
+    "het": "heterozygosity for {} ancestry on the sex chromosome",
+    "count": "the number of {} tracts on the sex chromosome",
+}
+_TRAIT_COUNT, _ANCESTRY_COUNT, _X_COUNT = map(len, (_TRAITS, _OF_ANCESTRY, _OF_X))  # kernels cannot read a dict
+_SHARE, _HIGH, _LOW, _HET, _COUNT, _IN_LONG = range(_TRAIT_COUNT)
 
 
 @cache
-def profile_names(sources: int, has_x: bool) -> tuple[str, ...]:
-    return tuple(
-        f"{prefix}.profile.s{source + 1}.b{number}"
-        for prefix, source, number in itertools.product(("tracts", "X")[: 1 + has_x], range(sources), range(BINS))
-    )
+def profile_columns(
+    sources: tuple[str, ...], has_x: bool, unit: str = "cM", prefix: str = "tracts"
+) -> tuple[Statistic, ...]:
+    """Declares the tract-length profile: on the autosomes and then on X, by source and by length."""
+    declared = []
+    for is_x, (number, source), length in itertools.product(range(1 + has_x), enumerate(sources, 1), range(BINS)):
+        low, high = BIN_EDGES[length], BIN_EDGES[min(length + 1, BINS - 1)]
+        span = f"of {low:.3g} to {high:.3g} {unit}" if high > low else f"over {low:.3g} {unit}"
+        sets = [*PAPER_SETS, *EXTENDED_SETS, StatisticSet.PROFILE]
+        sets += [StatisticSet.X_PROFILE] * is_x + [StatisticSet.FIRST_BIN] * (length == 0)
+        name = f"{'X' if is_x else prefix}.profile.s{number}.b{length}"
+        declared.append(Statistic(name, f"the number of {source} tracts {span}{' on the sex chromosome' * is_x}", sets))
+    return tuple(declared)
 
 
 @cache
-def tract_names(sources: int, has_x: bool) -> tuple[str, ...]:
-    labels = [f"s{number}" for number in range(1, sources + 1)]
-    traits = [*(f"{trait}.{label}" for label in labels for trait in _TRAITS), "switches.high", "switches.low"]
-    return (
-        *profile_names(sources, has_x),
-        *(f"tracts.{trait}.{summary}" for trait in traits for summary in SUMMARIES),
-        *(f"tracts.{name}.{label}" for label in labels for name in _OF_ANCESTRY),
-        *(f"tracts.cor.{one}.{other}" for one, other in itertools.combinations(labels, 2)),
-        *(f"X.{name}.{label}" for label in labels for name in _OF_X if has_x),
-    )
+def tract_columns(
+    sources: tuple[str, ...], has_x: bool, unit: str = "cM", prefix: str = "tracts"
+) -> tuple[Statistic, ...]:
+    """Declares the values of `describe_tracts`, in their order."""
+    labels = {f"s{number}": source for number, source in enumerate(sources, 1)}
 
+    def by_source(meanings: Mapping[str, str]) -> dict[str, str]:
+        return {f"{key}.{label}": what.format(name) for label, name in labels.items() for key, what in meanings.items()}
 
-def tract_statistics(design: TractDesign, tracts: Tracts) -> Values:
-    """The values of `tract_names`, for tracts in the design's unit."""
-    seen = design.seen(tracts)
-    return describe_tracts(
-        seen.columns, len(seen.sources), seen.males, has_x=seen.has_x, is_phased=design.phase == "genome"
-    )
+    traits = by_source(_TRAITS)
+    traits["switches.high"] = "the switches of ancestry on the haplotype that has more"
+    traits["switches.low"] = "the switches of ancestry on the haplotype that has fewer"
+    meanings = {
+        f"{prefix}.{trait}.{summary}": f"the {word} over people of {what}"
+        for trait, what in traits.items()
+        for summary, word in SUMMARIES.items()
+    }
+    meanings |= {f"{prefix}.{name}": meaning for name, meaning in by_source(_OF_ANCESTRY).items()}
+    for one, other in itertools.combinations(labels, 2):
+        meanings[f"{prefix}.cor.{one}.{other}"] = f"the correlation of {labels[one]} and {labels[other]} ancestry"
+    meanings |= {f"X.{name}": meaning for name, meaning in by_source(_OF_X).items() if has_x}
+    others = (Statistic(name, meaning, EXTENDED_SETS) for name, meaning in meanings.items())
+    return (*profile_columns(sources, has_x, unit, prefix), *others)
 
 
 def describe_tracts(
@@ -91,7 +122,7 @@ def _tally(
     High and low stand for the first and second haplotype's length. A last source holds their switches.
     """
     chromosomes = (len(firsts) - 1) // (2 * people)
-    profile, totals = np.zeros((chromosomes, sources, BINS)), np.zeros((chromosomes, people, sources + 1, len(_TRAITS)))
+    profile, totals = np.zeros((chromosomes, sources, BINS)), np.zeros((chromosomes, people, sources + 1, _TRAIT_COUNT))
     for chromosome in range(chromosomes):
         for person in range(people):
             own, group = totals[chromosome, person], 2 * (chromosome * people + person)
@@ -121,7 +152,7 @@ def _by_person(totals: Values, is_phased: bool) -> Values:
     Unless the genome is phased, each chromosome's higher haplotype counts as high.
     """
     chromosomes, people, kinds, _ = totals.shape
-    traits = np.zeros((kinds, len(_TRAITS), people))
+    traits = np.zeros((kinds, _TRAIT_COUNT, people))
     for person in range(people):
         own, length = traits[:, :, person], 0.0
         for source in range(kinds):
@@ -138,7 +169,7 @@ def _by_person(totals: Values, is_phased: bool) -> Values:
             own[source, _HIGH], own[source, _LOW] = max(first, second), min(first, second)
             length += own[source, _SHARE] * (source < kinds - 1)
         for source in range(kinds):
-            for trait in range(len(_TRAITS)):
+            for trait in range(_TRAIT_COUNT):
                 own[source, trait] = own[source, trait] * (100 if source == kinds - 1 else 1) / length
     return traits
 
@@ -147,10 +178,10 @@ def _by_person(totals: Values, is_phased: bool) -> Values:
 def _of_ancestry(traits: Values) -> Values:
     """_OF_ANCESTRY for each source, and then each pair's correlation, which is 0 if either does not vary."""
     sources, people = len(traits) - 1, traits.shape[2]
-    at = sources * len(_OF_ANCESTRY)
+    at = sources * _ANCESTRY_COUNT
     out = np.empty(at + sources * (sources - 1) // 2)
     for source in range(sources):
-        own, first, gap = traits[source], source * len(_OF_ANCESTRY), 0.0
+        own, first, gap = traits[source], source * _ANCESTRY_COUNT, 0.0
         for person in range(people):
             gap += (own[_HIGH, person] - own[_LOW, person]) ** 2 / (4 * people)
         share, het, between = mean(own[_SHARE]), mean(own[_HET]), covariance(own[_SHARE], own[_SHARE])
@@ -168,11 +199,11 @@ def _of_ancestry(traits: Values) -> Values:
 
 @kernel
 def _of_x(on_x: Values, traits: Values, males: NDArray[np.bool_]) -> Values:
-    out, females = np.empty((len(traits) - 1) * len(_OF_X)), 0
+    out, females = np.empty((len(traits) - 1) * _X_COUNT), 0
     for is_male in males:
         females += not is_male
     for source in range(len(traits) - 1):
-        own = out[source * len(_OF_X) : (source + 1) * len(_OF_X)]
+        own = out[source * _X_COUNT : (source + 1) * _X_COUNT]
         compare_x(on_x[source, _SHARE], traits[source, _SHARE], males, own)
         own[-2], own[-1] = total(on_x[source, _HET]) / max(females, 1), mean_by_copies(on_x[source, _COUNT], males)
     return out

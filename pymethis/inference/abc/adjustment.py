@@ -5,18 +5,15 @@ import numpy as np
 from pymethis.arrays import Values
 from pymethis.inference.abc.neighbours import Neighbours
 from pymethis.inference.abc.regressions import ShallowNetworks, linear, multinomial
-from pymethis.inference.methods import Method
-from pymethis.inference.problems import Labels, Reference, WeightedSample, from_unbounded
+from pymethis.inference.problems import Adjustment, Labels, Reference, WeightedSample, from_unbounded
 from pymethis.streams import generator
 
 _MEAN_ITERATIONS, _VARIANCE_ITERATIONS = 500, 100
 
 
-def adjust(
-    reference: Reference, method: Method, tolerance: float, target: Values, seed: int, without: int | None
-) -> WeightedSample:
+def adjust(reference: Reference, method: Adjustment, target: Values, seed: int, without: int | None) -> WeightedSample:
     """Take the rows nearest the target, and move their parameters to what they would be at the target."""
-    near = reference.neighbours.find(target, tolerance, method.kernel, without)
+    near = reference.neighbours.find(target, method.tolerance, method.kernel, without)
     if method.method == "rejection":
         return WeightedSample(reference.parameters[near.rows], np.ones(len(near.rows)))
     if not near.weights.any():

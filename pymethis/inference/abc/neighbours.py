@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,9 @@ def _median(middle: Values, count: int, removed: Values | None = None) -> Values
         return centre if count % 2 else (low + centre) / 2
     first = np.where(removed > low, low, centre)
     return (first + np.where(removed > centre, centre, high)) / 2 if count % 2 else first
+
+
+type KernelName = Literal["epanechnikov", "triangular", "biweight", "cosine", "gaussian"]
 
 
 class MedianDeviations:
@@ -94,7 +97,7 @@ class Near(NamedTuple):
 
 class Neighbours:
     def __init__(self, statistics: Values) -> None:
-        self._columns = np.array(statistics.T, float, order="C")
+        self._columns = np.require(statistics.T, float, ["C", "W"])
         self.statistics = self._columns.T
 
     @cached_property

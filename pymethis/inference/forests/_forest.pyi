@@ -3,7 +3,7 @@ from numpy.typing import NDArray
 
 UNIT: float
 
-class Classifier:
+class TreeClassifier:
     votes: NDArray[np.int32]
     target_shares: NDArray[np.int64]
     decreases: NDArray[np.int64]
@@ -19,7 +19,7 @@ class Classifier:
     ) -> None: ...
     def grow(self, seed: int) -> None: ...
 
-class Regressor:
+class TreeRegressor:
     def __init__(
         self,
         bins: NDArray[np.uint8],

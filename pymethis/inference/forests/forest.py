@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from pymethis.arrays import Values
-from pymethis.inference.forests._forest import UNIT, Classifier, Regressor
+from pymethis.inference.forests._forest import UNIT, TreeClassifier, TreeRegressor
 from pymethis.inference.problems import Classification, Forest, Labels
 from pymethis.parallel import PerThread, map_in_threads
 from pymethis.progress import track, tracked
@@ -35,7 +35,7 @@ def classify(
     seeds = row_seeds(seed, "forest", rows=np.arange(2 * forest.trees))
     tie_breaks = generator(seed, "forest", "ties").random((bins.shape[1], classes), np.float32) / 2
 
-    voters = PerThread(lambda: Classifier(bins, labels.astype(np.uint16), classes, tries, draws, 2, True))
+    voters = PerThread(lambda: TreeClassifier(bins, labels.astype(np.uint16), classes, tries, draws, 2, True))
     votes, decreases = np.zeros(tie_breaks.shape, np.int32), np.zeros(len(bins), np.int64)
     errors = {}
     with track("Growing trees for the choice", forest.trees) as advance:
@@ -50,7 +50,7 @@ def classify(
 
     # On errors of 0 or 1, a regression tree's variance reduction is the Gini decrease of two classes.
     wrong = (winners[:rows] != labels).astype(np.uint16)
-    judges = PerThread(lambda: Classifier(bins, wrong, 2, tries, draws, _SMALLEST_REGRESSION_SPLIT, False))
+    judges = PerThread(lambda: TreeClassifier(bins, wrong, 2, tries, draws, _SMALLEST_REGRESSION_SPLIT, False))
     grown = map_in_threads(lambda tree: judges.get().grow(tree), seeds[forest.trees :], workers)
     tracked("Growing trees for the probability", grown, forest.trees)
     shares = np.sum([judge.target_shares for judge in judges.by_thread.values()], axis=0)
@@ -81,7 +81,7 @@ def forest_weights(
     bins = _bin_all([np.vstack([statistics, targets])], rows, workers)
     centred, watched = response - response.mean(), left_out.astype(np.int32)
     tries, draws = max(1, len(bins) // 3), min(rows, _MOST_DRAWS)
-    growers = PerThread(lambda: Regressor(bins, centred, watched, tries, draws, _SMALLEST_REGRESSION_SPLIT))
+    growers = PerThread(lambda: TreeRegressor(bins, centred, watched, tries, draws, _SMALLEST_REGRESSION_SPLIT))
     riders = np.concatenate([rows + np.arange(len(targets)), left_out])
     place_of = np.zeros(bins.shape[1], np.int32)
     place_of[riders] = np.arange(len(riders))

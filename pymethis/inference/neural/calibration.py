@@ -11,10 +11,9 @@ from scipy.special import betainc, betaincinv, betaln, digamma, expit
 
 from pymethis.arrays import Singles, Values
 from pymethis.inference.abc.neighbours import Neighbours
-from pymethis.inference.methods import Method
-from pymethis.inference.neural.ensemble import Ensemble
+from pymethis.inference.estimator import quantile_levels
+from pymethis.inference.neural.ensemble import Ensemble, Training
 from pymethis.inference.problems import Labels
-from pymethis.inference.summaries import quantile_levels
 from pymethis.parallel import map_in_threads
 from pymethis.streams import generator
 
@@ -52,7 +51,9 @@ def _tempering(held_out: Values, ranks: Values) -> Values:
 
 
 class DeepPosterior:
-    def __init__(self, statistics: Values, parameters: Values, method: Method, seed: int, workers: int | None) -> None:
+    def __init__(
+        self, statistics: Values, parameters: Values, training: Training, seed: int, workers: int | None
+    ) -> None:
         rows = len(parameters)
         self._ordered = np.sort(parameters, axis=0)
         self._low, self._range = self._ordered[0], np.maximum(np.ptp(parameters, axis=0), 1e-300)
@@ -69,7 +70,7 @@ class DeepPosterior:
             slopes[..., _CENTRE], slopes[..., _SHARPNESS] = (of_a - of_b) * a * b / (a + b), of_a * a + of_b * b
             return slopes.clip(-_MEAN_WEIGHT, _MEAN_WEIGHT)
 
-        self.ensemble = Ensemble(statistics, (parameters.shape[1], len(_OUTPUTS)), slope, method, seed, workers)
+        self.ensemble = Ensemble(statistics, (parameters.shape[1], len(_OUTPUTS)), slope, training, seed, workers)
         held_out = self.ensemble.held_out
         self._tempering = np.array([_tempering(held_out[:, own], ranks[:, own]) for own in range(ranks.shape[1])])
         self._places = betainc(*_betas(_tempered(held_out, self._tempering)), ranks).clip(1e-9, 1 - 1e-9)

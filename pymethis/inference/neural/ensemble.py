@@ -2,16 +2,14 @@
 
 import threading
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, ndtri, softmax
+from scipy.special import ndtri
 from threadpoolctl import threadpool_limits
 
 from pymethis.arrays import Singles, Values
-from pymethis.inference.methods import Method
 from pymethis.inference.neural.network import Network, Slope
-from pymethis.inference.problems import Labels
 from pymethis.parallel import map_in_threads
 from pymethis.progress import track
 from pymethis.streams import generator
@@ -19,6 +17,14 @@ from pymethis.streams import generator
 _KNOTS = (np.arange(200) + 0.5) / 200
 _ROWS_FOR_KNOTS = 20_000
 _FOLDS = 5
+
+
+class Training(NamedTuple):
+    """How many `networks` to train, their shared `layers`, and their `epochs` if not the usual number."""
+
+    networks: int
+    layers: tuple[int, ...]
+    epochs: int | None
 
 
 class _Scaler:
@@ -43,28 +49,34 @@ class Ensemble:
     """`held_out` is (rows, heads, outputs): the mean of the networks that were not trained on each row."""
 
     def __init__(
-        self, statistics: Values, shape: tuple[int, int], slope: Slope, method: Method, seed: int, workers: int | None
+        self,
+        statistics: Values,
+        shape: tuple[int, int],
+        slope: Slope,
+        training: Training,
+        seed: int,
+        workers: int | None,
     ) -> None:
         self._scale = _Scaler(statistics)
-        inputs, folds = self._scale(statistics), min(method.networks, _FOLDS)
+        inputs, folds = self._scale(statistics), min(training.networks, _FOLDS)
         fold_of = generator(seed, "folds").permutation(len(inputs)) % folds
-        epochs = method.epochs or min(
+        epochs = training.epochs or min(
             round(30 * (10_000 / len(inputs)) ** (0.4 if len(inputs) < 10_000 else 0.12)), 100
         )
         is_over = threading.Event()
 
         def train(number: int, advance: Callable[[int], None]) -> Network:
             random = generator(seed, "network", str(number))
-            network = Network(inputs.shape[1], method.layers, *shape, random)
+            network = Network(inputs.shape[1], training.layers, *shape, random)
             for _ in network.train(inputs, np.flatnonzero(fold_of != number % folds), slope, epochs, random):
                 if is_over.is_set():  # after Ctrl-C
                     break
                 advance(1)
             return network
 
-        with threadpool_limits(1), track("Training networks", method.networks * epochs) as advance:
+        with threadpool_limits(1), track("Training networks", training.networks * epochs) as advance:
             try:
-                self._networks = list(map_in_threads(lambda n: train(n, advance), range(method.networks), workers))
+                self._networks = list(map_in_threads(lambda n: train(n, advance), range(training.networks), workers))
             finally:
                 is_over.set()
             self.held_out = np.empty((len(inputs), *shape))
@@ -77,19 +89,3 @@ class Ensemble:
         inputs = self._scale(statistics)
         with threadpool_limits(1):
             return np.array([network.predict(inputs) for network in self._networks], float)
-
-
-def class_probabilities(
-    statistics: Values, labels: Labels, targets: Values, method: Method, seed: int, workers: int | None
-) -> tuple[Values, Values]:
-    """Each class's probability for the targets, and for each row by the networks that left it out."""
-    truth = np.eye(labels.max() + 1, dtype=np.float32)[labels]
-
-    def slope(outputs: Singles, batch: Labels) -> Singles:
-        return softmax(outputs, axis=2) - truth[batch, None]
-
-    ensemble = Ensemble(statistics, (1, truth.shape[1]), slope, method, seed, workers)
-    scores = ensemble.held_out[:, 0]
-    # One temperature, fitted to the held-out rows (Guo et al. 2017).
-    scale = minimize_scalar(lambda by: -(log_softmax(by * scores, axis=1) * truth).sum(), bounds=(0, 5)).x
-    return softmax(scale * ensemble.predict(targets)[:, :, 0], axis=2).mean(axis=0), softmax(scale * scores, axis=1)

@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 
 from pymethis.arrays import Values
 from pymethis.inference.abc.neighbours import Neighbours
-from pymethis.inference.methods import Method
 from pymethis.inference.problems import (
+    Adjustment,
     Classification,
     Forest,
     Labels,
@@ -77,8 +77,7 @@ class REngine:
     def adjust(
         self,
         reference: Reference,
-        method: Method,
-        tolerance: float,
+        method: Adjustment,
         target: Values,
         seed: int,
         without: int | None,
@@ -86,7 +85,7 @@ class REngine:
         common: dict[str, Any] = {
             "statistics": _without(reference.neighbours.statistics, without),
             "target": target,
-            "tolerance": tolerance,
+            "tolerance": method.tolerance,
             "kernel": method.kernel,
             "heteroscedastic": method.heteroscedastic,
         }

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from pymethis.errors import PymethisError
 from pymethis.io.callers.segments import Segments, as_segments
 from pymethis.io.delimited import Delimited
@@ -46,3 +48,8 @@ def _unphased(path: Path, found: dict[str, Any]) -> Iterator[Segments]:
         raise PymethisError(f"{path} has no column haplotype. Add it, or label both of them, as in Afr/Eur.")
     for haplotype, side in (("unphased 1", 0), ("unphased 2", -1)):
         yield as_segments(found | {"label": pairs.str[side], "haplotype": haplotype})
+
+
+def as_bed(tracts: pd.DataFrame) -> str:
+    """The text of a BED file that `read_bed` reads: `chromosome`, `start`, `end`, `sample` and more, headed after #."""
+    return "#" + tracts.to_csv(sep="\t", index=False, float_format="%.4f", lineterminator="\n")

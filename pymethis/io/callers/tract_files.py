@@ -78,10 +78,10 @@ def _read_flare(path: Path) -> Segments:
     labels = [name for name, _ in sorted(re.findall(r"([^,=]+)=(\d+)", line[1]), key=lambda pair: int(pair[1]))]
 
     def blocks() -> Iterator[Windows]:
-        for sites, _, pairs in file.count_blocks(range(len(file.samples)), [("AN1", "AN2")]):
+        for sites, _, _, pairs in file.blocks(range(len(file.samples)), counting=True, pairs=[("AN1", "AN2")]):
             assert pairs is not None
             places = np.outer(sites["position"], [1, 1, np.nan, np.nan])
-            codes = pairs.reshape(len(sites), -1).clip(-1, 127).astype(np.int8)
+            codes = np.stack(list(pairs.clip(-1, 127).astype(np.int8)), axis=2).reshape(len(sites), -1)
             yield Windows(np.array(sites["chromosome"].tolist()), places, codes, np.zeros(len(sites), int))
 
     return join_windows(path, blocks(), file.samples, labels)

@@ -1,14 +1,12 @@
 """What every genotype format is read into, before any site is judged."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
-
-from pymethis.errors import PymethisError
 
 type Markers = Literal["snps", "microsatellites"]
 type Sites = pd.DataFrame
@@ -40,6 +38,21 @@ def as_sites(chromosomes: Any, positions: Any, names: Any, alleles: Any = "", pa
     return pd.DataFrame(texts | {"position": positions, "passed_filters": passed_filters}, copy=False)
 
 
+class Block(NamedTuple):
+    """Some sites of a file. Each array is (2, sites, people).
+
+    Attributes:
+        calls: Each person's two alleles.
+        copies: If they were asked for, the copies of the site's first two alleles, at any ploidy.
+        pairs: If they were asked for, the values of a pair of FORMAT keys, which are MISSING where a sample has none.
+    """
+
+    sites: Sites
+    calls: Calls
+    copies: Counts | None = None
+    pairs: Pairs | None = None
+
+
 class GenotypeFile:
     """An open file of genotypes.
 
@@ -49,6 +62,7 @@ class GenotypeFile:
         markers: What the file says that they are, or what they seem to be.
         declared_chromosomes: Those that are known before its sites are read.
         has_depths: Whether it declares read counts, or has them at its first site.
+        is_in_site_order: Whether it lists sites along chromosomes, each with its own alleles, as dating needs.
     """
 
     samples: Sequence[str]
@@ -56,19 +70,27 @@ class GenotypeFile:
     markers: Markers = "snps"
     declared_chromosomes: Sequence[str] = ()
     has_depths = False
+    is_in_site_order = True
 
-    def blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
-        """Sites in the file's order, with (2, sites, people) calls of the samples at these indices."""
+    def blocks(self, people: Sequence[int], *, counting: bool = False, pairs: KeyPairs = ()) -> Iterator[Block]:
+        """The sites in the file's order, for the samples at these indices.
+
+        `counting` adds the `copies`. With it, `pairs` of FORMAT keys, such as READ_COUNTS, add the values of the first
+        pair that each record has.
+        """
+        for sites, calls in self._diploid_blocks(people):
+            yield Block(sites, calls, _copies_in(calls) if counting else None)
+
+    def _diploid_blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
+        """The sites and calls of a format that holds only diploid genotypes."""
         raise NotImplementedError
 
-    def count_blocks(self, people: Sequence[int], pairs: KeyPairs = ()) -> Iterator[tuple[Sites, Counts, Pairs | None]]:
-        """The same as (sites, people, 2) copies of the first two alleles, at any ploidy.
 
-        With `pairs` of FORMAT keys, such as READ_COUNTS, also the values of the first pair that each record has, in the
-        same shape. They are MISSING where a sample has none.
-        """
-        for sites, calls in self.blocks(people):
-            yield sites, np.stack([(calls == allele).sum(axis=0, dtype=np.uint16) for allele in range(2)], axis=2), None
+def _copies_in(calls: Calls) -> Counts:
+    copies = np.empty(calls.shape, np.uint16)
+    for allele, out in enumerate(copies):
+        np.add(calls[0] == allele, calls[1] == allele, out=out, dtype=np.uint16)
+    return copies
 
 
 def block_length(people: int) -> int:
@@ -88,6 +110,8 @@ def allele_extremes(calls: Calls) -> tuple[Calls, Calls, NDArray[np.bool_]]:
 class CallTable(GenotypeFile):
     """A file that lists people and not sites, and so is held whole. It does not say what its markers are."""
 
+    is_in_site_order = False
+
     def __init__(
         self, samples: Sequence[str], populations: Sequence[Sequence[str]], sites: Sites, calls: Calls
     ) -> None:
@@ -96,12 +120,7 @@ class CallTable(GenotypeFile):
         if not sites["alleles"].iloc[0] and (~has_third).mean() < _SNP_LIKE_SHARE:
             self.markers = "microsatellites"
 
-    def count_blocks(self, people: Sequence[int], pairs: KeyPairs = ()) -> Iterator[tuple[Sites, Counts, Pairs | None]]:
-        raise PymethisError(
-            "Local ancestry needs sites in order along chromosomes: give a VCF, BCF, .bed or .pgen file."
-        )
-
-    def blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
+    def _diploid_blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
         step = block_length(len(people))
         for start in range(0, len(self._sites), step):
             yield self._sites[start : start + step], self._calls[:, start : start + step].take(people, axis=2)

@@ -15,8 +15,8 @@ from pymethis.io.formats.calls import (
     MISSING,
     NO_READS,
     NOT_DIPLOID,
+    Block,
     Calls,
-    Counts,
     GenotypeFile,
     KeyPairs,
     Pairs,
@@ -58,27 +58,17 @@ class HtslibFile(GenotypeFile):
         except Exception:  # cyvcf2 raises the base class
             raise PymethisError(f"Cannot read {self._path} as BCF. Copy it, or make it again.") from None
 
-    def blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
-        for sites, calls, columns in self._batches(people, _diploid_calls):
-            alleles = np.stack(calls)
-            yield sites, np.array([alleles[:, :, 0], alleles[:, :, 1]]).take(columns, axis=2)
-
-    def count_blocks(self, people: Sequence[int], pairs: KeyPairs = ()) -> Iterator[tuple[Sites, Counts, Pairs | None]]:
-        def extract(record: Any, count: int) -> tuple[Calls, Pairs | None]:
+    def blocks(self, people: Sequence[int], *, counting: bool = False, pairs: KeyPairs = ()) -> Iterator[Block]:
+        def extract(record: Any, count: int) -> list[NDArray[np.int16]]:
             calls = _calls(record, count)
-            calls[_reasons_to_blank(record, calls) < 0] = MISSING
-            return calls, _pair(record, count, pairs) if pairs else None
+            reasons = _reasons_to_blank(record, calls)
+            copies = [_copies(calls, reasons)] if counting else []
+            return [_diploid_calls(calls, reasons), *copies, *([_pair(record, count, pairs)] if pairs else [])]
 
-        for sites, parts, columns in self._batches(people, extract):
-            calls, values = zip(*parts, strict=True)
-            width = max(some.shape[1] for some in calls)
-            alleles = np.full((len(sites), len(calls[0]), width - 1), MISSING, np.int16)
-            for row, some in zip(alleles, calls, strict=True):
-                row[:, : some.shape[1] - 1] = some[:, :-1]
-            alleles = np.moveaxis(alleles.take(columns, axis=1), 2, 0)
-            copies = [sum((copy == allele).view(np.uint8) for copy in alleles) for allele in range(2)]
-            found = np.stack(values).take(columns, axis=1) if pairs else None
-            yield sites, np.stack(copies, axis=2, dtype=np.uint16), found
+        for sites, by_record, columns in self._batches(people, extract):
+            stacked = (np.stack(arrays) for arrays in zip(*by_record, strict=True))
+            calls, *more = (np.array([array[:, :, 0], array[:, :, 1]]).take(columns, axis=2) for array in stacked)
+            yield Block(sites, calls, more[0].view(np.uint16) if counting else None, more[1] if pairs else None)
 
     def _batches(self, people: Sequence[int], extract: _Extract) -> Iterator[tuple[Sites, Sequence[Any], list[int]]]:
         """Sites, what `extract` gives for each, and these people's columns in that. htslib skips others if it can."""
@@ -152,10 +142,16 @@ def _pair(record: Any, people: int, pairs: KeyPairs) -> Pairs:
     return np.where(is_absent, MISSING, values[:, :2].clip(0, 2**15 - 1)).astype(np.int16)
 
 
-def _diploid_calls(record: Any, people: int) -> Calls:
-    """Two alleles a person, and a spare column."""
-    diploid = calls = _calls(record, people)
-    reasons = _reasons_to_blank(record, calls) * (calls[:, 0] >= 0)
+def _copies(calls: Calls, reasons: Calls) -> NDArray[np.int16]:
+    """(people, 2) copies of the first two alleles."""
+    copies = (calls[:, :-1, None] == np.arange(2, dtype=np.int16)).sum(axis=1, dtype=np.int16)
+    copies[reasons < 0] = 0
+    return copies
+
+
+def _diploid_calls(calls: Calls, reasons: Calls) -> Calls:
+    """Two alleles a person, and a spare column. It may overwrite `calls`."""
+    diploid, reasons = calls, reasons * (calls[:, 0] >= 0)
     if calls.shape[1] != 3:
         diploid = calls[:, [0, 1, 1]]
         diploid[(calls[:, :-1] != NOT_DIPLOID).sum(axis=1) != 2, 1] = NOT_DIPLOID

@@ -26,7 +26,7 @@ class BedFile(GenotypeFile):
         self._bed, self._bim, fam = (require_file(f"{prefix}{end}", "PLINK file") for end in (".bed", ".bim", ".fam"))
         self.samples, self.populations = _people(fam)
 
-    def blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
+    def _diploid_blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
         from bed_reader import open_bed
 
         site_count = sum(len(rows.lines) for rows in Delimited(self._bim, PLINK_SITES, is_plinks=True).blocks())
@@ -56,7 +56,7 @@ class PgenFile(GenotypeFile):
         self._pvar = _first_of(prefix, ".pvar", ".pvar.zst", ".bim")
         self.samples, self.populations = _people(_first_of(prefix, ".psam", ".fam"))
 
-    def blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
+    def _diploid_blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
         pgenlib = import_extra("pgenlib", f"Reading {self._pgen}")
         counts = (sites["alleles"].str.count(",") + 1 for sites in _sites(self._pvar, PLINK_SITES))
         offsets = np.concatenate([[0], *counts]).cumsum().astype(np.uintp)

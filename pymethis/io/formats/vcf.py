@@ -14,12 +14,9 @@ from pymethis.io.formats._records import RecordError, parse_records
 from pymethis.io.formats.calls import (
     METHIS_LENGTHS,
     READ_COUNTS,
-    Calls,
-    Counts,
+    Block,
     GenotypeFile,
     KeyPairs,
-    Pairs,
-    Sites,
     as_sites,
     block_length,
 )
@@ -50,15 +47,10 @@ class VcfFile(GenotypeFile):
         if f",{first[4]}".startswith(METHIS_LENGTHS):
             self.markers = "microsatellites"
 
-    def blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
-        return read_ahead(self._parse(people, (), counting=False))
+    def blocks(self, people: Sequence[int], *, counting: bool = False, pairs: KeyPairs = ()) -> Iterator[Block]:
+        return read_ahead(self._parse(people, pairs, counting=counting))
 
-    def count_blocks(self, people: Sequence[int], pairs: KeyPairs = ()) -> Iterator[tuple[Sites, Counts, Pairs | None]]:
-        for sites, values in read_ahead(self._parse(people, pairs, counting=True)):
-            copies = np.stack(list(values[:2].view(np.uint16)), axis=2)
-            yield sites, copies, np.stack(list(values[2:]), axis=2) if pairs else None
-
-    def _parse(self, people: Sequence[int], pairs: KeyPairs, *, counting: bool) -> Iterator[tuple[Sites, Calls]]:
+    def _parse(self, people: Sequence[int], pairs: KeyPairs, *, counting: bool) -> Iterator[Block]:
         size, columns = min(block_length(len(people)) * self._line_bytes, _MOST_BLOCK_BYTES), np.array(people, np.int32)
         keys = [(first.encode(), second.encode()) for first, second in pairs]
         for line, text in read_blocks(self._path, size):
@@ -78,7 +70,10 @@ class VcfFile(GenotypeFile):
             if len(positions):
                 cells = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(texts))
                 chromosomes, names, alleles = (cells.take(np.arange(at, len(cells), 3)) for at in range(3))
-                yield as_sites(chromosomes, positions, names, alleles, passed), values
+                sites = as_sites(chromosomes, positions, names, alleles, passed)
+                yield Block(
+                    sites, values[:2], values[2:4].view(np.uint16) if counting else None, values[4:] if pairs else None
+                )
 
 
 def declared_contigs(header: str) -> list[str]:

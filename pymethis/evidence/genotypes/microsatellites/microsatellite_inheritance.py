@@ -9,8 +9,8 @@ from pymethis.evidence.genotypes.snps.planes import choose_loci
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.io.formats.calls import MISSING
 from pymethis.kernels.jit import kernel
-from pymethis.model.history import History
-from pymethis.pedigree.ancestors import Pedigree, Placer
+from pymethis.pedigree.ancestors import Placer
+from pymethis.pedigree.descent import Descent
 
 type Numbers = NDArray[np.int64]
 
@@ -29,8 +29,9 @@ class MicrosatelliteInheritance:
         shortest = self._alleles.view(np.uint16).min(axis=(1, 2))  # unsigned, MISSING sorts last
         self._ladders = np.array([reservoir.motifs, shortest, self._alleles.max(axis=(1, 2))], np.int64)
 
-    def sample(self, history: History, pedigree: Pedigree, state: NDArray[np.uint64]) -> MicrosatelliteSample:
-        """As `SnpInheritance.sample`."""
+    def sample(self, descent: Descent) -> MicrosatelliteSample:
+        """Genotypes of unrelated members of each source and of the pedigree's sampled people."""
+        history, pedigree, state = descent.history, descent.pedigree, descent.random_state
         random, loci, mutation = np.random.default_rng(state[0]), self._all_loci, history.mutation
         if len(loci) > self._like.loci:
             loci = np.flatnonzero(choose_loci(random.random(len(loci)), self._like.loci))

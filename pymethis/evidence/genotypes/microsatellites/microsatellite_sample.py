@@ -1,11 +1,12 @@
 """Microsatellite genotypes, observed or simulated."""
 
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pymethis.errors import PymethisError
 from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_LOCI, CHUNK_WORDS, SnpSample
 from pymethis.io.formats.calls import Markers
 from pymethis.kernels.jit import inline, kernel
@@ -42,6 +43,10 @@ class MicrosatelliteSample:
     @property
     def genotypes(self) -> NDArray[np.int16]:
         return self.lengths
+
+    def dosages(self, people: slice = slice(None)) -> NoReturn:
+        """Microsatellites have none, so this tells a user's statistic what to read in their place."""
+        raise PymethisError("Microsatellites have no dosages. Use sample.genotypes.lengths[sample.rows(group)].")
 
     def gaps(self) -> NDArray[np.bool_]:
         """(people, loci): where the genotype is missing."""

@@ -1,12 +1,10 @@
 """Passes SNPs down a pedigree along their chromosomes, by painting each piece with its migrant's haplotype."""
 
-from collections.abc import Mapping
-
 import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.arrays import Words
-from pymethis.evidence.genotypes.placement import Layout
+from pymethis.evidence.genotypes.markers import Layout
 from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_BYTES, CHUNK_WORDS, pack_loci
 from pymethis.io.chromosomes import X
 from pymethis.kernels.jit import inline, kernel
@@ -17,12 +15,6 @@ type Numbers = NDArray[np.int32]
 
 _GRAIN_BITS = 5  # crossovers fall between sites to within 0.05 cM
 _AHEAD = 24  # pieces whose alleles are on their way from memory
-
-
-def genome_of(layout: Layout, given: Mapping[str, float]) -> dict[str, float]:
-    """The cM of the chromosomes `given` and of any others that have SNPs, X last."""
-    lengths = dict(given) | {name: max(cm[-1], 0.01) for name, cm in layout.chromosomes.items() if name not in given}
-    return dict(sorted(lengths.items(), key=lambda item: item[0] == X))
 
 
 class Painter:

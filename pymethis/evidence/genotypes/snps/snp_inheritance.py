@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.evidence.genotypes.placement import Layout
+from pymethis.evidence.genotypes.markers import Layout
 from pymethis.evidence.genotypes.snps._meioses import plan_meioses
 from pymethis.evidence.genotypes.snps.gametes import GENERATOR_WORDS, draw_haplotypes, pass_down
 from pymethis.evidence.genotypes.snps.linked import Painter
@@ -14,13 +14,11 @@ from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_BYTES, CHUNK_WORDS
 from pymethis.evidence.genotypes.sources.proxies import choose_variants
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.kernels.simd import aligned_words
-from pymethis.model.history import History
 from pymethis.parallel import PerThread, map_in_threads
 from pymethis.pedigree.ancestors import Pedigree, Placer
 from pymethis.pedigree.crossovers import Crossovers
+from pymethis.pedigree.descent import Descent
 from pymethis.streams import Streams, row_seeds
-
-type Traced = tuple[NDArray[np.int32], NDArray[np.bool_]]
 
 _FREQUENCY_DIGITS = 24
 # Haplotypes a source has for migrants: as many as fit the budget, within these limits.
@@ -65,18 +63,13 @@ class SnpInheritance:
         self._gaps = gaps if (gaps := like.gaps()).any() else None
         self._memory = PerThread(lambda: _Memory(like, reservoir.loci))
 
-    def sample(
-        self, history: History, pedigree: Pedigree, state: NDArray[np.uint64], traced: Traced | None = None
-    ) -> SnpSample:
-        """Genotypes of unrelated members of each source and of the pedigree's sampled people.
-
-        `state` is GENERATOR_WORDS random words. Linked SNPs need the pieces `traced`, and who is male.
-        """
-        sample = self._memory.get().sample
+    def sample(self, descent: Descent) -> SnpSample:
+        """Genotypes of unrelated members of each source and of the pedigree's sampled people."""
+        sample, pedigree, state = self._memory.get().sample, descent.pedigree, descent.random_state
         if self._drifting:
             pedigree = replace(pedigree, parents=choose_variants(pedigree.parents, self._drifting, state[0]))
-        if self._paint and traced:
-            self._paint(traced[0], pedigree.parents.ravel(), traced[1], sample.sizes, state[0], sample.planes)
+        if self._paint and descent.pieces is not None:
+            self._paint(descent.pieces, pedigree.parents.ravel(), descent.males, sample.sizes, state[0], sample.planes)
         else:
             self._pass_unlinked(pedigree, state)
         if self._gaps is not None:

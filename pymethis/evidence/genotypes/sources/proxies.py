@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.arrays import Values
+from pymethis.evidence.genotypes.statistics.frequency_sums import HudsonFst
 from pymethis.kernels.jit import kernel
 from pymethis.streams import generator
 
@@ -34,10 +35,7 @@ def _power(matrix: Values, exponent: float) -> Values:
 
 def usual_drift(frequencies: Values) -> float:
     """The largest Fst between a source and its stand-in, unless the user says."""
-    gaps = ((frequencies[:, None] - frequencies) ** 2).mean(axis=2)
-    between = frequencies @ (1 - frequencies).T / frequencies.shape[1]
-    divergences = (gaps / (between + between.T + 1e-300))[np.triu_indices(len(gaps), 1)]
-    return float(min(MAX_DRIFT, _MOST_OF_DIVERGENCE * divergences.min()))
+    return float(min(MAX_DRIFT, _MOST_OF_DIVERGENCE * HudsonFst(len(frequencies)).add(frequencies.T).by_pair().min()))
 
 
 def drifted_variants(frequencies: Values, drift: float, seed: int) -> Values:

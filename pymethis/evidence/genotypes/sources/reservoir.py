@@ -3,14 +3,14 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from pymethis.errors import PymethisError, list_some, warn
-from pymethis.evidence.genotypes.dataset import Dataset, Sample
+from pymethis.evidence.genotypes.markers import Genotypes
 from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import infer_motifs
 from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_WORDS, SnpSample, chunk_count, pack_loci, unpack_loci
 from pymethis.evidence.genotypes.sources.proxies import (
@@ -31,6 +31,19 @@ _POOL_FACTOR = 4
 _SMALLEST_POOL = 16_384
 _ROWS_AT_ONCE = 256
 _FEWEST_HAPLOTYPES = 4
+
+
+class Genotyped(Protocol):
+    """What a reservoir needs of a `Dataset`, which describes these."""
+
+    @property
+    def sample(self) -> Genotypes: ...
+    @property
+    def sources(self) -> tuple[str, ...]: ...
+    @property
+    def is_planned(self) -> bool: ...
+    @property
+    def source_drift(self) -> float | None: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,7 +100,7 @@ class Reservoir:
         return "snps" if self.lengths is None else "microsatellites"
 
     @classmethod
-    def of_data(cls, data: Dataset) -> Reservoir:
+    def of_data(cls, data: Genotyped) -> Reservoir:
         """Endless sources with the allele frequencies of their samples."""
         if data.is_planned:
             raise PymethisError("A planned design has no genotypes of its own. Give its `reservoir` too.")
@@ -99,7 +112,7 @@ class Reservoir:
         return cls.of_alleles(origin, data.sources, alleles.loci, alleles.lengths, shares, sample.motifs)
 
     @classmethod
-    def behind_data(cls, data: Dataset, seed: int) -> Reservoir:
+    def behind_data(cls, data: Genotyped, seed: int) -> Reservoir:
         """Endless sources of which the data's are a sample, and for which those may only stand in."""
         exact = cls.of_data(data)
         if not isinstance(data.sample, SnpSample) or (sampled := exact.frequencies) is None:
@@ -158,7 +171,7 @@ class Reservoir:
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
-    def for_data(self, data: Dataset, seed: int, *, is_linked: bool = False) -> Reservoir:
+    def for_data(self, data: Genotyped, sites: pd.DataFrame, seed: int, *, is_linked: bool = False) -> Reservoir:
         """With the data's order of sources, and the data's own loci if it names them."""
         if set(self.sources) != set(data.sources):
             raise PymethisError(
@@ -166,7 +179,7 @@ class Reservoir:
                 f"{', '.join(data.sources)}. Give them the same names."
             )
         reservoir = self._reordered(data.sources)
-        if self.markers == data.sample.markers and (matches := self._matches(data.sites)) is not None:
+        if self.markers == data.sample.markers and (matches := self._matches(sites)) is not None:
             reservoir = reservoir.with_loci(matches)
             if not isinstance(data.sample, SnpSample):
                 reservoir = replace(reservoir, motifs=data.sample.motifs)
@@ -176,7 +189,7 @@ class Reservoir:
             return reservoir.with_loci(chosen)
         return reservoir
 
-    def for_sample(self, like: Sample, seed: int) -> Reservoir:
+    def for_sample(self, like: Genotypes, seed: int) -> Reservoir:
         """Checked to have room for such a sample, and thinned if it has far more loci."""
         if self.markers != like.markers:
             raise PymethisError(f"{self.origin} holds {self.markers}, but {like.markers} are to be simulated.")

@@ -119,8 +119,13 @@ def _describe_all(described: Values, ordered: Values, before_r_4_4: bool) -> Val
     return out
 
 
+def ancestry_proportions(coordinates: Values, sizes: Sizes) -> Values:
+    """(sources, admixed people) ancestry proportions, from (axes, people) principal coordinates."""
+    return _proportions(_from_centroids(coordinates, sizes))
+
+
 def ancestry_statistics(coordinates: Values, sizes: Sizes, fold: bool, before_r_4_4: bool) -> Values:
-    """The statistics of where the admixed people lie among the sources, in the order of `statistic_names`."""
+    """The statistics of where the admixed people lie among the sources, in the order of `methis_statistics`."""
     described = _positions(coordinates, sizes, fold)
     return _describe_all(described, np.sort(described), before_r_4_4)
 
@@ -129,7 +134,7 @@ def ancestry_statistics(coordinates: Values, sizes: Sizes, fold: bool, before_r_
 def population_statistics(
     sums: FrequencySums, distances: Values, heterozygosity: Values, heterozygous: Values, expected: Values, sizes: Sizes
 ) -> Values:
-    """The statistics of populations and their pairs, in the order of `statistic_names`.
+    """The statistics of populations and their pairs, in the order of `methis_statistics`.
 
     `heterozygosity` is each population's mean and variance over loci. Each person has `heterozygous` loci, and
     would be `expected` to have so many.
@@ -162,7 +167,7 @@ def population_statistics(
 def size_statistics(
     copies: NDArray[np.uint16], loci: NDArray[np.int32], lengths: NDArray[np.int16], motifs: NDArray[np.int64]
 ) -> Values:
-    """From (populations, alleles) copies, and each allele's locus and length; in the order of `statistic_names`."""
+    """From (populations, alleles) copies, and each allele's locus and length; in the order of `methis_statistics`."""
     groups, count, pairs = len(copies), len(motifs), ordered_pairs(len(copies))
     out = np.zeros(3 * groups + 2 * len(pairs))
     genes, means, squares = np.zeros((groups, count)), np.zeros((groups, count)), np.zeros((groups, count))

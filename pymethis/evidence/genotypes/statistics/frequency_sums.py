@@ -3,7 +3,7 @@
 A locus with many alleles enters as one column for each allele, against all the others.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,32 @@ class FrequencySums(NamedTuple):
     fst: Values
     squared_gaps: Values
     diversity: Values
+
+
+class HudsonFst:
+    """Hudson's Fst between every two populations, as a ratio of sums over blocks of loci.
+
+    pymethis's own models use this one. Weir and Cockerham's, below, is only a column of MetHis's statistics.
+    """
+
+    def __init__(self, populations: int) -> None:
+        self.pairs = np.transpose(np.triu_indices(populations, 1))
+        self._within, self._between = np.zeros(populations), np.zeros(len(self.pairs))
+
+    def add(self, frequencies: Values, alleles: Values | None = None) -> Self:
+        """(loci, populations) frequencies: estimates from so many called `alleles`, or else exact."""
+        unbiased = 1 if alleles is None else alleles / np.maximum(alleles - 1, 1)
+        self._within += (2 * frequencies * (1 - frequencies) * unbiased).sum(axis=0)
+        mismatches = frequencies.T @ (1 - frequencies)
+        self._between += (mismatches + mismatches.T)[tuple(self.pairs.T)]
+        return self
+
+    def by_pair(self) -> Values:
+        return (self._between - self._within[self.pairs].mean(axis=1)) / np.maximum(self._between, 1e-300)
+
+    def by_population(self) -> Values:
+        """Each one's from a common ancestor, such that each pair's is as near as can be to the mean of its two."""
+        return np.linalg.lstsq(np.eye(len(self._within))[self.pairs].mean(axis=1), self.by_pair())[0]
 
 
 @inline

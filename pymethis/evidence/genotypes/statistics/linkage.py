@@ -7,6 +7,7 @@ from pymethis.arrays import Singles, Values
 from pymethis.evidence.genotypes.statistics.window_scores import LANES
 from pymethis.evidence.tracts.tracts import Columns
 from pymethis.kernels.jit import kernel, vector_kernel
+from pymethis.kernels.viterbi import viterbi
 
 type Bounds = NDArray[np.int64]
 
@@ -15,6 +16,8 @@ DISTANCES = (2, 4, 8, 16, 32, 64, 128)  # windows
 
 _SWITCH_COST = np.float32(3.5)  # in log-likelihood, for each haplotype that changes its source
 _STEPS_A_UNIT, _MOST_STEPS = 256, np.float32(1 << 20)
+_STATE_BITS = 8
+_ALL_LANES = (0,) * LANES
 
 
 @vector_kernel
@@ -48,43 +51,23 @@ def admixture_ld(scores: Singles, information: Singles, bounds: Bounds, people: 
 
 @vector_kernel
 def _likeliest_pairs(scores: Singles, skipped: int, costs: Singles, bounds: Bounds) -> NDArray[np.uint8]:
-    """(lanes, windows) states by Viterbi's method. The first state scores 0; the others follow `skipped` channels.
-
-    A running score is a whole number with the state that it came from in its last byte, so one maximum finds both.
-    """
+    """(lanes, windows) states on the Viterbi path. The first state scores 0; the others follow `skipped` channels."""
     states, blocks = len(costs), scores.shape[2] // LANES
-    path, best = np.empty((blocks * LANES, bounds[-1]), np.uint8), np.empty(LANES, np.int32)
     longest = 0
     for chromosome in range(len(bounds) - 1):
         longest = max(longest, bounds[chromosome + 1] - bounds[chromosome])
-    running, steps = np.empty((longest + 1, states, LANES), np.int32), np.empty((states, states), np.int32)
+    path, index = np.empty((blocks * LANES, bounds[-1]), np.uint8), np.zeros(longest, np.int32)
+    gains, steps = np.zeros((longest + 1, states, LANES), np.int32), np.empty((1, states, states), np.int32)
     for other, state in np.ndindex(states, states):
-        steps[other, state] = other - (int(costs[other, state] * _STEPS_A_UNIT) << 8)
+        steps[0, state, other] = other - (int(costs[other, state] * _STEPS_A_UNIT) << _STATE_BITS)
     for chromosome, block in np.ndindex(len(bounds) - 1, blocks):
-        first, count, offset = bounds[chromosome], bounds[chromosome + 1] - bounds[chromosome], np.uint64(block * LANES)
-        running[0] = 0
-        for window in range(count):
-            for state in range(states):
-                step = steps[0, state]
-                for lane in range(np.uint64(LANES)):
-                    best[lane] = step
-                for other in range(1, states):
-                    step = steps[other, state]
-                    for lane in range(np.uint64(LANES)):  # relative to the first state's, so that none overflows
-                        lead = np.int32((running[window, other, lane] & -256) - (running[window, 0, lane] & -256))
-                        best[lane] = max(best[lane], np.int32(lead + step))
-                channel, scale = np.uint64(skipped + state - 1), np.float32(_STEPS_A_UNIT * (state > 0))
-                for lane in range(np.uint64(LANES)):
-                    gain = min(max(scale * scores[first + window, channel, offset + lane], -_MOST_STEPS), _MOST_STEPS)
-                    running[window + 1, state, lane] = best[lane] + (np.int32(gain) << 8)
-        for lane in range(LANES):
-            best[lane] = 0
-            for state in range(1, states):
-                best[lane] = state if running[count, state, lane] > running[count, best[lane], lane] else best[lane]
-        for window in range(count, 0, -1):
+        first, stop, offset = bounds[chromosome], bounds[chromosome + 1], np.uint64(block * LANES)
+        for window, state in np.ndindex(stop - first, states):
+            channel, scale = np.uint64(skipped + state - 1), np.float32(_STEPS_A_UNIT * (state > 0))
             for lane in range(np.uint64(LANES)):
-                path[offset + lane, np.uint64(first + window - 1)] = best[lane]
-                best[lane] = running[window, np.uint32(best[lane]), lane] & 255
+                gain = min(max(scale * scores[first + window, channel, offset + lane], -_MOST_STEPS), _MOST_STEPS)
+                gains[window + 1, state, lane] = np.int32(gain) << _STATE_BITS
+        viterbi(gains, steps, index[: stop - first], _STATE_BITS, path[block * LANES :, first:stop], _ALL_LANES)
     return path
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.arrays import Values
-from pymethis.evidence.genotypes.dataset import Sample
+from pymethis.evidence.genotypes.markers import Genotypes
 from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_LOCI, SnpSample, pack_loci
 from pymethis.evidence.genotypes.statistics.bit_counts import (
     count_alleles,
@@ -21,18 +21,16 @@ from pymethis.evidence.genotypes.statistics.frequency_sums import (
     locus_moments,
 )
 from pymethis.evidence.genotypes.statistics.mds import principal_coordinates
-from pymethis.evidence.genotypes.statistics.methis_columns import statistic_names
 from pymethis.kernels.simd import aligned_words
 
 
 class Summarizer:
-    """Gives the values of `names` for samples with the sizes, loci and missing genotypes of `like`.
+    """Computes MetHis's statistics for samples with the sizes, loci and missing genotypes of `like`.
 
     With `like_methis`, an admixture proportion of 1.03 folds to 0.97.
     """
 
-    def __init__(self, like: Sample, *, like_methis: bool = False) -> None:
-        self.names = statistic_names(len(like.sizes) - 1, like.markers)
+    def __init__(self, like: Genotypes, *, like_methis: bool = False) -> None:
         self._sizes, self._loci, self._fold = np.array(like.sizes), like.loci, like_methis
         self._before_r_4_4 = like.markers == "snps"  # MetHis finds microsatellites' modes with today's R
         # Two genotypes differ by at most 2 in a SNP's dosage, and by 4 over a microsatellite's alleles.
@@ -45,7 +43,7 @@ class Summarizer:
         if self._pair_units is not None or not isinstance(like, SnpSample):
             self._called = like.called().astype(np.uint16)
 
-    def __call__(self, sample: Sample, copies: NDArray[np.uint16] | None = None) -> Values:
+    def __call__(self, sample: Genotypes, copies: NDArray[np.uint16] | None = None) -> Values:
         """`copies` are the SNPs' from `count_alleles`, if they are at hand."""
         if not isinstance(sample, SnpSample):
             alleles = sample.alleles()
@@ -81,7 +79,7 @@ class Summarizer:
             ]
         )
 
-    def distances(self, sample: Sample) -> Values:
+    def distances(self, sample: Genotypes) -> Values:
         """Allele-sharing distances, in a lower triangle."""
         dosages = sample if isinstance(sample, SnpSample) else sample.alleles().dosages
         return self._distances(dosages.planes)
@@ -95,12 +93,12 @@ class Summarizer:
         return distances
 
 
-def mds_coordinates(sample: Sample) -> Values:
+def mds_coordinates(sample: Genotypes) -> Values:
     """(people, sources) principal coordinates of the allele-sharing distances."""
     return principal_coordinates(Summarizer(sample).distances(sample), len(sample.sizes) - 1).T
 
 
-def _loci_called_in_both(sample: Sample) -> Values:
+def _loci_called_in_both(sample: Genotypes) -> Values:
     """In a lower triangle. With gaps standing as heterozygotes, a distance counts the loci that just one lacks."""
     marks = SnpSample.empty(sample.sizes, sample.loci)
     marks.planes[:, :, 0] = sample.gaps() if isinstance(sample, SnpSample) else pack_loci(sample.gaps())

@@ -4,15 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.arrays import Singles, Values
-from pymethis.evidence.genotypes.dataset import Sample
-from pymethis.evidence.genotypes.placement import Layout
+from pymethis.evidence.genotypes.markers import Genotypes, Layout
 from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_LOCI, SnpSample
 from pymethis.evidence.genotypes.statistics.bit_counts import count_alleles, unshuffle
-from pymethis.evidence.genotypes.statistics.linkage import DISTANCES, WINDOW_CM, admixture_ld, call_tracts
+from pymethis.evidence.genotypes.statistics.linkage import WINDOW_CM, admixture_ld, call_tracts
 from pymethis.evidence.genotypes.statistics.methis_summarizer import Summarizer
 from pymethis.evidence.genotypes.statistics.window_scores import window_scores
-from pymethis.evidence.spread import SUMMARIES, X_AGAINST_AUTOSOMES, compare_x, describe_traits
-from pymethis.evidence.tracts.tract_statistics import describe_tracts, tract_names
+from pymethis.evidence.spread import X_AGAINST_AUTOSOMES, compare_x, describe_traits
+from pymethis.evidence.tracts.tract_statistics import describe_tracts
 from pymethis.io.chromosomes import X
 from pymethis.kernels.jit import kernel
 
@@ -20,12 +19,12 @@ _PRIOR_COPIES = np.float32(0.5)  # of each allele, so that no genotype is imposs
 
 
 class GenotypeSummarizer:
-    """Gives the values of `names` for samples like `like`. With `like_methis` or no `layout`, only MetHis's."""
+    """Computes `genotype_statistics` for samples like `like`. With `like_methis` or no `layout`, only MetHis's."""
 
-    def __init__(self, like: Sample, layout: Layout | None, *, like_methis: bool) -> None:
+    def __init__(self, like: Genotypes, layout: Layout | None, *, like_methis: bool) -> None:
         self._autosomal = like.loci - (layout.on_x if layout else 0)
         self._methis = Summarizer(self._autosomes(like), like_methis=like_methis)
-        self.names, self._layout = self._methis.names, None
+        self._layout = None
         if like_methis or layout is None or not isinstance(like, SnpSample):
             return
         self._layout, self._sizes, sources = layout, np.array(like.sizes), len(like.sizes) - 1
@@ -35,17 +34,8 @@ class GenotypeSummarizer:
         called = np.pad(like.called(), ((0, 0), (0, -like.loci % CHUNK_LOCI)))
         self._per_copy = (0.5 / (called + _PRIOR_COPIES)).astype(np.float32)
         self._ends, self._bounds = _windows(layout, self._autosomal)
-        labels = [f"s{number}" for number in range(1, self._described + 1)]
-        self.names += tuple(
-            f"between.{kind}.{s}.{one}" for s in labels for kind in ("het", "excess") for one in SUMMARIES
-        )
-        if layout.on_x:
-            self.names += tuple(f"X.snps.{name}.{label}" for label in labels for name in X_AGAINST_AUTOSOMES)
-        if layout.is_mapped:
-            self.names += tuple(f"ALD.s{source}.{distance}cM" for source in range(1, sources) for distance in DISTANCES)
-            self.names += tuple(name.replace("tracts", "local") for name in tract_names(sources, False))
 
-    def __call__(self, sample: Sample) -> Values:
+    def __call__(self, sample: Genotypes) -> Values:
         if (layout := self._layout) is None or not isinstance(sample, SnpSample):
             return self._methis(self._autosomes(sample))
         copies = count_alleles(sample.planes, self._sizes, False)
@@ -63,7 +53,7 @@ class GenotypeSummarizer:
             parts.append(describe_tracts(columns, sources, np.zeros(people, bool), has_x=False, is_phased=False))
         return np.concatenate(parts)
 
-    def _autosomes(self, sample: Sample) -> Sample:
+    def _autosomes(self, sample: Genotypes) -> Genotypes:
         return sample.head(self._autosomal) if isinstance(sample, SnpSample) else sample
 
 

@@ -1,0 +1,113 @@
+"""Simulates genotypes that resemble the observed ones."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pymethis.arrays import Values
+from pymethis.evidence.designs import Design
+from pymethis.evidence.genotypes.markers import Genotypes, Layout
+from pymethis.evidence.genotypes.microsatellites.microsatellite_inheritance import MicrosatelliteInheritance
+from pymethis.evidence.genotypes.snps.snp_inheritance import SnpInheritance
+from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
+from pymethis.evidence.genotypes.sources.reservoir import Reservoir
+from pymethis.evidence.genotypes.statistics.summarizer import GenotypeSummarizer
+from pymethis.io.chromosomes import SexSystem
+from pymethis.model.scenario import Scenario
+from pymethis.pedigree.crossovers import Crossovers
+from pymethis.pedigree.descent import Descent
+from pymethis.tables.provenance import ReservoirRecord
+
+
+@dataclass(frozen=True, eq=False)
+class GenotypeDesign(Design):
+    """Simulated genotypes have the sample sizes, loci and missing calls of `sample`.
+
+    Attributes:
+        sample: The observed genotypes.
+        sources: The names of the sources.
+        like_methis: As in `simulate`.
+        layout: Where the loci lie. Without one they are unlinked, and have only MetHis's statistics.
+        source_drift: As in `read_genotypes`.
+        is_planned: Whether `sample` is blank, and gives only the sizes.
+        reservoir: The sources' alleles, if they are not those of the source samples in `sample`.
+        description: That of the reservoir as the user gave it, before it was fitted to the data.
+    """
+
+    sample: Genotypes
+    sources: tuple[str, ...]
+    like_methis: bool
+    layout: Layout | None = None
+    source_drift: float | None = None
+    is_planned: bool = False
+    reservoir: Reservoir | None = None
+    description: str = ""
+
+    key: ClassVar[str] = "genotypes"
+
+    @property
+    def males(self) -> NDArray[np.bool_]:
+        admixed = self.sample.sizes[-1]
+        return self.layout.males[-admixed:] if self.layout else np.zeros(admixed, bool)
+
+    @property
+    def sex_system(self) -> SexSystem:
+        return self.layout.sex_system if self.layout else "XY"
+
+    @property
+    def chromosomes(self) -> dict[str, float]:
+        if self.layout is None or self.like_methis:
+            return {}
+        return {name: max(centimorgans[-1], 0.01) for name, centimorgans in self.layout.chromosomes.items()}
+
+    @property
+    def needs_migrants(self) -> bool:
+        return bool(self.chromosomes)
+
+    @property
+    def reservoir_record(self) -> ReservoirRecord | None:
+        if self.reservoir is None:
+            return None
+        return ReservoirRecord(description=self.description, fingerprint=self.reservoir.fingerprint())
+
+    def with_reservoir(self, reservoir: Reservoir, sites: pd.DataFrame, seed: int) -> GenotypeDesign:
+        """Draw the sources from a reservoir, matched to the data's `sites` if it names its loci."""
+        fitted = reservoir.for_data(self, sites, seed, is_linked=bool(self.chromosomes))
+        return replace(self, reservoir=fitted, description=repr(reservoir))
+
+    def source_alleles(self, seed: int) -> Reservoir:
+        """The reservoir, or else sources that are estimated from the source samples."""
+        if self.reservoir is not None:
+            return self.reservoir
+        return Reservoir.of_data(self) if self.like_methis else Reservoir.behind_data(self, seed)
+
+    def seconds_per_sample(self, scenario: Scenario) -> float:
+        bits = (self.reservoir or self.sample).loci * (1 if isinstance(self.sample, SnpSample) else 64)
+        distances = sum(self.sample.sizes) ** 2 * (1e-8 + 4e-13 * bits)
+        return distances + 1e-12 * bits * scenario.calendar.longest * scenario.size.largest
+
+    def inheritance(self, crossovers: Crossovers | None, seed: int, workers: int | None) -> GenotypeInheritance:
+        reservoir, like = self.source_alleles(seed), self.sample
+        summarizer = GenotypeSummarizer(like, self.layout, like_methis=self.like_methis)
+        if not isinstance(like, SnpSample):
+            return GenotypeInheritance(MicrosatelliteInheritance(reservoir, like), summarizer)
+        linkage = (self.layout, crossovers) if self.layout and crossovers and self.chromosomes else None
+        snps = SnpInheritance(reservoir, like, seed=seed, workers=workers, linkage=linkage)
+        return GenotypeInheritance(snps, summarizer)
+
+
+@dataclass(frozen=True)
+class GenotypeInheritance:
+    """Simulates SNPs or microsatellites. A thread's next sample of SNPs overwrites its last."""
+
+    markers: SnpInheritance | MicrosatelliteInheritance
+    summarizer: GenotypeSummarizer
+
+    def sample(self, descent: Descent) -> Genotypes:
+        return self.markers.sample(descent)
+
+    def summarize(self, sample: Genotypes) -> Values:
+        return self.summarizer(sample)
