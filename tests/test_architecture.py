@@ -8,6 +8,8 @@ from importlib.util import resolve_name
 import pytest
 from helpers import ROOT
 
+from pymethis.kernels import jit
+
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for path in ROOT.glob("pymethis/**/*.py")
@@ -58,3 +60,33 @@ def test_each_part_uses_only_those_above_it():
 )
 def test_every_way_of_importing_a_later_part_is_seen(fault):
     assert used_out_of_order("pymethis.model.history", fault)
+
+
+def test_inference_imports_nothing_that_knows_genetics():
+    generic = (
+        r"pymethis\.(errors|arrays|validation|progress|parallel|streams|kernels|plots|tables|inference|io\.files)\b"
+    )
+    used = {
+        name
+        for module, path in MODULES.items()
+        if module.startswith("pymethis.inference")
+        for name in imported_by(module, path.read_bytes())
+        if name in MODULES and not re.match(generic, name)
+    }
+    assert used == {"pymethis.model.priors"}
+
+
+def test_no_two_modules_or_classes_share_a_name():
+    paths = [path for path in MODULES.values() if path.name != "__init__.py"]
+    classes = [name for path in paths for name in re.findall(r"(?m)^class ([A-Z]\w*)", path.read_text("utf-8"))]
+    assert len({path.name for path in paths}) == len(paths) and len(set(classes)) == len(classes)
+
+
+def test_a_kernel_at_any_depth_keys_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(jit, "__file__", str(tmp_path / "kernels/jit.py"))
+    (deep := tmp_path / "one/two/three").mkdir(parents=True)
+    digests = set()
+    for text in ("import numba", "import numba  # changed"):
+        (deep / "kernel.py").write_text(text)
+        digests.add(jit._kernels_digest.__wrapped__())
+    assert len(digests) == 2

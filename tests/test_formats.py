@@ -216,7 +216,7 @@ def test_a_long_file_is_thinned_evenly_in_memory_that_does_not_grow(tmp_path, mo
 
 def raw_calls(path):
     file = open_genotypes(path)[1]
-    return file, np.concatenate([calls for _, calls in file.blocks(range(len(file.samples)))], axis=1)
+    return file, np.concatenate([block.calls for block in file.blocks(range(len(file.samples)))], axis=1)
 
 
 @needs_shared_data

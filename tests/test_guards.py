@@ -104,7 +104,7 @@ def test_objects_that_were_altered_by_hand_are_refused(table, data):
         lambda: tracts.of_people([]),
         lambda: replace(pm.TractData.of(tracts), tracts=tracts.of_people([0, 1])),
         lambda: replace(data, sites=data.sites[:5]),
-        lambda: data.of_admixed(np.arange(1)),
+        lambda: data.of_people(np.arange(1)),
         lambda: pm.summarize(replace(linked, sites=linked.sites[::-1])),
         lambda: pm.summarize(replace(linked, sites=linked.sites.assign(cM=np.nan))),
         lambda: replace(reservoir, loci=10**6),

@@ -120,5 +120,5 @@ def test_mutation_priors_are_drawn_recorded_and_felt(tmp_path, data):
     assert list(table.parameters("free")) == [f"mutation.{name}" for name in ("rate", "geometric", "motif", "range")]
     assert table.scenario("usual").mutation == pm.Mutation() and table.provenance.data.motifs == (2,) * 25
     assert table.rows("free").corr("spearman").loc["mutation.rate", "mean.alleles.adm"] > 0.5
-    with pytest.raises(pm.PymethisError, match="holds SNPs"):
+    with pytest.raises(pm.PymethisError, match="only microsatellites mutate"):
         pm.simulate(pm.catalog("fortes-lima-2021", mutation=mutation), like=data, seed=1)

@@ -223,9 +223,12 @@ def test_a_person_who_is_there_twice_is_pointed_out_or_dropped(tmp_path):
         vcf_text(NAMES, [("1", 10**5 * (n + 1), "A", "G", ".", c) for n, c in enumerate(calls)])
     )
     (tmp_path / "pops.tsv").write_text(FILES["pops.tsv"])
-    for read in (pm.read_genotypes, pm.read_allele_counts):
-        with pytest.warns(pm.PymethisWarning, match="p8 = p6"):
-            read(tmp_path / "x.vcf", populations=tmp_path / "pops.tsv", rate=1e-8, **GROUPS)
+    options = {"populations": tmp_path / "pops.tsv", "rate": 1e-8, **GROUPS}
+    with pytest.warns(pm.PymethisWarning, match="p8 = p6"):
+        pm.read_genotypes(tmp_path / "x.vcf", **options)
+    with pytest.warns(pm.PymethisWarning, match="p8 = p6"):
+        pm.read_allele_counts(tmp_path / "x.vcf", max_kinship=1, **options)
+    assert pm.read_allele_counts(tmp_path / "x.vcf", **options).samples == ("p6", "p7")
     scenario = pm.Scenario(name="x", generations=5, size=100, founding={"A": 0.4, "B": 0.6})
     pm.TractData.of(pm.simulate_tracts(scenario, people=3, seed=1).of_people([0, 1, 2, 1])).write(tmp_path / "x.bed")
     assert pm.read_tracts(tmp_path / "x.bed").names == ("Simulated_0", "Simulated_1", "Simulated_2")

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import pymethis as pm
 from pymethis.evidence import people
-from pymethis.evidence.genotypes import dataset
+from pymethis.evidence.genotypes import markers
 from pymethis.io.listings import read_populations
 
 NAMES = ["a1", "a2", "001", "NA", "m1", "mé2"]
@@ -211,7 +211,7 @@ def test_unusable_genotypes_say_why(read, tmp_path, monkeypatch):
     ]:
         with pytest.raises(pm.PymethisError, match=message):
             read(name, **options)
-    for limits, name in [(dataset.MAX_LOCI, "snps"), (vars(people), "MAX_PEOPLE")]:
+    for limits, name in [(markers.MAX_LOCI, "snps"), (vars(people), "MAX_PEOPLE")]:
         monkeypatch.setitem(limits, name, 4)
         with pytest.raises(pm.PymethisError, match="the limit"):
             read("x.vcf")

@@ -362,9 +362,9 @@ def test_a_table_of_frequencies_is_matched_to_the_data_by_place():
     data, shares = read(write_vcf(PLACES, DOSAGES)), np.linspace(0, 1, len(PLACES))
     frame = pd.DataFrame({"CHR": 1, "rsid": [f"chr{name}:{at}" for name, at in PLACES], "P": shares, "Q": 0.5})[::-1]
     reservoir = pm.read_reservoir(frame, sources={"A": 1, "B": 2})
-    np.testing.assert_array_equal(reservoir.for_data(data, 1).frequencies[0], shares)
+    np.testing.assert_array_equal(reservoir.for_data(data, data.sites, 1).frequencies[0], shares)
     with pytest.warns(pm.PymethisWarning, match="names none of the data's loci"):
-        pm.read_reservoir(frame.assign(rsid=range(80)), sources={"A": 1, "B": 2}).for_data(data, 1)
+        pm.read_reservoir(frame.assign(rsid=range(80)), sources={"A": 1, "B": 2}).for_data(data, data.sites, 1)
 
 
 def test_a_panels_contig_may_hold_a_semicolon_and_its_first_row_is_checked():

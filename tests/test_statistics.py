@@ -160,4 +160,4 @@ def test_a_table_of_format_1_gets_the_sets_that_are_declared_today(sources, mark
     names = [known.name for known in declared]
     inferred = declare_by_spelling(names, usual_by_spelling(names))
     assert {known.name: known.sets for known in declared} == {name: known.sets for name, known in inferred.items()}
-    assert len({known.meaning for known in declared}) > 0.98 * len(declared)
+    assert all(known.meaning and "{" not in known.meaning for known in declared)

@@ -30,7 +30,7 @@ def test_pandas_opens_a_table_and_its_provenance_replays_it(table, data, tmp_pat
     assert list(frame.columns[:2]) == ["scenario", "row"] and len(frame) == 2400
     assert frame.loc[frame["scenario"] == "isolation", "Eur.share"].isna().all()
     recorded = json.loads(pa.ipc.open_file(tmp_path / "table.arrow").schema.metadata[b"pymethis"])
-    assert (recorded["format_version"], recorded["pymethis_version"]) == (1, pm.__version__)
+    assert (recorded["format_version"], recorded["pymethis_version"]) == (2, pm.__version__)
     assert recorded["data"]["fingerprint"] == data.fingerprint()
     scenarios = [pm.Scenario(**fields) for fields in recorded["scenarios"].values()]
     replayed = pm.simulate(scenarios, like=data, simulations=800, seed=recorded["seed"])
@@ -55,7 +55,7 @@ def test_another_jobs_table_is_never_overwritten_unasked(scenarios, data, tmp_pa
     for change, cause in [
         ({"seed": 6}, "seed = 5"),
         ({"like_methis": True}, "like_methis = False"),
-        ({"like": data.subsample(loci=100, seed=1)}, "other genotypes"),
+        ({"like": data.subsample(loci=100, seed=1)}, "other data"),
         ({"scenarios": [edited, *scenarios[1:]]}, "other priors for isolation"),
         ({"scenarios": scenarios[:2]}, "the scenario pulse"),
     ]:
@@ -70,9 +70,9 @@ def test_a_foreign_or_future_file_is_refused(table, scenarios, data, tmp_path):
     (tmp_path / "notes.txt").write_text("a year of work")
     with pytest.raises(pm.PymethisError, match="not a reference table"):
         pm.simulate(scenarios, like=data, simulations=1, seed=1, out=tmp_path / "notes.txt")
-    future = pm.ReferenceTable.described_by(table.provenance.model_copy(update={"format_version": 2}), table.frame)
+    future = pm.ReferenceTable.described_by(table.provenance.model_copy(update={"format_version": 3}), table.frame)
     future.write(tmp_path / "future.arrow")
-    with pytest.raises(pm.PymethisError, match="format version 2"):
+    with pytest.raises(pm.PymethisError, match="format version 3"):
         pm.read_table(tmp_path / "future.arrow")
 
 

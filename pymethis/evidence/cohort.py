@@ -200,7 +200,8 @@ class Cohort:
         table = pd.DataFrame({"population": self.admixed}, pd.Index(self.names))
         for data in self.inputs:  # a later kind's estimate of ancestry replaces an earlier one's
             own = data.person_table()
-            table = own.combine_first(table).loc[own.index.union(table.index, False), table.columns.union(own, False)]
+            names, columns = table.index.union(own.index, False), table.columns.union(own.columns, False)
+            table = own.combine_first(table).loc[names, columns]
         dropped = self.losses.of_kind("person").listing().drop_duplicates("name").set_index("name")
         dropped = dropped[dropped["where"].isin(table["population"])]
         table = table.reindex(table.index.union(dropped.index, False))

@@ -1,8 +1,8 @@
 """What a table's statistics mean, and which analyses use them."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 
@@ -58,6 +58,20 @@ def names_in(statistics: Iterable[Statistic], wanted: str) -> list[str]:
     return [statistic.name for statistic in statistics if wanted in statistic.sets]
 
 
+def with_default(declared: Mapping[str, Statistic], default: Iterable[str]) -> dict[str, Statistic]:
+    """The declarations, changed where needed so that just these statistics are used unless told otherwise."""
+    changed, wanted = dict(declared), set(default)
+    for name, known in declared.items():
+        if name in wanted and StatisticSet.DEFAULT not in known.sets:
+            suits_distances = StatisticSet.PROFILE in known.sets or StatisticSet.EXTENDED not in known.sets
+            changed[name] = replace(
+                known, sets=[*known.sets, *(PAPER_SETS if suits_distances else [StatisticSet.DEFAULT])]
+            )
+        elif name not in wanted and StatisticSet.DEFAULT in known.sets:
+            changed[name] = replace(known, sets=set(known.sets) - set(PAPER_SETS))
+    return changed
+
+
 # Tables of format 1, and those of other programs, declare nothing. Only there are the sets read from the names.
 _SUMMARY = r"(mean|var|skew|kurt|mode|perc(100|[1-9]?0))"
 _GROUP, _PAIR = r"(s\d+|adm)", r"s\d+\.(s\d+|adm)"
@@ -93,11 +107,10 @@ def usual_by_spelling(names: Sequence[str]) -> list[str]:
 
 def declare_by_spelling(names: Iterable[str], default: Collection[str]) -> dict[str, Statistic]:
     """Declarations for the columns of a table that has none. `default` are those to use unless told otherwise."""
-    declared, default = {}, set(default)
-    for name in names:
-        sets = {found for found, pattern in _SETS_BY_SPELLING.items() if re.fullmatch(pattern, name)}
-        if name in default:
-            is_of_paper = StatisticSet.PROFILE in sets or StatisticSet.EXTENDED not in sets
-            sets.update(PAPER_SETS if is_of_paper else [StatisticSet.DEFAULT])
-        declared[name] = Statistic(name, name, sets)
-    return declared
+    declared = {
+        name: Statistic(
+            name, name, [found for found, pattern in _SETS_BY_SPELLING.items() if re.fullmatch(pattern, name)]
+        )
+        for name in names
+    }
+    return with_default(declared, default)

@@ -12,7 +12,7 @@ from pymethis.errors import PymethisError, suggest
 from pymethis.io.files import PathLike, replacing
 from pymethis.model.priors import Parameter
 from pymethis.model.scenario import Scenario
-from pymethis.tables.declarations import Statistic, StatisticSet, names_in
+from pymethis.tables.declarations import Statistic, StatisticSet, names_in, with_default
 from pymethis.tables.integrity import BLANK_STAMP, stamp
 from pymethis.tables.provenance import Provenance
 
@@ -31,6 +31,7 @@ class ReferenceTable:
         provenance: How pymethis made the table; None for a table from elsewhere.
         like_methis: Whether admixture proportions are folded at 1, as observed ones then must be.
         functions: The user's functions that computed some of the statistics. A file keeps only their names.
+        default_statistics: The names of those that inference uses unless told otherwise; by default, as declared.
     """
 
     frame: pd.DataFrame
@@ -39,6 +40,12 @@ class ReferenceTable:
     provenance: Provenance | None
     like_methis: bool = False
     functions: tuple[Callable[..., Any], ...] = ()
+    default_statistics: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        default = tuple(self.default_statistics or self.statistics_in(StatisticSet.DEFAULT))
+        object.__setattr__(self, "default_statistics", default)
+        object.__setattr__(self, "declared", with_default(self.declared, default))
 
     @classmethod
     def described_by(cls, provenance: Provenance, frame: pd.DataFrame) -> ReferenceTable:
@@ -48,11 +55,6 @@ class ReferenceTable:
     def statistics(self) -> tuple[str, ...]:
         """The names of all the statistics."""
         return tuple(self.declared)
-
-    @property
-    def default_statistics(self) -> tuple[str, ...]:
-        """The names of those that inference uses unless told otherwise."""
-        return tuple(self.statistics_in(StatisticSet.DEFAULT))
 
     def statistics_in(self, wanted: str) -> list[str]:
         """The names of the statistics in a set, such as "paper"."""
