@@ -19,6 +19,9 @@ from .evidence.genotypes.screening import screen as screen
 from .evidence.genotypes.snps.snp_sample import SnpSample as SnpSample
 from .evidence.genotypes.sources.reservoir import Reservoir as Reservoir
 from .evidence.genotypes.sources.reservoir_reading import read_reservoir as read_reservoir
+from .evidence.ibd.ibd_data import IbdData as IbdData
+from .evidence.ibd.ibd_reading import read_ibd as read_ibd
+from .evidence.ibd.ibd_segments import IbdSegments as IbdSegments
 from .evidence.reads.allele_counts import AlleleCounts as AlleleCounts
 from .evidence.reads.count_reading import read_allele_counts as read_allele_counts
 from .evidence.reads.panels import read_panel as read_panel
