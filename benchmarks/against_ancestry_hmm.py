@@ -20,7 +20,7 @@ import pandas as pd
 from processes import measure
 
 import pymethis as pm
-from pymethis.compat.ancestry_hmm.program import run_program
+from pymethis.compat.ancestry_hmm import run_program
 
 CENTIMORGANS = 250
 OURS = [sys.executable, "-m", "pymethis", "ancestry-hmm"]

@@ -21,7 +21,7 @@ import pymethis as pm
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
 from pymethis.evidence.genotypes.vcf_writing import write_vcf
 from pymethis.io.genetic_map import HUMAN
-from pymethis.model.demography import as_demes
+from pymethis.model.history import as_demes
 
 PANEL, POOL, PEOPLE, BASES_A_CM = 90, 500, 50, 800_000
 SOURCES = ["Afr", "Eur"]

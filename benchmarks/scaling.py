@@ -15,8 +15,7 @@ from paper_design import LOCI, paper_data
 import pymethis as pm
 from pymethis.evidence.cohort import as_cohort
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
-from pymethis.simulation.jobs import prepare_job, prepare_scenarios
-from pymethis.simulation.simulator import Simulator
+from pymethis.simulation.jobs import Simulator, prepare_job, prepare_scenarios
 
 ROUNDS, SECONDS = 5, 1.0
 

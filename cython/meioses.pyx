@@ -1,4 +1,4 @@
-"""Turns a pedigree into the list of meioses that pymethis/evidence/genotypes/snps/gametes.py carries out."""
+"""Turns a pedigree into the list of meioses that pymethis/evidence/genotypes/snps/unlinked.py carries out."""
 
 from libc.stdint cimport int32_t
 

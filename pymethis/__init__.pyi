@@ -1,7 +1,7 @@
 from .analysis import run as run
 from .analysis import sample_study as sample_study
 from .analysis import simulate_study as simulate_study
-from .compat.methis.gathering import read_methis as read_methis
+from .compat.methis.folders import read_methis as read_methis
 from .compat.methis.params import methis_params as methis_params
 from .compat.methis.simulating import methis_simulate as methis_simulate
 from .dating_analysis import date as date
@@ -12,8 +12,8 @@ from .evidence.cohort import Cohort as Cohort
 from .evidence.cohort import Evidence as Evidence
 from .evidence.cohort import summarize as summarize
 from .evidence.genotypes.dataset import Dataset as Dataset
+from .evidence.genotypes.dataset import planned_data as planned_data
 from .evidence.genotypes.microsatellites.microsatellite_sample import MicrosatelliteSample as MicrosatelliteSample
-from .evidence.genotypes.planned import planned_data as planned_data
 from .evidence.genotypes.reading import read_genotypes as read_genotypes
 from .evidence.genotypes.screening import screen as screen
 from .evidence.genotypes.snps.snp_sample import SnpSample as SnpSample
@@ -60,13 +60,13 @@ from .inference.probabilities import cross_validate_postpr as cross_validate_pos
 from .inference.probabilities import postpr as postpr
 from .inference.trained_networks import Networks as Networks
 from .inference.trained_networks import train_networks as train_networks
-from .interpretation.inferred_history import InferredHistory as InferredHistory
-from .interpretation.inferred_history import infer_history as infer_history
+from .interpretation.histories import InferredHistory as InferredHistory
+from .interpretation.histories import infer_history as infer_history
+from .interpretation.histories import plot_scenarios as plot_scenarios
 from .interpretation.mating_checks import composite_likelihood_ratio as composite_likelihood_ratio
 from .interpretation.mating_checks import plot_mating as plot_mating
 from .interpretation.predictive import PredictiveCheck as PredictiveCheck
 from .interpretation.predictive import check_posterior as check_posterior
-from .interpretation.preview import plot_scenarios as plot_scenarios
 from .io.genetic_map import GeneticMap as GeneticMap
 from .io.genetic_map import read_genetic_map as read_genetic_map
 from .model.catalog import Catalog as Catalog
@@ -79,6 +79,7 @@ from .model.contributions import Pulse as Pulse
 from .model.contributions import Pulses as Pulses
 from .model.history import History as History
 from .model.mating import Mating as Mating
+from .model.mating import SecondPulse as SecondPulse
 from .model.mutation import Mutation as Mutation
 from .model.priors import Fixed as Fixed
 from .model.priors import Integer as Integer
@@ -86,7 +87,6 @@ from .model.priors import LogUniform as LogUniform
 from .model.priors import Parameter as Parameter
 from .model.priors import Uniform as Uniform
 from .model.scenario import Scenario as Scenario
-from .model.second_pulse import SecondPulse as SecondPulse
 from .model.sizes import ChangingSize as ChangingSize
 from .model.sizes import ExponentialSize as ExponentialSize
 from .model.sizes import GivenSizes as GivenSizes
@@ -101,8 +101,8 @@ from .simulation.single_samples import simulate_tracts as simulate_tracts
 from .study import Study as Study
 from .study import read_study as read_study
 from .tables.declarations import Statistic as Statistic
-from .tables.history_tables import read_history as read_history
-from .tables.shards import merge_tables as merge_tables
+from .tables.given_history import read_history as read_history
+from .tables.store import merge_tables as merge_tables
 from .tables.table import ReferenceTable as ReferenceTable
 from .tables.table_reading import read_table as read_table
 from .version import __version__ as __version__

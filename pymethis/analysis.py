@@ -16,12 +16,11 @@ from pymethis.inference.engines import EngineName, resolve_engine
 from pymethis.inference.estimator import Classifier, Method
 from pymethis.inference.methods import settle_classifier, settle_estimator
 from pymethis.inference.posterior import posterior_of
-from pymethis.inference.r.r_process import r_versions
+from pymethis.inference.r.r_engine import r_versions
 from pymethis.inference.selection import FEWEST_ROWS, Statistics, resolve_statistics, simulations_of
 from pymethis.inference.trained_networks import train_networks
-from pymethis.interpretation.inferred_history import infer_history
-from pymethis.interpretation.predictive import check_posterior
-from pymethis.interpretation.robustness import misfit_given_ancestry, resampled_statistics
+from pymethis.interpretation.histories import infer_history
+from pymethis.interpretation.predictive import check_posterior, misfit_given_ancestry, resampled_statistics
 from pymethis.io.files import (
     PathLike,
     checksums_of,
@@ -41,8 +40,7 @@ from pymethis.simulation.reference import simulate
 from pymethis.simulation.single_samples import SimulatedDataset, simulate_dataset
 from pymethis.study import Study, as_study
 from pymethis.tables.provenance import Provenance
-from pymethis.tables.shards import parse_shard
-from pymethis.tables.store import discard_unfinished, has_saved_rows, saved_tables
+from pymethis.tables.store import discard_unfinished, has_saved_rows, parse_shard, saved_tables
 from pymethis.tables.table import ReferenceTable
 from pymethis.tables.targets import target_for
 from pymethis.version import __version__

@@ -1,4 +1,4 @@
-"""The errors and warnings that pymethis addresses to its users."""
+"""The errors and warnings that pymethis addresses to its users, and pieces of their sentences."""
 
 import difflib
 import importlib

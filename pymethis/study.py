@@ -8,8 +8,8 @@ from pymethis.errors import PymethisError, suggest
 from pymethis.evidence.cohort import Cohort, Evidence, as_cohort
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.genotypes.sources.reservoir_reading import read_reservoir
+from pymethis.evidence.reads.count_reading import GENOTYPES, read_for_dating
 from pymethis.evidence.registry import KINDS
-from pymethis.evidence.study_genotypes import GENOTYPES, read_for_dating
 from pymethis.evidence.study_keys import Request
 from pymethis.evidence.user_statistics import StatisticFunction
 from pymethis.io.files import PathLike, checksums_of, load_function, read_text, recording_inputs, require_file
@@ -17,7 +17,7 @@ from pymethis.io.genetic_map import read_genetic_map
 from pymethis.model.catalog import SHARED_FIELDS, catalog
 from pymethis.model.scenario import Scenario
 from pymethis.settings import Settings
-from pymethis.tables.history_tables import read_history
+from pymethis.tables.given_history import read_history
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,7 +7,7 @@ from hypothesis import settings
 
 import pymethis as pm
 from pymethis.cli.main import main
-from pymethis.inference.r.r_process import r_versions
+from pymethis.inference.r.r_engine import r_versions
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -14,18 +14,17 @@ from scipy import stats
 
 import pymethis as pm
 from pymethis.compat.methis.folders import read_par
+from pymethis.evidence.genotypes.dataset import blank_sample
 from pymethis.evidence.genotypes.genotype_design import GenotypeDesign
 from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import MicrosatelliteSample
-from pymethis.evidence.genotypes.planned import blank_sample
-from pymethis.evidence.genotypes.snps.gametes import GENERATOR_WORDS
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
+from pymethis.evidence.genotypes.snps.unlinked import GENERATOR_WORDS
 from pymethis.evidence.genotypes.statistics.genotype_columns import methis_statistics
-from pymethis.evidence.genotypes.statistics.methis_summarizer import Summarizer
+from pymethis.evidence.genotypes.statistics.summarizer import Summarizer
 from pymethis.evidence.losses import Losses
 from pymethis.model.history import History
 from pymethis.pedigree.descent import Descent
-from pymethis.simulation.jobs import Job
-from pymethis.simulation.simulator import Simulator
+from pymethis.simulation.jobs import Job, Simulator
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -9,10 +9,10 @@ import pytest
 from helpers import assert_mean_is, history
 
 import pymethis as pm
-from pymethis.evidence.tracts.tract_inheritance import inherit_tracts
-from pymethis.hmm.null_data import history_of, simulate_counts
+from pymethis.evidence.tracts.tracts import inherit_tracts
+from pymethis.hmm.fitting import climb
+from pymethis.hmm.pulse_choice import history_of, simulate_counts
 from pymethis.hmm.pulse_model import PulseModel
-from pymethis.hmm.search import climb
 from pymethis.pedigree.ancestors import Pedigree, draw_pedigree
 
 

@@ -8,7 +8,7 @@ import pytest
 from scipy import special, stats
 
 import pymethis as pm
-from pymethis.inference.neural.network import Network
+from pymethis.inference.neural.ensemble import Network
 
 
 def normal_table(rows, seed):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import pymethis as pm
-from pymethis.inference.abc import nnet, regressions
+from pymethis.inference.abc import adjustment, nnet
 from pymethis.inference.abc.neighbours import MedianDeviations, Neighbours
 from pymethis.inference.engines import BuiltinEngine
 from pymethis.inference.forests.forest_method import forest_quantiles
@@ -61,7 +61,7 @@ def test_ridge_equals_abc_once_given_its_unweighted_intercept(case, monkeypatch)
     def with_abcs_defect(inputs, outputs, weights, ridge):
         scaled, responses = (np.sqrt(weights)[:, None] * part for part in (inputs[:-1], outputs))
         standard = (np.vstack([scaled, inputs]) - scaled.mean(axis=0)) / scaled.std(axis=0)
-        slopes = [regressions.ridge_slopes(standard[: len(scaled)], responses, p) for p in regressions._PENALTIES]
+        slopes = [adjustment.ridge_slopes(standard[: len(scaled)], responses, p) for p in adjustment._PENALTIES]
         return responses.mean(axis=0) + np.median(standard[len(scaled) :] @ np.array(slopes), axis=0)
 
     monkeypatch.setattr("pymethis.inference.abc.adjustment.linear", with_abcs_defect)

@@ -15,7 +15,7 @@ from scipy import stats
 import pymethis as pm
 from pymethis.evidence.designs import Design
 from pymethis.evidence.losses import Losses
-from pymethis.interpretation.robustness import resampled_statistics
+from pymethis.interpretation.predictive import resampled_statistics
 
 pytestmark = [pytest.mark.usefixtures("in_tmp_path"), pytest.mark.filterwarnings("ignore::pymethis.PymethisWarning")]
 MINE = 'def mine(sample):\n    return {"mine.dosage": sample.dosages("MIX").mean()}\n'

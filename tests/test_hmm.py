@@ -15,8 +15,7 @@ from hypothesis import strategies as st
 from scipy.special import betaln
 
 import pymethis as pm
-from pymethis.compat.ancestry_hmm.flags import design_of, parse_flags
-from pymethis.compat.ancestry_hmm.program import run_program
+from pymethis.compat.ancestry_hmm import design_of, parse_flags, run_program
 from pymethis.hmm import chain as chain_module
 from pymethis.hmm.chain import Chain
 from pymethis.hmm.pulse_model import PulseModel, state_count, states

@@ -16,8 +16,7 @@ from hypothesis import strategies as st
 import pymethis as pm
 from pymethis.evidence.cohort import as_cohort
 from pymethis.evidence.ibd.ibd_design import _cut, _shared
-from pymethis.simulation.jobs import prepare_job
-from pymethis.simulation.simulator import Simulator
+from pymethis.simulation.jobs import Simulator, prepare_job
 
 pytestmark = [pytest.mark.usefixtures("in_tmp_path"), pytest.mark.filterwarnings("ignore::pymethis.PymethisWarning")]
 EXACT = {"max_overshoot": 0, "max_break_rate": 0}

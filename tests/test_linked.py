@@ -15,10 +15,8 @@ import pymethis as pm
 from pymethis.evidence.cohort import as_cohort
 from pymethis.evidence.genotypes.placement import place_sites
 from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_LOCI, SnpSample
-from pymethis.evidence.genotypes.statistics.linkage import call_tracts
-from pymethis.evidence.genotypes.statistics.window_scores import window_scores
-from pymethis.simulation.jobs import prepare_job
-from pymethis.simulation.simulator import Simulator
+from pymethis.evidence.genotypes.statistics.linkage import call_tracts, window_scores
+from pymethis.simulation.jobs import Simulator, prepare_job
 
 PULSE = pm.Scenario(name="pulse", generations=10, size=1000, founding={"A": 0.4, "B": 0.6})
 

@@ -13,7 +13,7 @@ from scipy import special, stats
 
 import pymethis as pm
 from pymethis.evidence.tracts.tract_data import TractDesign
-from pymethis.evidence.tracts.tract_inheritance import tracts_of
+from pymethis.evidence.tracts.tracts import tracts_of
 from pymethis.io.genetic_map import HUMAN
 from pymethis.pedigree.couples import choose_partners
 from pymethis.pedigree.crossovers import Crossovers

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import pymethis as pm
+from pymethis.evidence.genotypes.dataset import blank_sample
 from pymethis.evidence.genotypes.microsatellites.microsatellite_inheritance import MicrosatelliteInheritance
 from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import infer_motifs
-from pymethis.evidence.genotypes.planned import blank_sample
 from pymethis.pedigree.ancestors import draw_pedigree
 
 START = 1000

@@ -17,7 +17,7 @@ import pytest
 from helpers import RELEASE, hmm_inputs
 
 import pymethis as pm
-from pymethis.io import locks
+from pymethis.io import outputs
 from pymethis.io.outputs import job_outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::pymethis.PymethisWarning")
@@ -306,9 +306,9 @@ HOLDER = """
 import errno, fcntl, pathlib, socket, sys, time
 def flock(*_): raise OSError({code}, "no flock")
 fcntl.flock, socket.gethostname = flock, lambda: "another-node"
-from pymethis.io import locks
-locks._LEASE_SECONDS = 2
-with locks.exclusively(pathlib.Path("t.arrow")):
+from pymethis.io import outputs
+outputs._LEASE_SECONDS = 2
+with outputs.exclusively(pathlib.Path("t.arrow")):
     print(flush=True)
     time.sleep(60)
 """
@@ -324,9 +324,9 @@ def test_without_flock_a_lock_binds_only_while_its_run_lives(code, monkeypatch):
     with subprocess.Popen([sys.executable, "-c", HOLDER.format(code=code)], stdout=subprocess.PIPE) as holder:
         try:
             assert holder.stdout.readline()
-            with pytest.raises(pm.PymethisError, match="Another run"), locks.exclusively(Path("t.arrow")):
+            with pytest.raises(pm.PymethisError, match="Another run"), outputs.exclusively(Path("t.arrow")):
                 pass
         finally:
             holder.kill()
-    with locks.exclusively(Path("t.arrow")):
+    with outputs.exclusively(Path("t.arrow")):
         assert "another-node" not in Path(".t.arrow.lease").read_text()

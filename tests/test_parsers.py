@@ -14,8 +14,7 @@ from hypothesis import strategies as st
 import pymethis as pm
 from pymethis.io.delimited import Delimited
 from pymethis.io.formats.calls import READ_COUNTS
-from pymethis.io.formats.htslib import HtslibFile
-from pymethis.io.formats.vcf import VcfFile
+from pymethis.io.formats.vcf import HtslibFile, VcfFile
 from pymethis.io.layouts import ANY_TABLE
 
 WORDS = st.sampled_from(["001", "NA", "Zoë", "a b", "x,y", "p;q", 'say "hi" now', "<b>", "system('x')"])

@@ -15,7 +15,7 @@ from helpers import ORACLE, ROOT, abc_oracle, oracle_table, run_r
 import pymethis as pm
 from pymethis.inference import engines
 from pymethis.inference.methods import build_method
-from pymethis.inference.r.r_process import RProcesses
+from pymethis.inference.r.r_engine import RProcesses
 from pymethis.inference.selection import simulations_of
 
 TABLE, TARGET = oracle_table(parameters=["p1", "p2"]), abc_oracle("targets.csv").iloc[0]

@@ -8,8 +8,8 @@ import pytest
 from helpers import SHARED_DATA, as_dataset, assert_mean_is, make_dosages, make_lengths, needs_shared_data
 
 import pymethis as pm
-from pymethis.evidence.genotypes.kinship import estimate_kinship
 from pymethis.evidence.genotypes.pruning import linked_loci
+from pymethis.evidence.genotypes.screening import estimate_kinship
 
 
 def dropped(data, word):

@@ -7,9 +7,9 @@ from helpers import assert_mean_is, history, methis_replicates, simulated
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pymethis.evidence.genotypes.snps.planes import choose_loci, keep_loci
 from pymethis.evidence.genotypes.snps.snp_inheritance import SnpInheritance
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample, pack_loci
+from pymethis.evidence.genotypes.snps.unlinked import choose_loci, keep_loci
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.pedigree.ancestors import Placer, draw_pedigree
 

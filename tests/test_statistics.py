@@ -10,7 +10,7 @@ import pymethis as pm
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
 from pymethis.evidence.genotypes.statistics.bit_counts import count_pairs
 from pymethis.evidence.genotypes.statistics.genotype_columns import _extended_statistics, methis_statistics
-from pymethis.evidence.genotypes.statistics.methis_summarizer import mds_coordinates
+from pymethis.evidence.genotypes.statistics.summarizer import mds_coordinates
 from pymethis.evidence.tracts.tract_statistics import tract_columns
 from pymethis.io.formats.vcf import VcfFile
 from pymethis.tables.declarations import declare_by_spelling, is_known_name, names_in, usual_by_spelling

@@ -97,12 +97,12 @@ def date(
 def ancestry_hmm(*flags: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None:
     """Fit pulses and call local ancestry with the flags and files of Ancestry_HMM."""
     if not flags or "--help" in flags:
-        from pymethis.compat.ancestry_hmm.flags import usage
+        from pymethis.compat.ancestry_hmm import usage
 
         print(usage())
     else:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin longer than a small fit takes
 
-        from pymethis.compat.ancestry_hmm.program import run_program
+        from pymethis.compat.ancestry_hmm import run_program
 
         run_program(flags)

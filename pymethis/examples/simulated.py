@@ -8,9 +8,8 @@ from pymethis.evidence.tracts.tract_data import TractData
 from pymethis.io.chromosomes import X
 from pymethis.io.genetic_map import HUMAN
 from pymethis.model.contributions import Decreasing
-from pymethis.model.mating import Mating
+from pymethis.model.mating import Mating, SecondPulse
 from pymethis.model.scenario import Scenario
-from pymethis.model.second_pulse import SecondPulse
 from pymethis.simulation.single_samples import simulate_tracts
 
 _PEOPLE = 50

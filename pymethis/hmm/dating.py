@@ -16,8 +16,7 @@ from pymethis.hmm import fitting
 from pymethis.hmm.chain import Chain
 from pymethis.hmm.fitting import DATED, FIXED, FOUNDER, Fit, fit_designs, judge_times
 from pymethis.hmm.local_ancestry import LocalAncestry
-from pymethis.hmm.pulse_design import DEFAULT_SIZE, TIME_BOUNDS, PulseDesign
-from pymethis.hmm.pulse_model import PulseModel
+from pymethis.hmm.pulse_model import DEFAULT_SIZE, TIME_BOUNDS, PulseDesign, PulseModel
 from pymethis.progress import tracked
 
 if TYPE_CHECKING:

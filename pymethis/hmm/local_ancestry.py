@@ -14,7 +14,7 @@ from pymethis.arrays import Singles
 from pymethis.errors import PymethisError, suggest
 from pymethis.hmm.chain import Chain, path_tracts
 from pymethis.hmm.pulse_model import PulseModel, source_states, states
-from pymethis.io.callers.bed import as_bed
+from pymethis.io.callers.segments import as_bed
 from pymethis.io.files import PathLike, replacing, write_text
 
 if TYPE_CHECKING:

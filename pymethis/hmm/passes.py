@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from pymethis.arrays import Values
 from pymethis.kernels.jit import inline, kernel
-from pymethis.kernels.lanes import binary_scale, load_reals, load_singles, no_reals, real_at
-from pymethis.kernels.simd import address_of, prefetch, store
+from pymethis.kernels.simd import address_of, binary_scale, load_reals, load_singles, no_reals, prefetch, real_at, store
 
 type Emissions = NDArray[np.float32]
 type Index = NDArray[np.int32]

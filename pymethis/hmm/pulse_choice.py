@@ -6,19 +6,21 @@ Markov chains. So it must both lack the signs of a spurious pulse and beat simul
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from pymethis.errors import PymethisError
 from pymethis.evidence.reads.allele_counts import AlleleCounts
+from pymethis.evidence.tracts.tracts import inherit_tracts
 from pymethis.hmm.chain import Chain, check_states
 from pymethis.hmm.dating import BOOTSTRAP, Assumptions, Dating, best_fit, check_replicates
 from pymethis.hmm.fitting import FLAT, MAX_PULSES, TOO_OLD, Fit, fit_designs, judge_times
-from pymethis.hmm.null_data import simulate_counts
-from pymethis.hmm.pulse_design import DEFAULT_SIZE, TIME_BOUNDS, PulseDesign
+from pymethis.hmm.pulse_model import DEFAULT_SIZE, TIME_BOUNDS, PulseDesign, PulseModel
+from pymethis.model.history import History
 from pymethis.parallel import map_in_threads
+from pymethis.pedigree.ancestors import MAX_ANCESTORS, draw_pedigree
 from pymethis.progress import track
 from pymethis.streams import generator
 
@@ -28,6 +30,8 @@ SIMULATIONS = 39
 _SMALLEST_OLD_SHARE = 0.01
 _LEAST_TIME_RATIO = 1.5
 _NULL_TOLERANCE = 0.02
+
+_MOST_GENERATIONS = 200  # an older history is run in fewer generations, of fewer people, with more crossovers
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -158,3 +162,55 @@ def _calibrate(
 def _describe(data: AlleleCounts, fit: Fit) -> dict[str, object]:
     founder, *later = (data.sources[fit.model.sources[pulse]] for pulse in fit.model.replacements()[0])
     return {"founder": founder, "pulses": ", ".join(later), "log_likelihood": fit.log_likelihood}
+
+
+def history_of(model: PulseModel, sources: int, people: int) -> tuple[History, float]:
+    """A history of whole generations, and how many real ones each stands for."""
+    order, replaced = model.replacements()
+    oldest = float(model.times[order[1]])
+    generations = min(max(round(oldest), 1), _MOST_GENERATIONS)
+    contributions, scale = np.zeros((generations + 1, sources)), oldest / generations
+    for pulse, share in zip(order, replaced, strict=True):
+        row = contributions[generations - max(round(min(model.times[pulse], oldest) / scale), 1)]
+        row *= 1 - share
+        row[model.sources[pulse]] += share
+    size = max(min(round(model.size / scale), MAX_ANCESTORS // generations), people, 2)
+    return History(np.full(generations + 1, size), contributions), scale
+
+
+def simulate_counts(data: AlleleCounts, model: PulseModel, random: np.random.Generator) -> AlleleCounts:
+    """With the same sites, panels, ploidies, depths and error rates.
+
+    Tracts come from a pedigree and not from the Markov chain. Relatives' shared tracts and the spread of ancestry
+    between people are among the things that make a further pulse seem needed, so the null must have them.
+    """
+    people = -(-int(data.ploidies.sum()) // 2)
+    history, scale = history_of(model, len(data.sources), people)
+    pedigree = draw_pedigree(history, people, seed=int(random.integers(2**63)), related=True)
+    chromosomes = dict(enumerate(data.chromosomes.values()))  # by number, since the model takes none for an X
+    lengths = {str(number): 100 * data.morgans[sites[-1]] + 1e-6 for number, sites in chromosomes.items()}
+    tracts = inherit_tracts(pedigree, data.sources, lengths, int(random.integers(2**63)), rate=scale)
+    origins = np.hstack(
+        [
+            tracts.origins_at(str(number), 100 * data.morgans[sites.start : sites.stop])
+            for number, sites in chromosomes.items()
+        ]
+    )
+
+    first, second = np.moveaxis(data.posterior_panels(), 2, 0)
+    frequencies = (first / (first + second) if data.exact_panels else random.beta(first, second)).astype(np.float32)
+    counts, sites, (to_second, to_first) = np.empty_like(data.counts), np.arange(len(data.positions)), data.errors.T
+    for sample, own in enumerate(np.split(origins, np.cumsum(data.ploidies))[:-1]):
+        alleles = random.random(own.shape, np.float32) < frequencies[sites, own]
+        if sample in data.paths:
+            np.copyto(alleles[1], alleles[0], where=data.paths[sample])
+        true, ploidy, seen = alleles.sum(axis=0), len(own), data.counts[:, sample].sum(axis=1, dtype=np.int64)
+        if data.are_genotypes[sample]:  # a call shows the first chromosomes, as any others would do as well
+            shown = np.where(
+                seen > ploidy, seen * true // ploidy, (alleles & (np.arange(ploidy)[:, None] < seen)).sum(axis=0)
+            )
+            found = shown - random.binomial(shown, to_second) + random.binomial(seen - shown, to_first)
+        else:
+            found = random.binomial(seen, true / ploidy * (1 - to_second - to_first) + to_first)
+        counts[:, sample, 0], counts[:, sample, 1] = found, seen - found
+    return replace(data, counts=counts)

@@ -9,8 +9,7 @@ from threadpoolctl import threadpool_limits
 from pymethis.errors import PymethisError, require_choice
 from pymethis.inference.abc import adjustment
 from pymethis.inference.forests import forest
-from pymethis.inference.r.r_engine import REngine
-from pymethis.inference.r.r_process import RProcesses, r_versions
+from pymethis.inference.r.r_engine import REngine, RProcesses, r_versions
 
 type EngineName = Literal["auto", "r", "builtin"]
 type Package = Literal["abc", "abcrf"]

@@ -8,8 +8,7 @@ import pandas as pd
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError, list_some
 from pymethis.inference.cross_validation import CrossValidation, validation_of
-from pymethis.inference.neural.calibration import DeepPosterior
-from pymethis.inference.neural.deep_method import DeepNetworks, TrainedEnsemble
+from pymethis.inference.neural.deep_method import DeepNetworks, DeepPosterior, TrainedEnsemble
 from pymethis.inference.posterior import Posterior, posterior_of
 from pymethis.inference.selection import Statistics, simulations_of
 from pymethis.tables.table import ReferenceTable

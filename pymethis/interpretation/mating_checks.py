@@ -61,4 +61,4 @@ def plot_mating(table: ReferenceTable, posterior: Posterior) -> Figure:
     if scenario.mating is None:
         raise PymethisError(f"Under {scenario.name} mating is random, so there is no kernel to plot.")
     draws = scenario.completed(joint_draws(table, posterior, _DRAWS))
-    return plots.assortment.kernel(*scenario.mating.moments(draws, scenario.sources), scenario.sources)
+    return plots.parameters.kernel(*scenario.mating.moments(draws, scenario.sources), scenario.sources)

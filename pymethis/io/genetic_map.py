@@ -1,4 +1,4 @@
-"""Genetic maps, in the layouts that file_layouts.py declares."""
+"""Genetic maps, in the layouts that layouts.py declares, and the lengths of the chromosomes to simulate."""
 
 import math
 import re

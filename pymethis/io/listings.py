@@ -1,4 +1,4 @@
-"""Files that list people and say something of each.
+"""Files that list people with their population or their sex.
 
 Their layout is found from what they must contain, so separators, headers, titles and further columns need no settings.
 """

@@ -15,17 +15,26 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 from urllib.parse import quote
 
 from pymethis.errors import PymethisError
 from pymethis.io.files import OVERWRITE_REMEDY, PathLike, check_writable, write_text
-from pymethis.io.locks import exclusively
+
+if TYPE_CHECKING:
+    import filelock
 
 _STATE = ".pymethis"
 _SIGNED_BYTES = 1 << 20
 _SECONDS_FOR_RENAMES = 60
 _SECONDS_TO_WRITE_RESULTS = 120  # a file that was changed longer than this after results.json is the user's
+
+_NO_FLOCK = (
+    errno.ENOSYS,
+    errno.ENOLCK,
+    errno.EOPNOTSUPP,
+)  # as on Lustre without flock, or NFS without its lock manager
+_LEASE_SECONDS = 20
 
 
 class _Record(TypedDict):
@@ -245,3 +254,35 @@ def _record_from_results(folder: Path) -> _Record | None:
 
 def winner_table_name(scenario: str) -> str:
     return f"winner-{quote(scenario, safe='')[:200]}.arrow"
+
+
+@contextmanager
+def exclusively(path: Path, *, patience: float = 0) -> Iterator[None]:
+    """Hold `path` against other runs, after waiting up to `patience` seconds. The hold ends with the process."""
+    import filelock  # slow to import, and many commands write nothing
+
+    try:
+        lock = _acquire(path, patience)
+    except filelock.Timeout:
+        raise PymethisError(f"Another run is writing {path}. Wait for it, or choose another output.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _acquire(path: Path, patience: float) -> filelock.BaseFileLock:
+    import filelock
+
+    lock: filelock.BaseFileLock = filelock.FileLock(path.with_name(f".{path.name}.lock"), fallback_to_soft=False)
+    try:
+        lock.acquire(timeout=patience)
+    except OSError as error:
+        if error.errno not in _NO_FLOCK:
+            raise
+        # A live run keeps touching its lease. Only by watching it can another machine tell that the run has died.
+        lock = filelock.SoftFileLease(
+            path.with_name(f".{path.name}.lease"), lease_duration=_LEASE_SECONDS, heartbeat_interval=_LEASE_SECONDS / 10
+        )
+        lock.acquire(timeout=patience + 1.2 * _LEASE_SECONDS)
+    return lock

@@ -1,4 +1,4 @@
-"""Sums for kernels. Numba's own take far longer to compile, and BLAS longer to call."""
+"""Means, quantiles and R's density mode for kernels. Numba's own take far longer to compile, and BLAS to call."""
 
 import numpy as np
 

@@ -1,8 +1,9 @@
-"""Vectors of 64-bit words as values in Numba kernels.
+"""Vectors of 64-bit integers and of real numbers, as values in Numba kernels.
 
-LLVM maps them onto whatever the processor has (AVX-512, AVX2, NEON), with the same results on each.
-`&`, `|`, `^`, `+`, `<<` and `>>` work word by word; an integer on the right stands for that
-integer in every word. Addresses are in bytes and unchecked.
+LLVM maps them onto whatever the processor has (AVX-512, AVX2, NEON), with the same results on each. On integers, `&`,
+`|`, `^`, `+`, `<<` and `>>` work lane by lane, and on reals `+`, `*` and `/` do; a number on the right is used in every
+lane. The width of a vector of reals is the length of a tuple, `lanes`, so that one kernel is compiled for each width.
+Addresses are in bytes and unchecked.
 """
 
 import math
@@ -21,6 +22,9 @@ WORD = ir.IntType(64)
 _CACHE_LINE = 64
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 HAS_WIDE_POPCOUNT = "+avx512vpopcntdq" in _FEATURES
+
+_REAL = ir.DoubleType()
+_EXPONENT_SHIFT, _EXPONENT_BIAS = 52, 1023
 
 
 def aligned_words(*shape: int, zeroed: bool = True) -> NDArray[np.uint64]:
@@ -210,3 +214,54 @@ _define_operator(operator.rshift, {types.uint64: "lshr"})
 _define_operator(operator.add, {types.uint64: "add", types.float64: "fadd"})
 _define_operator(operator.mul, {types.float64: "fmul"})
 _define_operator(operator.truediv, {types.float64: "fdiv"})
+
+
+@intrinsic
+def no_reals(typing: Any, lanes: Any) -> Any:
+    """Zeros."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return ir.VectorType(_REAL, len(lanes))(None)
+
+    return Vector(len(lanes), types.float64)(lanes), emit
+
+
+def _loader(element: Any) -> Any:
+    @intrinsic
+    def load(typing: Any, address: Any, lanes: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            pointer = builder.inttoptr(arguments[0], ir.VectorType(element, len(lanes)).as_pointer())
+            values = builder.load(pointer, align=4)
+            return values if element == _REAL else builder.fpext(values, ir.VectorType(_REAL, len(lanes)))
+
+        return Vector(len(lanes), types.float64)(types.intp, lanes), emit
+
+    return load
+
+
+load_reals, load_singles = _loader(_REAL), _loader(ir.FloatType())
+
+
+@intrinsic
+def real_at(typing: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.inttoptr(arguments[0], _REAL.as_pointer()))
+
+    return types.float64(types.intp), emit
+
+
+@intrinsic
+def binary_scale(typing: Any, reals: Any) -> Any:
+    """The powers of 2 that bring positive numbers to between 1 and 2, and minus their exponents. Both are exact."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words = ir.VectorType(WORD, reals.width)
+        biased = builder.lshr(builder.bitcast(arguments[0], words), words(_EXPONENT_SHIFT))
+        inverse = builder.shl(builder.sub(words(2 * _EXPONENT_BIAS), biased), words(_EXPONENT_SHIFT))
+        exponents = builder.trunc(
+            builder.sub(biased, words(_EXPONENT_BIAS)), ir.VectorType(ir.IntType(32), reals.width)
+        )
+        parts = builder.bitcast(inverse, arguments[0].type), builder.sitofp(exponents, arguments[0].type)
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(reals, 2)(reals), emit

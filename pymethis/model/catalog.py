@@ -8,9 +8,8 @@ from typing import Any
 
 from pymethis.errors import PymethisError, suggest
 from pymethis.model.contributions import Decreasing, Increasing, Pulses
-from pymethis.model.mating import Mating
+from pymethis.model.mating import Mating, SecondPulse
 from pymethis.model.scenario import Scenario
-from pymethis.model.second_pulse import SecondPulse
 
 SHARED_FIELDS = {"generations", "size", "founding", "female_share", "mating", "mutation"}
 

@@ -12,7 +12,7 @@ from pymethis.arrays import Values
 from pymethis.errors import PymethisError, suggest
 from pymethis.model.contributions import Contribution, Flow, fit_sexes, founders_by_sex, sex_weights
 from pymethis.model.history import MAX_SOURCES, ROUNDING, History
-from pymethis.model.mating import Mating
+from pymethis.model.mating import Mating, SecondPulse
 from pymethis.model.mutation import Mutation
 from pymethis.model.patterns import Calendar, Priors
 from pymethis.model.priors import (
@@ -27,7 +27,6 @@ from pymethis.model.priors import (
     is_hopeless,
     probe,
 )
-from pymethis.model.second_pulse import SecondPulse
 from pymethis.model.sizes import PopulationSize
 from pymethis.streams import Streams, row_seeds
 from pymethis.validation import Record

@@ -1,5 +1,4 @@
 from . import ancestry as ancestry
-from . import assortment as assortment
 from . import fit as fit
 from . import parameters as parameters
 from . import populations as populations

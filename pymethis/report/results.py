@@ -20,7 +20,7 @@ from pymethis.inference.checks import GoodnessOfFit
 from pymethis.inference.choice import Choice
 from pymethis.inference.cross_validation import CrossValidation
 from pymethis.inference.posterior import Posterior
-from pymethis.interpretation.inferred_history import InferredHistory
+from pymethis.interpretation.histories import InferredHistory
 from pymethis.interpretation.predictive import PredictiveCheck
 from pymethis.model.scenario import Scenario
 from pymethis.study import Study

@@ -14,8 +14,7 @@ from pymethis.errors import PymethisError, import_extra
 from pymethis.evidence.user_statistics import UserStatistics, unwrapped
 from pymethis.model.scenario import Scenario
 from pymethis.progress import say
-from pymethis.simulation.jobs import Job, RowNumbers
-from pymethis.simulation.simulator import Simulator, split
+from pymethis.simulation.jobs import Job, RowNumbers, Simulator, split
 from pymethis.tables.store import Batch
 from pymethis.version import __version__
 

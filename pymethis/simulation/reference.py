@@ -20,15 +20,14 @@ from pymethis.simulation.cluster import simulate_on_cluster
 from pymethis.simulation.jobs import (
     Job,
     RowNumbers,
+    Simulator,
     prepare_job,
     prepare_scenarios,
     provenance_of,
     reservoir_record,
     with_statistics,
 )
-from pymethis.simulation.simulator import Simulator
-from pymethis.tables.shards import parse_shard, rows_of_shard
-from pymethis.tables.store import Batch, RowSet, saving
+from pymethis.tables.store import Batch, RowSet, parse_shard, rows_of_shard, saving
 from pymethis.tables.table import ReferenceTable
 from pymethis.tables.targets import target_for
 

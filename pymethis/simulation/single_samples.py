@@ -22,8 +22,7 @@ from pymethis.io.genetic_map import Chromosomes, chromosome_lengths, sex_system_
 from pymethis.io.outputs import job_outputs
 from pymethis.model.history import History
 from pymethis.model.scenario import Scenario
-from pymethis.simulation.jobs import Job, check_population, prepare_job, prepare_scenarios
-from pymethis.simulation.simulator import Simulator
+from pymethis.simulation.jobs import Job, Simulator, check_population, prepare_job, prepare_scenarios
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -12,8 +12,8 @@ from pymethis.errors import PymethisError, suggest
 from pymethis.io.files import PathLike, replacing
 from pymethis.model.priors import Parameter
 from pymethis.model.scenario import Scenario
+from pymethis.tables.columns import BLANK_STAMP, stamp
 from pymethis.tables.declarations import Statistic, StatisticSet, names_in, with_default
-from pymethis.tables.integrity import BLANK_STAMP, stamp
 from pymethis.tables.provenance import Provenance
 
 METADATA_KEY = b"pymethis"

@@ -12,9 +12,8 @@ import pyarrow as pa
 from pymethis.errors import PymethisError, suggest
 from pymethis.io.files import PathLike, require_file
 from pymethis.model.priors import Integer, Parameter, Prior
-from pymethis.tables.columns import Columns, as_numbers, holds_numbers, load_columns
+from pymethis.tables.columns import Columns, DamagedTable, as_numbers, check_unstamped, holds_numbers, load_columns
 from pymethis.tables.declarations import declare_by_spelling, is_known_name, usual_by_spelling
-from pymethis.tables.integrity import DamagedTable, check_unstamped
 from pymethis.tables.provenance import FORMAT_VERSION, Provenance
 from pymethis.tables.table import LIKE_METHIS_KEY, METADATA_KEY, ReferenceTable
 

@@ -1,4 +1,4 @@
-# Finds damage in a table's file, by the rules of pymethis/tables/integrity.py.
+# Finds damage in a table's file, by the rules of pymethis/tables/columns.py.
 
 stop_damaged <- function(path, finding) {
   stop(path, " is damaged or cut short (", finding, "). Copy it, or make it again.", call. = FALSE)

@@ -1,19 +1,27 @@
-"""MetHis's layout: simulation i lives in PREFIX/simu_i/."""
+"""MetHis's folders, where simulation i lives in PREFIX/simu_i/, and a reference table gathered from them."""
 
 import re
 import secrets
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from pymethis.errors import PymethisError
-from pymethis.io.files import require_file
+from pymethis.errors import PymethisError, list_some, warn
+from pymethis.io.files import Files, PathLike, as_paths, require_file
 from pymethis.model.history import History, check_history
+from pymethis.tables.declarations import is_known_name
+from pymethis.tables.table import ReferenceTable
+from pymethis.tables.table_reading import read_table
 
 STATISTICS_FILE = "final_sumstats.txt"
 GLOBAL_LOG = "global.log"
 UNFOLDED = "Admixture proportions are not folded."  # in a simulation's log
+
+_WRONG_FOR_MICROSATELLITES = re.compile(r"f3|(mean|var)\.(het|F)\..*")
 
 
 def simulation_file(prefix: Path, number: int, suffix: str) -> Path:
@@ -57,3 +65,77 @@ def read_par(path: Path) -> History:
         lines.append(number)
     table = np.reshape(rows, (-1, 3))
     return check_history(table[:, 0], table[:, 1:], f"{path}, line", lines)
+
+
+def read_methis(folders: Files | Mapping[str, PathLike]) -> ReferenceTable:
+    """Join each simulation's parameters and statistics, under MetHis's names.
+
+    Args:
+        folders: MetHis's prefixes, one a scenario and named after it, or a mapping from scenarios' names to them.
+            A folder of prefixes stands for them all.
+    """
+    if not isinstance(folders, Mapping):
+        prefixes = [prefix for folder in as_paths(folders) for prefix in _prefixes_in(folder)]
+        folders = {prefix.resolve().name: prefix for prefix in prefixes}
+        if len(folders) < len(prefixes):
+            raise PymethisError("Two of the folders have one name. Name each scenario, as NAME=FOLDER.")
+    frame = pd.concat(
+        [_read_prefix(name, Path(prefix).expanduser()) for name, prefix in folders.items()], ignore_index=True
+    )
+    for kind, difference in (("is_folded", "MetHis or --like-methis"), ("is_of_snps", "SNPs")):
+        if frame[kind].nunique() > 1:
+            odd = frame[frame[kind] != frame[kind].iloc[0]].iloc[0]
+            raise PymethisError(
+                f"Only some simulations were made with {difference}: simu_{odd['row']} of {odd['scenario']} differs "
+                "from the first. Their statistics do not compare, so simulate them all alike."
+            )
+    table = read_table(frame.drop(columns=["is_folded", "is_of_snps"]))
+    table.frame.insert(1, "row", frame["row"].astype(np.int32))
+    return replace(table, like_methis=bool(frame["is_folded"].iloc[0]))
+
+
+def _prefixes_in(folder: Path) -> list[Path]:
+    if simulation_numbers(folder) or not folder.is_dir():
+        return [folder]
+    return [inner for inner in sorted(folder.iterdir()) if inner.is_dir() and simulation_numbers(inner)] or [folder]
+
+
+def _read_prefix(scenario: str, prefix: Path) -> pd.DataFrame:
+    rows, unfinished = [], []
+    for number in simulation_numbers(prefix):
+        parameters, log = (simulation_file(prefix, number, suffix) for suffix in (".txt", ".log"))
+        if not (statistics := _read_row(log.with_name(STATISTICS_FILE))):
+            unfinished.append(number)
+            continue
+        if not all(map(is_known_name, statistics)):
+            raise PymethisError(f"{log.with_name(STATISTICS_FILE)} does not have MetHis's columns. Make it again.")
+        drawn = _read_row(parameters)
+        if not drawn and parameters.exists():
+            raise PymethisError(f"{parameters} is not a line of names and a line of numbers. Mend it.")
+        notes = log.read_text(errors="replace") if log.exists() else ""
+        is_of_snps = "mean.adm.angles" in statistics
+        if not is_of_snps and not notes.startswith("pymethis"):
+            statistics |= dict.fromkeys(filter(_WRONG_FOR_MICROSATELLITES.fullmatch, statistics), np.nan)
+        kinds = {"is_folded": UNFOLDED not in notes, "is_of_snps": is_of_snps}
+        rows.append({"scenario": scenario, "row": number} | kinds | drawn | statistics)
+    if not rows:
+        raise PymethisError(
+            f"{prefix} holds no finished simulation (simu_1/{STATISTICS_FILE} and so on). Check the path."
+        )
+    if unfinished:
+        message = f"{prefix}: {len(unfinished):,} unfinished simulations are left out ({list_some(unfinished)})."
+        warn(message)
+    # Under "All", constant histories have no curve shape. Estimating it would leave them out of every posterior.
+    frame = pd.DataFrame(rows)
+    return frame.drop(columns=[name for name in frame if name.endswith(".u") and frame[name].isna().any()])
+
+
+def _read_row(path: Path) -> dict[str, float]:
+    """Nothing if the file is absent or was cut short."""
+    try:
+        text = path.read_text("utf-8-sig").replace('"', "")
+        names, cells = (line.split() for line in text.splitlines() if line.strip())
+        row = dict(zip(names, (np.nan if cell == "NA" else float(cell) for cell in cells), strict=True))
+    except FileNotFoundError, ValueError:
+        return {}
+    return row if text[-1].isspace() else {}

@@ -1,13 +1,13 @@
-"""Draws histories and writes them as MetHis's generate_params.py does."""
+"""Draws histories and writes them as MetHis's generate_params.py does, from arguments such as 0.3/Dec/default/0-0.1."""
 
+import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.compat.methis.designs import contribution_schemes, parse_flag, size_schemes
 from pymethis.compat.methis.folders import (
     GLOBAL_LOG,
     format_history,
@@ -17,15 +17,19 @@ from pymethis.compat.methis.folders import (
 )
 from pymethis.errors import PymethisError
 from pymethis.io.files import PathLike, check_writable
-from pymethis.model.contributions import Pulses
+from pymethis.model.contributions import Constant, Decreasing, Increasing, Pulse, Pulses
 from pymethis.model.history import ROUNDING
 from pymethis.model.patterns import Calendar, Pattern
 from pymethis.model.priors import MAX_GENERATIONS, Draws, Fixed, draw_valid, is_hopeless, probe
+from pymethis.model.sizes import ChangingSize, Step, StepwiseSize
 from pymethis.progress import say
 from pymethis.simulation.jobs import MAX_ROWS
 from pymethis.streams import Streams, row_seeds
 
 _ROWS_AT_ONCE = 1000
+
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_ANY_SIZE, _ANY_SHARE = (10.0, 5000.0), (0.0, 1.0)
 
 
 class _Design:
@@ -147,3 +151,63 @@ def methis_params(
             cells = "\t".join(f"{value:.12g}" for value in values).replace("nan", "NA")
             path.with_suffix(".txt").write_text("\t".join(columns) + f"\n{cells}\n")
     say(f"Wrote {simulations:,} histories in {prefix}, with seed {seed}.")
+
+
+def parse_flag[Parsed](
+    flag: str, text: str, parse: Callable[[list[str], Calendar], Parsed], calendar: Calendar
+) -> Parsed:
+    try:
+        return parse([part.strip() for part in text.split("/")], calendar)
+    except PymethisError as error:
+        raise PymethisError(f"{flag} {text}: {str(error).rstrip('.')}.") from None
+
+
+def size_schemes(parts: list[str], calendar: Calendar) -> list[Pattern]:
+    """The patterns among which a simulation picks one."""
+    if len(parts) != 3 or not parts[0].isdecimal() or parts[1].lower() not in ("con", "inc", "dec", "all"):
+        raise PymethisError("write N0/SCHEME/RANGE, such as 1000/Con/500-2000, with one of Con, Inc, Dec and All")
+    founding, scheme, last = int(parts[0]), parts[1].lower(), _range(parts[2], _ANY_SIZE)
+    schemes: dict[str, Pattern] = {
+        "con": StepwiseSize(founding=founding, steps=[Step(time=1, people=last)]),
+        "inc": ChangingSize(pattern="increasing", founding=founding, last=last),
+        "dec": ChangingSize(pattern="decreasing", founding=founding, last=last),
+    }
+    if scheme == "all":
+        return list(schemes.values())
+    schemes[scheme].check(calendar)
+    return [schemes[scheme]]
+
+
+def contribution_schemes(parts: list[str], calendar: Calendar) -> tuple[float | None, list[Pattern]]:
+    """The founding share, or None for "default", and the patterns among which a simulation picks one."""
+    founding, scheme, *rest = (*parts, "") if len(parts) == 1 else parts
+    schemes: list[Pattern]
+    match scheme.lower(), rest:
+        case "con", [share]:
+            schemes = [Constant(share=_range(share))]
+        case ("inc" | "dec" | "all") as kind, [first, last]:
+            ends = {"first": _range(first), "last": _range(last)}
+            every = {"con": Constant(share=ends["last"]), "inc": Increasing(**ends), "dec": Decreasing(**ends)}
+            schemes = list(every.values()) if kind == "all" else [every[kind]]
+        case "pulse", [count, *shares] if count == str(len(shares)):
+            schemes = [Pulses(pulses=[Pulse(share=_range(share)) for share in shares])] if shares else []
+        case _:
+            raise PymethisError(
+                "write C0/Con/RANGE; C0/Inc/FIRST/LAST, or the same with Dec or All; or C0/Pulse/K and then K ranges"
+            )
+    for pattern in schemes:
+        pattern.check(calendar)
+    if founding.lower() == "default":
+        return None, schemes
+    if not re.fullmatch(_NUMBER, founding) or float(founding) > 1:
+        raise PymethisError(f"the founding share must be from 0 to 1, or default, not {founding!r}")
+    return float(founding), schemes
+
+
+def _range(text: str, default: tuple[float, float] = _ANY_SHARE) -> tuple[float, float]:
+    if text.lower() == "default":
+        return default
+    if not (found := re.fullmatch(f"({_NUMBER})(?:-({_NUMBER}))?", text)):
+        raise PymethisError(f"{text!r} is not a range; write LOW-HIGH or default")
+    one, other = float(found[1]), float(found[2] or found[1])
+    return min(one, other), max(one, other)

@@ -17,10 +17,9 @@ from pymethis.compat.methis.folders import (
     simulation_file,
 )
 from pymethis.errors import PymethisError
-from pymethis.evidence.genotypes.dataset import nameless_sites
+from pymethis.evidence.genotypes.dataset import blank_sample, nameless_sites
 from pymethis.evidence.genotypes.genotype_design import GenotypeDesign
 from pymethis.evidence.genotypes.markers import Genotypes
-from pymethis.evidence.genotypes.planned import blank_sample
 from pymethis.evidence.genotypes.sources.reservoir_reading import read_arlequin
 from pymethis.evidence.genotypes.statistics.genotype_columns import methis_statistics
 from pymethis.evidence.genotypes.vcf_writing import write_vcf
@@ -31,8 +30,7 @@ from pymethis.model.mutation import Mutation
 from pymethis.parallel import map_in_threads, worker_count
 from pymethis.pedigree.ancestors import MAX_ANCESTORS, UNSHARED_GENERATIONS, size_needed
 from pymethis.progress import say, track
-from pymethis.simulation.jobs import Job, RowNumbers
-from pymethis.simulation.simulator import Simulator, split
+from pymethis.simulation.jobs import Job, RowNumbers, Simulator, split
 from pymethis.version import __version__
 
 _GROUPS = ("s1", "s2", "adm")

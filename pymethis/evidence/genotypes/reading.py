@@ -1,17 +1,30 @@
-"""From a genotype file and a populations file to a dataset."""
+"""From a genotype file to a dataset, in one pass that can feed other collectors too."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
 
-from pymethis.errors import warn
+import numpy as np
+import pandas as pd
+
+from pymethis.errors import PymethisError, require_choice, suggest, warn
 from pymethis.evidence.genotypes.dataset import Dataset
-from pymethis.evidence.genotypes.reader import GenotypeReader
-from pymethis.evidence.losses import cautions_of_copies
-from pymethis.evidence.people import Populations
-from pymethis.io.chromosomes import SexChromosome, SexSystem
-from pymethis.io.files import Files, PathLike
-from pymethis.io.formats.calls import Markers
-from pymethis.io.genetic_map import GeneticMap
-from pymethis.io.listings import Sexes
+from pymethis.evidence.genotypes.loci import LocusCollector
+from pymethis.evidence.genotypes.markers import FEWEST_LOCI
+from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import MicrosatelliteSample
+from pymethis.evidence.genotypes.placement import place_sites, unlinked
+from pymethis.evidence.genotypes.sites import PSEUDOAUTOSOMAL
+from pymethis.evidence.losses import Losses, cautions_of_copies
+from pymethis.evidence.people import FEWEST_PEOPLE, Populations, as_names, name_groups, place_people
+from pymethis.io.chromosomes import SEX_LINKED, Karyotype, SexChromosome, SexSystem
+from pymethis.io.files import Files, PathLike, require_file
+from pymethis.io.formats.calls import Block, KeyPairs, Markers
+from pymethis.io.formats.genotype_files import open_genotypes
+from pymethis.io.genetic_map import GeneticMap, open_map
+from pymethis.io.listings import Sexes, who_is_male
+from pymethis.model.mutation import LONGEST_MOTIF
+from pymethis.progress import count_slowly
 
 _LOCI_TO_TELL = {"snps": 100, "microsatellites": 10}  # with fewer, two people may match by chance
 
@@ -71,3 +84,157 @@ def read_genotypes(
         remedy = "`screen` and `run` drop such copies; or `exclude` them."
         warn(*cautions_of_copies(data.file, data.people["name"].tolist(), data.sample.genotypes, remedy))
     return data
+
+
+class Collector(Protocol):
+    """Takes what it needs from each block of a file, with the copies of alleles and with these `pairs` of keys."""
+
+    @property
+    def pairs(self) -> KeyPairs: ...
+
+    def add(self, block: Block) -> None: ...
+
+
+@dataclass(eq=False, repr=False)
+class GenotypeReader:
+    """An open genotype file and its people, from which one pass gives a `Dataset` and anything else that is wanted.
+
+    `read_genotypes` describes most of the fields. `fewest` is the smallest number of people that a group may have, and
+    `is_sketch` is as in `LocusCollector`.
+    """
+
+    genotypes: PathLike
+    admixed: Populations | Mapping[str, Populations]
+    sources: Mapping[str, Populations] | Populations
+    populations: PathLike | None = None
+    source_drift: float | None = None
+    exclude: Collection[str] = ()
+    genetic_map: GeneticMap | Files | None = None
+    rate: float | None = None
+    linked: bool = True
+    sexes: Sexes | None = None
+    autosomes: int | None = None
+    sex_chromosome: SexChromosome | None = None
+    sex_system: SexSystem | None = None
+    markers: Markers | None = None
+    motif: int | Mapping[str, int] | None = None
+    label_columns: int | None = None
+    max_loci: int | None = None
+    seed: int = 1
+    fewest: int = FEWEST_PEOPLE
+    is_sketch: bool = False
+
+    def __post_init__(self) -> None:
+        self.groups = name_groups(self.admixed, self.sources)
+        self._check_settings()
+        self.map = open_map(self.genetic_map, self.rate)
+        self.karyotype = Karyotype(self.autosomes, self.sex_chromosome, self.sex_system)
+        listing = None if self.populations is None else require_file(self.populations, "populations file")
+        self.path, self.file = open_genotypes(self.genotypes, self.label_columns)
+        self.losses, excluded = Losses(), as_names(self.exclude)
+        self.people = place_people(self.file, self.path, listing, self.groups, excluded, self.losses, self.fewest)
+        self.sizes = tuple(int((self.people["group"] == group).sum()) for group in self.groups)
+        self.kind_of_markers = self.markers or self.file.markers
+        if self.kind_of_markers != "snps" and (self.map or self.rate or self.sexes is not None):
+            raise PymethisError(
+                f"{self.path} holds microsatellites, which are simulated as unlinked. Remove the map, rate or sexes."
+            )
+        if self.sexes is not None:
+            self.people["male"] = who_is_male(self.sexes, self.people["name"].tolist())
+        self.karyotype.learn(self.file.declared_chromosomes)
+
+    def _check_settings(self) -> None:
+        if self.markers is not None:
+            require_choice(self.markers, Markers, "markers")
+        if self.max_loci is not None and self.max_loci < FEWEST_LOCI:
+            raise PymethisError(f"max_loci must be at least {FEWEST_LOCI}, not {self.max_loci}.")
+        if (self.genetic_map is not None) + (self.rate is not None) + (not self.linked) > 1:
+            raise PymethisError("Give only one of a map, a `rate`, and unlinked SNPs (linked = false, or like_methis).")
+        if not 0 <= (self.source_drift or 0) <= 0.1:
+            raise PymethisError(f"source_drift is an Fst from 0 to 0.1, not {self.source_drift}.")
+
+    def scan[Other: Collector](self, make_other: Callable[[], Other] | None = None) -> Other | None:
+        """Go through the file for `dataset`, and for another collector if one is made. Returns that collector."""
+
+        def read() -> Other | None:
+            self._loci = LocusCollector(
+                *(self.path, self.people, self.kind_of_markers, self.karyotype, self.losses),
+                max_loci=self.max_loci,
+                seed=self.seed,
+                is_sketch=self.is_sketch,
+            )
+            other, advance = make_other() if make_other else None, count_slowly(f"Reading {self.path.name}", "sites")
+            columns = self.people["column"].tolist()
+            for block in self.file.blocks(columns, counting=other is not None, pairs=other.pairs if other else ()):
+                if other:
+                    other.add(block)
+                self._loci.add(block)
+                advance(len(block.sites))
+            return other
+
+        return self.karyotype.read_through(read, self.path)
+
+    def dataset(self) -> Dataset:
+        """The genotypes that `scan` found. A sketch's are not placed on chromosomes."""
+        (sample, sites), losses, path = self._loci.finish(self.sizes), self._loci.losses, self.path
+        if sample is None or sample.loci < FEWEST_LOCI:
+            dropped = "; ".join(f"{count:,} {why}" for (_, why), count in losses.of_kind("site").counts.items())
+            raise PymethisError(f"{path} has {len(sites)} usable loci, too few (dropped: {dropped or 'none'}).")
+        if (sample.genotypes == sample.genotypes[0]).all():
+            raise PymethisError(f"{path}: everyone in the study has the same genotypes. Check the file.")
+        sites, people = _with_sex_chromosome_named(sites, self.karyotype), self.people.drop(columns="column")
+        data = Dataset(sample, self.groups, people, sites, path.name, losses, source_drift=self.source_drift)
+        if self.motif is not None:
+            data = _with_motifs(data, path, self.motif)
+        if self.sexes is not None:
+            _check_sex_chromosome(data, self.karyotype, path)
+        data = data.without_seldom_called()
+        if self.kind_of_markers != "snps" or self.is_sketch:
+            return data
+        if not self.linked:
+            return unlinked(data, "SNPs were simulated as unlinked.")
+        return place_sites(data, self.map and self.map.in_engine_names(self.karyotype), self.rate)
+
+
+def _with_sex_chromosome_named(sites: pd.DataFrame, karyotype: Karyotype) -> pd.DataFrame:
+    """It becomes X or Z, and no autosome is called just that."""
+
+    def rename(name: str) -> str:
+        if karyotype.role(name) == SEX_LINKED:
+            return karyotype.sex_system[0]
+        return f"chr{name}" if name in ("X", "Z") else name
+
+    kinds, names = pd.factorize(sites["chromosome"])
+    return sites.assign(chromosome=names.map(rename).take(kinds))
+
+
+def _check_sex_chromosome(data: Dataset, karyotype: Karyotype, path: Path) -> None:
+    if data.losses.counts["site", PSEUDOAUTOSOMAL] > data.is_sex_linked.sum():
+        sex, other_system = ("males", "ZW") if karyotype.sex_system == "XY" else ("females", "XY")
+        raise PymethisError(
+            f"In {path}, {sex} are heterozygous on most of {karyotype.sex_chromosome}, which was taken for "
+            f"{karyotype.sex_system[0]}. Check `sexes`: 1 is male and 2 female. If it is an autosome, set `autosomes` "
+            f'or `sex_chromosome`; if the other sex has the single copy, set sex_system = "{other_system}".'
+        )
+    if not data.is_sex_linked.any() and not karyotype.has_none:
+        message = f"{path.name} has no usable SNP on X or Z, so `sexes` adds nothing. If it has, set `sex_chromosome`."
+        warn(message)
+
+
+def _with_motifs(data: Dataset, path: Path, motif: int | Mapping[str, int]) -> Dataset:
+    if not isinstance(data.sample, MicrosatelliteSample):
+        raise PymethisError(
+            f'{path} was read as SNPs, which have no `motif`. Remove it, or set markers = "microsatellites".'
+        )
+    names = data.sites["name"].tolist()
+    given = motif if isinstance(motif, Mapping) else dict.fromkeys(names, motif)
+    known = dict.fromkeys([*names, *data.dropped()["name"]])
+    for name, length in given.items():
+        if name not in known:
+            raise PymethisError(f"`motif` names {name!r}, which {path} lacks. {suggest(name, names)}")
+        if length not in range(1, LONGEST_MOTIF + 1):
+            raise PymethisError(f"A motif is a whole number of bases from 1 to {LONGEST_MOTIF}, not {length!r}.")
+    motifs = np.array(
+        [given.get(name, judged) for name, judged in zip(names, data.sample.motifs, strict=True)], np.int64
+    )
+    return replace(data, sample=replace(data.sample, motifs=motifs))

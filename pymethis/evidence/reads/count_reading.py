@@ -1,16 +1,20 @@
-"""From a genotype file, a populations file and a genetic map to the model's data."""
+"""Reads a genotype file once, for the allele counts that date pulses and, in a study, the genotypes to simulate."""
 
+import dataclasses
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
 from pymethis.errors import PymethisError, warn
-from pymethis.evidence.genotypes.reader import GenotypeReader
+from pymethis.evidence.cohort import Cohort
+from pymethis.evidence.genotypes.dataset import Dataset
+from pymethis.evidence.genotypes.reading import GenotypeReader
 from pymethis.evidence.genotypes.screening import KINSHIP_CHECK, MAX_KINSHIP, MAX_MISSING, check_limits, screen
 from pymethis.evidence.people import Populations
 from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.evidence.reads.count_collector import CountCollector, CountOptions
 from pymethis.evidence.reads.site_selection import MAX_R2, MIN_DIFFERENCE
+from pymethis.evidence.study_keys import DatingSettings, Kind, Request
 from pymethis.io.chromosomes import SexChromosome
 from pymethis.io.files import Files, PathLike
 from pymethis.io.genetic_map import GeneticMap
@@ -21,6 +25,13 @@ SKETCH: dict[str, Any] = {"max_loci": 30_000, "fewest": 1, "is_sketch": True}
 _UNSCREENED = (
     "People were not screened for relatives or missing calls, since too few have diploid calls to compare with."
 )
+
+_READ_PER_KEPT = 5  # loci are thinned while they are read, with room left for pruning
+_OF_READER = (
+    *("populations", "admixed", "sources", "exclude", "rate", "source_drift", "sexes"),
+    *("autosomes", "sex_chromosome", "sex_system", "markers", "motif", "label_columns"),
+)
+_LIMITS = ("max_r2", "max_kinship", "max_missing")
 
 
 def read_allele_counts(
@@ -116,3 +127,44 @@ def obstacle_to_dating(reader: GenotypeReader) -> str:
     if reader.kind_of_markers != "snps" or not reader.file.is_in_site_order:
         return "Dating needs SNPs in order along chromosomes. Give a VCF, BCF, .bed or .pgen file."
     return "" if reader.map or reader.rate else NEEDS_DISTANCES
+
+
+def _open(file: str, request: Request, **changes: Any) -> GenotypeReader:
+    arguments: dict[str, Any] = request.shared_keys(*_OF_READER) | {
+        "genetic_map": request.genetic_map,
+        "seed": request.seed,
+    }
+    arguments |= {"max_loci": _READ_PER_KEPT * request.data.max_loci}
+    arguments |= {"linked": request.data.linked and not request.like_methis}
+    return GenotypeReader(request.locate(file), **{**arguments, **changes})
+
+
+def _count_options(request: Request) -> CountOptions:
+    names = {field.name for field in dataclasses.fields(CountOptions)}
+    given = (request.dating or DatingSettings()).model_dump(include=names, exclude_none=True)
+    if isinstance(given.get("ploidy"), str):
+        given["ploidy"] = request.locate(given["ploidy"])
+    return CountOptions(**given)
+
+
+def _read(file: str, request: Request) -> Cohort:
+    reader, limits = _open(file, request), request.shared_keys(*_LIMITS)
+    obstacle = obstacle_to_dating(reader) if request.dating else ""
+    if obstacle or not request.dating:
+        reader.scan()
+        return Cohort((screen(reader.dataset(), **limits),), why_undated=obstacle)
+    collector = scan_with_counts(reader, _count_options(request), is_required=False)
+    screened = screen(reader.dataset(), **limits)
+    try:
+        return Cohort((screened,), collector.counts(screened))
+    except PymethisError as fault:
+        return Cohort((screened,), why_undated=str(fault))
+
+
+def read_for_dating(file: str, request: Request, *, is_sketch: bool) -> Cohort:
+    """Only the allele counts. Unless it `is_sketch`, people are screened on the very loci that `run` uses."""
+    reader = _open(file, request, **SKETCH if is_sketch else {"fewest": 1})
+    return Cohort((), read_counts(reader, _count_options(request), request.shared_keys(*_LIMITS)))
+
+
+GENOTYPES = Kind(Dataset.key, str, _read)

@@ -15,10 +15,9 @@ from pymethis.evidence.cohort import Evidence
 from pymethis.evidence.designs import Design
 from pymethis.evidence.losses import Losses
 from pymethis.evidence.people import FEWEST_PEOPLE, MAX_PEOPLE, ancestry_columns
-from pymethis.evidence.tracts.tract_inheritance import tracts_of
 from pymethis.evidence.tracts.tract_statistics import describe_tracts, tract_columns
-from pymethis.evidence.tracts.tracts import Tracts
-from pymethis.io.callers.bed import as_bed
+from pymethis.evidence.tracts.tracts import Tracts, tracts_of
+from pymethis.io.callers.segments import as_bed
 from pymethis.io.chromosomes import SexSystem, X
 from pymethis.io.files import PathLike, write_text
 from pymethis.model.history import MAX_SOURCES

@@ -1,14 +1,24 @@
-"""The built-in equivalents of abc's `abc` and `postpr` (Csillery, Francois and Blum 2012)."""
+"""The built-in equivalents of abc's `abc` and `postpr` (Csillery, Francois and Blum 2012).
+
+Each regression takes `inputs` whose last row is the target, and predicts every row of them.
+"""
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
 
 from pymethis.arrays import Values
+from pymethis.inference.abc import nnet
 from pymethis.inference.abc.neighbours import Neighbours
-from pymethis.inference.abc.regressions import ShallowNetworks, linear, multinomial
 from pymethis.inference.problems import Adjustment, Labels, Reference, WeightedSample, from_unbounded
 from pymethis.streams import generator
 
 _MEAN_ITERATIONS, _VARIANCE_ITERATIONS = 500, 100
+
+_PENALTIES = (1e-4, 1e-3, 1e-2)  # abc's, for both ridge and networks
+_NETWORKS = 10
+_START_RANGE = 0.7
+_COLLINEAR = 1e-7
 
 
 def adjust(reference: Reference, method: Adjustment, target: Values, seed: int, without: int | None) -> WeightedSample:
@@ -71,3 +81,65 @@ def weigh_classes(
 
 def mean_distance(neighbours: Neighbours, tolerance: float, target: Values, without: int | None) -> float:
     return float(neighbours.find(target, tolerance, without=without).distances.mean())
+
+
+def _standardise(inputs: Values, weights: Values) -> Values:
+    """Centre and scale by the weighted rows. A statistic that is constant among them becomes 0."""
+    shifted = inputs - inputs[weights.argmax()]
+    centred = shifted - np.average(shifted[:-1], axis=0, weights=weights)
+    spreads = np.sqrt(weights @ centred[:-1] ** 2 / len(weights))
+    return centred / np.where(spreads > 0, spreads, np.inf)
+
+
+def ridge_slopes(inputs: Values, outputs: Values, penalty: float) -> Values:
+    """Penalised least squares through the origin. Without a penalty, collinear directions get no slope."""
+    if not penalty:
+        return np.linalg.lstsq(inputs, outputs, rcond=_COLLINEAR)[0].astype(np.float64)
+    return np.linalg.solve(inputs.T @ inputs + penalty * np.eye(inputs.shape[1]), inputs.T @ outputs).astype(np.float64)
+
+
+def linear(inputs: Values, outputs: Values, weights: Values, *, ridge: bool) -> Values:
+    """Least squares, or the median of three ridge regressions. Unlike abc's, those weigh the intercept too."""
+    standard, mean, roots = (
+        _standardise(inputs, weights),
+        np.average(outputs, 0, weights),
+        np.sqrt(weights)[:, None],
+    )
+    slopes = [ridge_slopes(roots * standard[:-1], roots * (outputs - mean), p) for p in (_PENALTIES if ridge else [0])]
+    return mean + np.median(standard @ np.array(slopes), axis=0)
+
+
+def multinomial(inputs: Values, classes: Values) -> Values:
+    """The target's class probabilities by logistic regression, which as in abc is unweighted."""
+    rows, count = classes.shape
+    standard = _standardise(inputs, np.ones(rows))
+    _, spreads, axes = np.linalg.svd(standard[:-1] / np.sqrt(rows), full_matrices=False)
+    kept = spreads > _COLLINEAR
+    design = np.column_stack([np.ones(rows + 1), standard @ axes[kept].T / spreads[kept]])
+
+    def loss(flat: Values) -> tuple[float, Values]:
+        logs = log_softmax(design[:-1] @ flat.reshape(-1, count), axis=1)
+        return -(classes * logs).sum() / rows, (design[:-1].T @ (np.exp(logs) - classes)).ravel() / rows
+
+    start = np.zeros(design.shape[1] * count)
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-14, "gtol": 1e-9, "maxiter": 2000})
+    return softmax(design[-1] @ best.x.reshape(-1, count))
+
+
+class ShallowNetworks:
+    """abc's ten networks, each with a random decay that it keeps from one fit to the next."""
+
+    def __init__(self, hidden_units: int, random: np.random.Generator) -> None:
+        self._hidden, self._random = hidden_units, random
+        self._decays = random.choice(_PENALTIES, _NETWORKS)
+
+    def fit(self, inputs: Values, outputs: Values, weights: Values, iterations: int, softmax: bool = False) -> Values:
+        """(networks, rows, outputs) predictions."""
+        everyone, known, wanted = (np.array(part.T, float, order="C") for part in (inputs, inputs[:-1], outputs))
+        count = nnet.coefficient_count(len(known), self._hidden, len(wanted))
+        predictions = []
+        for decay in self._decays:
+            coefficients = self._random.uniform(-_START_RANGE, _START_RANGE, count)
+            nnet.fit(coefficients, known, wanted, weights, self._hidden, decay, iterations, softmax)
+            predictions.append(nnet.predict(coefficients, everyone, self._hidden, softmax).T)
+        return np.array(predictions)

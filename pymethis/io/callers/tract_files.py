@@ -9,12 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from pymethis.errors import PymethisError
-from pymethis.io.callers import bed, rfmix
-from pymethis.io.callers.segments import Segments, Windows, join_windows
+from pymethis.io.callers import rfmix
+from pymethis.io.callers.segments import Segments, Windows, join_windows, read_bed
 from pymethis.io.delimited import Delimited
 from pymethis.io.files import Files, as_paths, matching, require_files
-from pymethis.io.formats.htslib import HtslibFile
-from pymethis.io.formats.vcf import VcfFile
+from pymethis.io.formats.vcf import HtslibFile, VcfFile
 from pymethis.io.layouts import RFMIX_CALLS, RFMIX_POSTERIORS, TRACTS
 from pymethis.progress import tracked
 
@@ -67,7 +66,7 @@ def _read(path: Path, version_1: rfmix.Version1) -> list[Segments]:
     table = Delimited(path, {"msp": [RFMIX_CALLS], "fb": [RFMIX_POSTERIORS]}.get(kind or "", TRACTS))
     if table.layout is RFMIX_CALLS:
         return [rfmix.read_msp(table)]
-    return [rfmix.read_fb(table)] if table.layout is RFMIX_POSTERIORS else list(bed.read_bed(table))
+    return [rfmix.read_fb(table)] if table.layout is RFMIX_POSTERIORS else list(read_bed(table))
 
 
 def _read_flare(path: Path) -> Segments:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pymethis.errors import PymethisError
 from pymethis.io.files import COMPRESSED, PathLike, read_blocks, read_text, require_file
-from pymethis.io.formats import genepop, htslib, plink, structure, vcf
+from pymethis.io.formats import genepop, plink, structure, vcf
 from pymethis.io.formats.calls import GenotypeFile
 from pymethis.io.layouts import GENOTYPES, GenotypeFormat
 
@@ -29,7 +29,7 @@ def open_genotypes(genotypes: PathLike, label_columns: int | None = None) -> tup
     if (found := _format_of(path)).remedy:
         raise PymethisError(f"{path} is {found.name}, which is not read as genotypes. {found.remedy}")
     if found.name in ("VCF", "BCF"):
-        return path, vcf.VcfFile(path) if found.name == "VCF" else htslib.HtslibFile(path)
+        return path, vcf.VcfFile(path) if found.name == "VCF" else vcf.HtslibFile(path)
     text = read_text(path)
     lines = {number: line for number, line in enumerate(text.splitlines(), 1) if line.strip(" \t,;")}
     if text[-1:].isdecimal():

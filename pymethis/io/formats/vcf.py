@@ -1,22 +1,32 @@
-"""VCF as text, perhaps compressed. Taking only the genotypes is several times faster than htslib's whole parse."""
+"""VCF by a parser of our own, which takes only the genotypes and so beats htslib; and BCF through htslib."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import batched
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from pymethis.errors import PymethisError
 from pymethis.io.files import decode, read_blocks, read_lines
 from pymethis.io.formats._records import RecordError, parse_records
 from pymethis.io.formats.calls import (
+    FILTERED,
     METHIS_LENGTHS,
+    MISSING,
+    NO_READS,
+    NOT_DIPLOID,
     READ_COUNTS,
     Block,
+    Calls,
     GenotypeFile,
     KeyPairs,
+    Pairs,
+    Sites,
     as_sites,
     block_length,
 )
@@ -25,6 +35,10 @@ from pymethis.parallel import read_ahead
 _FIXED_COLUMNS = 9
 _MOST_BLOCK_BYTES = 1 << 25
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+
+type _Extract = Callable[[Any, int], Any]  # from a record and its number of samples
+
+_END_OF_VECTOR = -(2**31) + 1  # htslib pads a sample that has fewer values than others with it
 
 
 class VcfFile(GenotypeFile):
@@ -92,3 +106,132 @@ def refuse_cut_bgzf(path: Path) -> None:
         file.seek(max(path.stat().st_size - len(_BGZF_END), 0))
         if start[:4] == _BGZF_END[:4] and start[12:14] == b"BC" and file.read() != _BGZF_END:
             raise PymethisError(f"{path} is cut short: it lacks bgzip's end marker. Copy or download it again.")
+
+
+class HtslibFile(GenotypeFile):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            import cyvcf2
+        except ImportError:
+            raise PymethisError(
+                f"{path} is BCF, which needs cyvcf2, and that has no build for this Python. Convert it with "
+                "`bcftools view -Oz -o NAME.vcf.gz NAME.bcf`, or install pymethis under Python 3.14."
+            ) from None
+        self._library = cyvcf2
+        cyvcf2.cyvcf2.set_htslib_log_level(0)  # it would warn of every contig that the header leaves out
+        refuse_cut_bgzf(path)
+        vcf = self._open()
+        self.header: str = vcf.raw_header
+        self.samples = [name.strip() for name in vcf.samples]
+        self.declared_chromosomes, self.has_depths = declared_contigs(self.header), has_read_counts(self.header, ())
+        first = next(self._records(vcf, lambda record, _: None), None) if self.samples else None
+        if first and METHIS_LENGTHS in first[0][3]:
+            self.markers = "microsatellites"
+
+    def _open(self) -> Any:
+        try:
+            return self._library.VCF(str(self._path.absolute()))
+        except Exception:  # cyvcf2 raises the base class
+            raise PymethisError(f"Cannot read {self._path} as BCF. Copy it, or make it again.") from None
+
+    def blocks(self, people: Sequence[int], *, counting: bool = False, pairs: KeyPairs = ()) -> Iterator[Block]:
+        def extract(record: Any, count: int) -> list[NDArray[np.int16]]:
+            calls = _calls(record, count)
+            reasons = _reasons_to_blank(record, calls)
+            copies = [_copies(calls, reasons)] if counting else []
+            return [_diploid_calls(calls, reasons), *copies, *([_pair(record, count, pairs)] if pairs else [])]
+
+        for sites, by_record, columns in self._batches(people, extract):
+            stacked = (np.stack(arrays) for arrays in zip(*by_record, strict=True))
+            calls, *more = (np.array([array[:, :, 0], array[:, :, 1]]).take(columns, axis=2) for array in stacked)
+            yield Block(sites, calls, more[0].view(np.uint16) if counting else None, more[1] if pairs else None)
+
+    def _batches(self, people: Sequence[int], extract: _Extract) -> Iterator[tuple[Sites, Sequence[Any], list[int]]]:
+        """Sites, what `extract` gives for each, and these people's columns in that. htslib skips others if it can."""
+        vcf = self._open()
+        written = vcf.samples
+        names = [written[person] for person in people]
+        if not any("," in name or name.startswith(("^", "-")) for name in names):  # htslib's list syntax
+            vcf.set_samples(names)
+        column_of = {name: column for column, name in enumerate(vcf.samples)}
+        records, columns = self._records(vcf, extract), [column_of[name] for name in names]
+        for block in batched(records, block_length(len(column_of)), strict=False):
+            sites, extracted = zip(*block, strict=True)
+            yield as_sites(*zip(*sites, strict=True)), extracted, columns
+
+    def _records(self, vcf: Any, extract: _Extract) -> Iterator[tuple[tuple[Any, ...], Any]]:
+        place, people = "the first record", len(vcf.samples)
+        while True:
+            try:
+                record = next(vcf, None)
+                if record is None:
+                    return
+                # htslib can hand back a blank or cut line as a record, and asking for its alleles then crashes.
+                if not (record.FORMAT and record.CHROM):
+                    raise ValueError("a record without genotypes")
+                alleles = ",".join((record.REF, *(record.ALT or ".")))
+                site = record.CHROM, record.POS, record.ID or ".", alleles, not record.FILTER
+                calls = extract(record, people)
+            except Exception:
+                raise PymethisError(
+                    f"{self._path}: cannot read {place}. The file is cut short or damaged there. Make it again."
+                ) from None
+            place = f"the record after {site[0]}:{site[1]}"
+            yield site, calls
+
+
+def _calls(record: Any, people: int) -> NDArray[np.int16]:
+    """Each person's alleles, and then whether they are phased."""
+    return record.genotype.array() if "GT" in record.FORMAT else np.full((people, 3), MISSING, np.int16)
+
+
+def _numbers(record: Any, key: str, people: int) -> NDArray[Any]:
+    """(people, values), negative or NaN where there is none."""
+    values = record.format(key) if key in record.FORMAT else None
+    return np.full((people, 1), MISSING) if values is None or values.dtype.kind not in "if" else values
+
+
+def _reasons_to_blank(record: Any, calls: Calls) -> Calls:
+    """For each person FILTERED, NO_READS or 0."""
+    people, keys = len(calls), record.FORMAT
+    reasons = np.zeros(people, np.int16)
+    if "GQ" in keys and ((quality := _numbers(record, "GQ", people)[:, 0]) < 2).any():
+        alleles, likelihoods = calls[:, :-1], _numbers(record, "PL", people)[:, :2]
+        is_unphased = (calls[:, -1] == 0) | ((alleles != NOT_DIPLOID).sum(axis=1) == 1)
+        is_reference = ((alleles == 0) | (alleles == NOT_DIPLOID)).all(axis=1) & is_unphased
+        has_reads = (np.hstack([_numbers(record, key, people) for key in ("DP", "AD")]) > 0).any(axis=1)
+        is_tied = (likelihoods == 0).sum(axis=1) == 2
+        reasons[is_reference & (quality >= 0) & (quality < 2) & (is_tied | ~has_reads)] = NO_READS
+    if "FT" in keys:
+        reasons[~np.isin(record.format("FT"), ("PASS", ".", ""))] = FILTERED
+    return reasons
+
+
+def _pair(record: Any, people: int, pairs: KeyPairs) -> Pairs:
+    keys = next((pair for pair in pairs if {"", *record.FORMAT}.issuperset(pair)), ("", ""))
+    values = _numbers(record, keys[0], people)
+    if keys[1]:
+        values = np.column_stack([values[:, 0], _numbers(record, keys[1], people)[:, 0].clip(0)])
+    elif values.shape[1] < 2:
+        return np.full((people, 2), MISSING, np.int16)
+    is_absent = (values[:, :1] < 0) | (values[:, 1:2] == _END_OF_VECTOR)
+    return np.where(is_absent, MISSING, values[:, :2].clip(0, 2**15 - 1)).astype(np.int16)
+
+
+def _copies(calls: Calls, reasons: Calls) -> NDArray[np.int16]:
+    """(people, 2) copies of the first two alleles."""
+    copies = (calls[:, :-1, None] == np.arange(2, dtype=np.int16)).sum(axis=1, dtype=np.int16)
+    copies[reasons < 0] = 0
+    return copies
+
+
+def _diploid_calls(calls: Calls, reasons: Calls) -> Calls:
+    """Two alleles a person, and a spare column. It may overwrite `calls`."""
+    diploid, reasons = calls, reasons * (calls[:, 0] >= 0)
+    if calls.shape[1] != 3:
+        diploid = calls[:, [0, 1, 1]]
+        diploid[(calls[:, :-1] != NOT_DIPLOID).sum(axis=1) != 2, 1] = NOT_DIPLOID
+    if reasons.any():
+        diploid[reasons < 0, 0], diploid[reasons < 0, 1] = MISSING, reasons[reasons < 0]
+    return diploid

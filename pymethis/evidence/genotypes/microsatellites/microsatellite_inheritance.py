@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from pymethis.evidence.genotypes.microsatellites._lineages import trace_alleles
 from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import MicrosatelliteSample
-from pymethis.evidence.genotypes.snps.planes import choose_loci
+from pymethis.evidence.genotypes.snps.unlinked import choose_loci
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.io.formats.calls import MISSING
 from pymethis.kernels.jit import kernel

@@ -7,10 +7,16 @@ from numpy.typing import NDArray
 
 from pymethis.evidence.genotypes.markers import Layout
 from pymethis.evidence.genotypes.snps._meioses import plan_meioses
-from pymethis.evidence.genotypes.snps.gametes import GENERATOR_WORDS, draw_haplotypes, pass_down
 from pymethis.evidence.genotypes.snps.linked import Painter
-from pymethis.evidence.genotypes.snps.planes import choose_loci, keep_loci, lay_gaps
 from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_BYTES, CHUNK_WORDS, SnpSample, chunk_count, pack_loci
+from pymethis.evidence.genotypes.snps.unlinked import (
+    GENERATOR_WORDS,
+    choose_loci,
+    draw_haplotypes,
+    keep_loci,
+    lay_gaps,
+    pass_down,
+)
 from pymethis.evidence.genotypes.sources.proxies import choose_variants
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.kernels.simd import aligned_words

@@ -1,13 +1,22 @@
-"""Statistics of scores in windows along chromosomes: the decay of admixture LD, and tracts called from them."""
+"""Scores of ancestry in windows along the genome, from unphased SNPs; and the admixture LD and tracts in them.
+
+Every score is a sum over loci of a value for the genotype, which the sample's own sources decide. There are three
+kinds, or channels: ancestry, for each source but the last; heterozygosity between each source and the rest; and
+the log-likelihood of each pair of sources, less that of the first pair.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.arrays import Singles, Values
-from pymethis.evidence.genotypes.statistics.window_scores import LANES
+from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_LOCI, CHUNK_WORDS
 from pymethis.evidence.tracts.tracts import Columns
-from pymethis.kernels.jit import kernel, vector_kernel
+from pymethis.kernels.jit import inline, kernel, vector_kernel
+from pymethis.kernels.simd import add_marked
 from pymethis.kernels.viterbi import viterbi
+
+LANES = 64  # people who are scored together
+_HALF, _ONE, _TWO = np.float32(0.5), np.float32(1), np.float32(2)
 
 type Bounds = NDArray[np.int64]
 
@@ -18,6 +27,144 @@ _SWITCH_COST = np.float32(3.5)  # in log-likelihood, for each haplotype that cha
 _STEPS_A_UNIT, _MOST_STEPS = 256, np.float32(1 << 20)
 _STATE_BITS = 8
 _ALL_LANES = (0,) * LANES
+
+
+@inline
+def _log(value: np.float32) -> np.float32:
+    """To 1e-4, with no call, so that it runs across vector lanes."""
+    bits = np.float32(value).view(np.int32)
+    mantissa = np.int32(bits & 0x7FFFFF | 0x3F800000).view(np.float32)
+    z = (mantissa - _ONE) / (mantissa + _ONE)
+    series = z * (_TWO + z * z * (np.float32(2 / 3) + z * z * np.float32(0.43)))
+    return np.float32((bits >> 23) - 127) * np.float32(0.6931472) + series
+
+
+@vector_kernel
+def _fill_values(shares: Singles, described: int, values: Singles, weights: Singles) -> None:
+    """`values` is (channels, 3, loci), for each genotype. `weights` is the information that each locus holds: the
+    (sources - 1)² products for ancestry, and then one for each of the `described` sources."""
+    sources, last, loci = len(shares), len(shares) - 1, range(shares.shape[1])
+    totals = shares[0].copy()
+    for source in range(1, sources):
+        for locus in loci:
+            totals[locus] += shares[source, locus]
+    count, base = np.float32(sources), shares[last]
+    for source in range(last):
+        own, out = shares[source], values[source]
+        for locus in loci:
+            mean = totals[locus] / count
+            slope = (own[locus] - base[locus]) / (mean * (_ONE - mean))
+            out[0, locus], out[1, locus] = -slope * base[locus], slope * (_HALF - base[locus])
+            out[2, locus] = slope * (_ONE - base[locus])
+        for other in range(last):
+            products, theirs = weights[source * last + other], shares[other]
+            for locus in loci:
+                products[locus] = (out[2, locus] - out[0, locus]) * (theirs[locus] - base[locus])
+    for source in range(described):
+        own, out, information = shares[source], values[last + source], weights[last * last + source]
+        for locus in loci:
+            rest = (totals[locus] - own[locus]) / (count - _ONE)
+            mean, gap = (own[locus] + rest) / _TWO, own[locus] - rest
+            weight = (gap / (mean * (_ONE - mean))) * (gap / (mean * (_ONE - mean)))
+            out[0, locus], out[1, locus] = weight * mean * mean, -weight * mean * (_ONE - mean)
+            out[2, locus], information[locus] = weight * (_ONE - mean) * (_ONE - mean), weight * gap * gap
+    channel, first = last + described, shares[0]
+    for high in range(1, sources * (channel < len(values))):
+        for low in range(high + 1):
+            one, other, out = shares[low], shares[high], values[channel]
+            for locus in loci:
+                p, q, r = one[locus], other[locus], first[locus]
+                out[0, locus] = _log((_ONE - p) * (_ONE - q) / ((_ONE - r) * (_ONE - r)))
+                out[1, locus] = _log((p + q - _TWO * p * q) / (_TWO * r * (_ONE - r)))
+                out[2, locus] = _log(p * q / (r * r))
+            channel += 1
+
+
+@vector_kernel
+def _mark(planes: NDArray[np.uint64], chunk: int, marks: NDArray[np.uint64]) -> None:
+    """For each locus of a chunk, a bit for each of up to 64 people who has one copy, two copies, or a gap."""
+    square = np.zeros((2, LANES, CHUNK_WORDS), np.uint64)
+    for person, plane in np.ndindex(len(planes), 2):
+        for word in range(np.uint64(CHUNK_WORDS)):
+            square[plane, person, word] = planes[person, chunk, plane, word]
+    width, mask = 32, np.uint64(0xFFFFFFFF)
+    while width:  # transposes squares of 64 bits, by swapping ever smaller corners (Warren's Hacker's Delight)
+        for plane, row in np.ndindex(2, LANES // 2):
+            low = np.uint64(row + (row & -width))
+            high, shift = low + np.uint64(width), np.uint64(width)
+            for word in range(np.uint64(CHUNK_WORDS)):
+                swapped = (square[plane, low, word] >> shift ^ square[plane, high, word]) & mask
+                square[plane, low, word] ^= swapped << shift
+                square[plane, high, word] ^= swapped
+        width >>= 1
+        mask ^= mask << np.uint64(width)
+    for word in range(np.uint64(CHUNK_WORDS)):
+        for bit in range(np.uint64(LANES)):
+            some, both, locus = square[0, bit, word], square[1, bit, word], word * np.uint64(LANES) + bit
+            marks[0, locus], marks[1, locus], marks[2, locus] = some & ~both, some & both, both & ~some
+
+
+@inline
+def _within(ends: NDArray[np.int64], window: int, offset: int) -> tuple[int, int]:
+    start = min(max(ends[window - 1] - offset, 0), CHUNK_LOCI) if window else 0
+    return start, min(max(ends[window] - offset, start), CHUNK_LOCI)
+
+
+@inline
+def _sum(rows: Singles, row: int, start: int, stop: int) -> np.float32:
+    total = np.float32(0)
+    for at in range(np.uint64(start), np.uint64(stop)):
+        total += rows[row, at]
+    return total
+
+
+@vector_kernel
+def window_scores(
+    planes: NDArray[np.uint64], shares: Singles, ends: NDArray[np.int64], described: int, channels: int, has_gaps: bool
+) -> tuple[Singles, Singles]:
+    """(windows, channels, people) scores and (windows, weights) information, for windows with these last loci + 1.
+
+    `shares` is (populations, padded loci) of frequencies, the admixed last. A missing genotype scores what is expected.
+    """
+    people, sources, kinds, count = len(planes), len(shares) - 1, 2 + has_gaps, len(ends)
+    blocks = -(-people // LANES)
+    scores = np.zeros((count, channels, blocks * LANES), np.float32)
+    information = np.zeros((count, (sources - 1) ** 2 + described), np.float32)
+    values = np.empty((channels, 3, CHUNK_LOCI), np.float32)
+    weights = np.empty((information.shape[1], CHUNK_LOCI), np.float32)
+    marks, first_window = np.empty((3, CHUNK_LOCI), np.uint64), 0
+    rows = values.reshape(-1, CHUNK_LOCI)
+    for chunk in range(planes.shape[1]):
+        offset = chunk * CHUNK_LOCI
+        _fill_values(shares[:sources, offset : offset + CHUNK_LOCI].copy(), described, values, weights)
+        last_window = first_window
+        while last_window < count - 1 and ends[last_window] < offset + CHUNK_LOCI:
+            last_window += 1
+        for window in range(first_window, last_window + 1):
+            start, stop = _within(ends, window, offset)
+            for weight in range(len(weights)):
+                information[window, weight] += _sum(weights, weight, start, stop)
+            for channel in range(channels):
+                baseline = _sum(rows, 3 * channel, start, stop)
+                for lane in range(np.uint64(blocks * LANES)):
+                    scores[window, channel, lane] += baseline
+        for channel in range(channels):  # from here on: what one copy adds, what two do, and what a gap does
+            for locus in range(np.uint64(CHUNK_LOCI)):
+                p, none = shares[sources, np.uint64(offset) + locus], values[channel, 0, locus]
+                one, two = values[channel, 1, locus] - none, values[channel, 2, locus] - none
+                values[channel, 0, locus], values[channel, 1, locus] = one, two
+                values[channel, 2, locus] = p * (_TWO * (_ONE - p) * one + p * two)
+        for block in range(blocks):
+            _mark(planes[block * LANES : (block + 1) * LANES], chunk, marks)
+            for window in range(first_window, last_window + 1):
+                start, stop = _within(ends, window, offset)
+                for channel in range(channels):
+                    for kind in range(kinds):
+                        target = LANES * ((window * channels + channel) * blocks + block)
+                        at = kind * CHUNK_LOCI + start
+                        add_marked(scores, target, values, 3 * channel * CHUNK_LOCI + at, marks, at, stop - start)
+        first_window = last_window
+    return scores, information
 
 
 @vector_kernel

@@ -1,6 +1,7 @@
-"""The admixture history that a posterior implies."""
+"""The admixture histories that a posterior, or a prior, implies."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,13 +11,13 @@ from numpy.typing import NDArray
 
 from pymethis import plots
 from pymethis.arrays import Values
-from pymethis.errors import import_extra
+from pymethis.errors import PymethisError, import_extra
 from pymethis.inference.estimator import QUANTILE_NAMES, quantile_levels
 from pymethis.inference.posterior import Posterior
 from pymethis.interpretation.predictive import joint_draws
 from pymethis.io.files import PathLike, write_text
-from pymethis.model.demography import as_demes
-from pymethis.model.history import History
+from pymethis.model.history import History, as_demes
+from pymethis.model.scenario import Scenario
 from pymethis.pedigree.crossovers import Crossovers
 from pymethis.pedigree.forward import mean_ancestry
 from pymethis.tables.declarations import StatisticSet
@@ -26,9 +27,13 @@ if TYPE_CHECKING:
     import demes
     from matplotlib.figure import Figure
 
+
 _POPULATIONS = 300
 _USUAL_FST, _HIGHEST_FST = 0.1, 0.99
 _LEAST_FOUNDED = 0.025  # a generation that fewer draws reach lies outside the founding date's interval
+
+_MOST_DRAWS = 1000
+_MOST_SCENARIOS = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -149,3 +154,18 @@ def _divergences(table: ReferenceTable, sources: int) -> Values:
     found = [table.origin.observed[name] for name in table.statistics_in(StatisticSet.DIVERGENCE)]
     found = found or [None] * (sources * (sources - 1) // 2)
     return np.clip([_USUAL_FST if fst is None else fst for fst in found], 0, _HIGHEST_FST)
+
+
+def plot_scenarios(scenarios: Scenario | Iterable[Scenario], *, draws: int = 30, seed: int = 1) -> Figure:
+    """A row of panels for each scenario: every source's contribution, the ancestry that follows, and the size."""
+    listed = [scenarios] if isinstance(scenarios, Scenario) else list(scenarios)
+    if not (1 <= draws <= _MOST_DRAWS and 1 <= len(listed) <= _MOST_SCENARIOS):
+        raise PymethisError(f"A figure holds 1 to {_MOST_DRAWS:,} draws of each of 1 to {_MOST_SCENARIOS} scenarios.")
+    rows = {}
+    for scenario in listed:
+        parameters = (scenario := scenario.for_sources(listed[0].sources)).draw(draws, seed=seed)
+        histories, longest = scenario.histories(parameters, rows=draws), scenario.calendar.longest
+        ago = np.arange(longest, -1, -1)
+        times = np.where(ago <= parameters.get("generations", np.full(draws, longest))[:, None], ago, np.nan)
+        rows[scenario.name] = (times, histories.contributions, histories.ancestry(), histories.sizes)
+    return plots.populations.draws(rows, listed[0].sources)

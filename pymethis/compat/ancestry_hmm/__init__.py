@@ -1,1 +1,0 @@
-"""Ancestry_HMM's flags and output files."""
