@@ -320,7 +320,7 @@ def test_without_flock_a_lock_binds_only_while_its_run_lives(code, monkeypatch):
         raise OSError(code, "no flock")
 
     monkeypatch.setattr("fcntl.flock", flock)
-    monkeypatch.setattr(locks, "_LEASE_SECONDS", 2)
+    monkeypatch.setattr(outputs, "_LEASE_SECONDS", 2)
     with subprocess.Popen([sys.executable, "-c", HOLDER.format(code=code)], stdout=subprocess.PIPE) as holder:
         try:
             assert holder.stdout.readline()

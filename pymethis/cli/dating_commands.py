@@ -96,13 +96,10 @@ def date(
 @app.command(group=_GROUP, help_flags=[], version_flags=[])
 def ancestry_hmm(*flags: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None:
     """Fit pulses and call local ancestry with the flags and files of Ancestry_HMM."""
-    if not flags or "--help" in flags:
-        from pymethis.compat.ancestry_hmm import usage
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin longer than a small fit takes
+    from pymethis.compat.ancestry_hmm import run_program, usage
 
+    if not flags or "--help" in flags:
         print(usage())
     else:
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads would spin longer than a small fit takes
-
-        from pymethis.compat.ancestry_hmm import run_program
-
         run_program(flags)

@@ -140,7 +140,9 @@ def _tempering(held_out: Values, ranks: Values) -> Values:
 
 
 class DeepPosterior:
-    """Each head gives a parameter's mean, and a beta distribution for its quantile in the prior. Where each held-out truth
+    """Calibrated posteriors from an ensemble of networks.
+
+    Each head gives a parameter's mean, and a beta distribution for its quantile in the prior. Where each held-out truth
     fell in its own beta shows how the betas err. The posterior puts the nearest rows' truths at those same places in
     the target's betas (Rodrigues, Prangle and Sisson 2018), which also keeps the parameters' dependence.
     """
