@@ -1,4 +1,4 @@
-"""Reads and writes the long text files of Ancestry_HMM. See pymethis/evidence/reads/panels.py and original.py."""
+"""Parses Ancestry_HMM's panel files and formats its files of posteriors. See pymethis/evidence/reads/panels.py."""
 
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.conversion cimport PyOS_string_to_double
@@ -9,7 +9,7 @@ import numpy as np
 
 
 class RowError(ValueError):
-    """Its arguments are the line's number within the text, from 0, and what is wrong."""
+    """A line cannot be parsed. The arguments are its index within the text, from 0, and what is wrong."""
 
 
 cdef inline bint is_gap(char letter) noexcept nogil:
@@ -41,10 +41,13 @@ cdef const char* read_number(const char* at, double* number, int64_t line) excep
 
 
 def parse_rows(bytes text, int reals, int counts):
-    """Returns (each chromosome's name and first row, the rows' lines, their reals, their counts).
+    """Parse lines that each hold a chromosome's name, then `reals` numbers, then `counts` whole numbers.
 
-    Every line of `text` ends in a line feed. One that is not blank has a name, `reals` numbers and `counts`
-    whole numbers.
+    Every line of `text` must end in a line feed. Blank lines are skipped.
+
+    Returns:
+        A list with the name and first row of each run of one chromosome; each row's line index within the text; the
+        numbers, as (rows, reals); and the whole numbers, as (rows, counts).
     """
     cdef int64_t lines = text.count(b"\n"), line, row = 0, name_length = -1
     numbers_array, counts_array = np.empty((lines, reals)), np.empty((lines, counts), np.uint16)
@@ -72,7 +75,7 @@ def parse_rows(bytes text, int reals, int counts):
         out = &tallies[row, 0]
         column = 0
         while True:
-            # Nearly all of a file is single digits between tabs or spaces.
+            # The fast path: nearly all counts are single digits between tabs or spaces.
             while column >= reals and column < reals + counts and <unsigned char>(at[1] - 48) < 10 and (
                 at[0] == b'\t' or at[0] == b' '
             ) and at[2] == at[0]:
@@ -108,8 +111,8 @@ cdef enum:
     SMALLEST_EXPONENT = 300
     LONGEST_NUMBER = 16
 
-cdef double SCALES[SMALLEST_EXPONENT + 2]  # 10^(5 + i), which leaves six digits of a number near 10^-i
-cdef uint32_t TRIPLES[1000]  # three digits as text
+cdef double SCALES[SMALLEST_EXPONENT + 2]  # 10^(5 + i), which gives a number near 10^-i six digits before the point
+cdef uint32_t TRIPLES[1000]  # the three ASCII digits of each number below 1000, packed into an integer
 for i in range(SMALLEST_EXPONENT + 2):
     SCALES[i] = float(f"1e{5 + i}")
 for i in range(1000):
@@ -121,7 +124,7 @@ cdef extern from *:
 
 
 cdef inline char* write_probability(char* at, double value) noexcept nogil:
-    # As C's %g, for a number from 0 to 1. It may write past the end that it returns.
+    # Writes a number from 0 to 1 as C's %g would, and returns the end of the text. It may overwrite bytes beyond that.
     if not value > 1e-299:
         at[0] = b'0'
         return at + 1
@@ -149,7 +152,7 @@ cdef inline char* write_probability(char* at, double value) noexcept nogil:
 
 
 def format_rows(bytes chromosome, const int64_t[::1] positions, const double[:, :] probabilities):
-    """Tab-separated lines of the chromosome, a position and that row's probabilities."""
+    """Return a tab-separated line for each site: the chromosome, the position and that row of `probabilities`."""
     cdef Py_ssize_t name_length = len(chromosome), columns = probabilities.shape[1], row, column
     cdef char[::1] buffer = np.empty(len(positions) * (name_length + 24 + LONGEST_NUMBER * columns) + 8, np.int8)
     cdef const char* name = chromosome

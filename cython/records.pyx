@@ -7,9 +7,10 @@ import numpy as np
 
 
 class RecordError(ValueError):
-    """Its arguments are the line's number within the text, from 0, and what is wrong."""
+    """A line cannot be parsed. The arguments are its index within the text, from 0, and what is wrong."""
 
 
+# The first four codes must match those in pymethis/io/formats/calls.py.
 cdef enum:
     MISSING = -1
     NOT_DIPLOID = -2
@@ -22,6 +23,7 @@ cdef enum:
 cdef enum Fault:
     NO_FAULT, COLUMNS, POSITION, GENOTYPE
 
+# The allele that each byte means: a digit's value, MISSING for ".", and otherwise UNREADABLE.
 cdef int16_t ALLELES[256]
 for letter in range(256):
     ALLELES[letter] = letter - 48 if 48 <= letter < 58 else MISSING if letter == 46 else UNREADABLE
@@ -33,7 +35,7 @@ cdef inline const uint8_t* find(const uint8_t* at, const uint8_t* end, uint8_t l
 
 
 cdef inline const uint8_t* read_whole(const uint8_t* at, const uint8_t* end, int64_t* number) noexcept nogil:
-    # A point is MISSING. Returns `at` if there is neither that nor a digit.
+    # Reads a whole number, or "." as MISSING, and returns the byte after it. If there is neither, returns `at`.
     number[0] = MISSING
     if at < end and at[0] == b'.':
         return at + 1
@@ -44,6 +46,7 @@ cdef inline const uint8_t* read_whole(const uint8_t* at, const uint8_t* end, int
 
 
 cdef int key_number(const uint8_t* at, const uint8_t* end, const char* key) noexcept nogil:
+    # Returns the index of `key` among a FORMAT cell's keys, or -1.
     cdef int number = 0
     cdef const uint8_t* stop
     while at < end:
@@ -55,7 +58,7 @@ cdef int key_number(const uint8_t* at, const uint8_t* end, const char* key) noex
 
 
 cdef inline const uint8_t* field(const uint8_t* at, const uint8_t* end, int number) noexcept nogil:
-    # Returns `end` for a field that the sample or the record lacks.
+    # Returns the start of a sample's colon-separated field `number`, or `end` if the sample or the record lacks it.
     if number < 0:
         return end
     while number and at < end:
@@ -65,13 +68,15 @@ cdef inline const uint8_t* field(const uint8_t* at, const uint8_t* end, int numb
 
 
 cdef struct Keys:
-    # The numbers of a record's FORMAT keys, or -1. A pair of values is `first` and `second`, or two in `first`.
+    # The index of each key in a record's FORMAT, or -1 if it is absent. The requested pair of values comes from the
+    # keys `first` and `second`, or both from `first` if `second` is -1.
     int gt, gq, dp, ad, pl, ft, first, second
 
 
 cdef struct Row:
-    # Each person's two alleles; if `counting`, their copies of the first two; then their pair of values. Each is
-    # `plane` after the one before.
+    # Where one record's results go: up to six arrays with an item for each person, which start `plane` items apart.
+    # 0 and 1 hold the two alleles; 2 and 3, if `counting`, the copies of REF and of the first ALT; and 4 and 5 the
+    # requested pair of values.
     int16_t* values
     int64_t plane
     bint counting
@@ -92,7 +97,8 @@ cdef Keys find_keys(const uint8_t* at, const uint8_t* end, const char* (*pairs)[
 
 
 cdef bint read_plain(const uint8_t* at, int samples, const int32_t* columns, int people, Row row) noexcept nogil:
-    # Nearly all of a file is calls such as 0|1 after a tab. Returns whether this line was.
+    # The fast path, for the usual line in which every sample is a tab and a three-byte call such as 0|1. Returns False
+    # if this line is not like that, and must be parsed in full.
     cdef uint32_t cell, odd = 0
     cdef int16_t one, other, unreadable = 0
     cdef int64_t i
@@ -111,6 +117,7 @@ cdef bint read_plain(const uint8_t* at, int samples, const int32_t* columns, int
 
 
 cdef bint read_call(const uint8_t* at, const uint8_t* end, int person, Row row) noexcept nogil:
+    # Reads one GT field of any ploidy into `row`. Returns False if it is malformed.
     cdef int64_t allele, ploidy = 0, zeros = 0, ones = 0
     cdef int16_t first = MISSING, second = NOT_DIPLOID
     cdef const uint8_t* stop
@@ -139,7 +146,7 @@ cdef inline bint is_positive(const uint8_t* at, const uint8_t* end) noexcept nog
 
 
 cdef int16_t reason_to_blank(const uint8_t* at, const uint8_t* end, Keys keys) noexcept nogil:
-    # FILTERED, NO_READS or 0. The rule is stated in calls.py.
+    # Returns why a call should count as missing, FILTERED or NO_READS, or 0 to keep it. calls.py states the rule.
     cdef const uint8_t* cell = field(at, end, keys.ft)
     cdef int64_t quality
     if cell < end and cell[0] != b'.' and cell[0] != b':' and (end - cell < 4 or memcmp(cell, b"PASS", 4)):
@@ -161,7 +168,8 @@ cdef int16_t reason_to_blank(const uint8_t* at, const uint8_t* end, Keys keys) n
 
 
 cdef bint read_pair(const uint8_t* at, const uint8_t* end, Keys keys, int person, Row row) noexcept nogil:
-    # Both are MISSING unless the first is there, and the second is at least marked as missing.
+    # Reads a sample's pair of values into `row`, and returns False if they are malformed. Both are MISSING if the
+    # first is missing, or if one key should hold both and has a single value. Otherwise a missing second value is 0.
     cdef int64_t first, second = MISSING
     cdef const uint8_t* stop = read_whole(field(at, end, keys.first), end, &first)
     cdef bint is_whole = stop == end or stop[0] == b',' or stop[0] == b':'
@@ -177,12 +185,21 @@ cdef bint read_pair(const uint8_t* at, const uint8_t* end, Keys keys, int person
 
 
 def parse_records(bytes text, int samples, const int32_t[::1] columns, bint counting, list pairs):
-    """Returns (positions, whether each passed its filters, texts and their offsets, values).
+    """Parse whole lines from the body of a VCF.
 
-    Each record has three texts: its chromosome, its name, and its alleles between commas. `values` is (2, records,
-    people) alleles, for the samples numbered in `columns`. `counting` adds two planes: the copies of the first two
-    alleles. `pairs` needs that, and has up to four pairs of FORMAT keys, of which the second may be empty; the first
-    pair that a record has adds two more planes of values.
+    Args:
+        text: The lines.
+        samples: The number of samples in the file.
+        columns: The indices of the samples to read.
+        counting: Whether to count each person's copies of REF and of the first ALT.
+        pairs: Up to four pairs of FORMAT keys; the first pair that a record has is read. A pair's second key is empty
+            if the first holds both values. It needs `counting`.
+
+    Returns:
+        (positions, passed, texts, offsets, values). `passed` says whether each record passed its filters. `texts` and
+        `offsets` are the buffers of an Arrow string array with three strings for each record: its chromosome, its ID,
+        and its alleles separated by commas. `values` is (planes, records, people), with two planes of alleles, then
+        two of copies if `counting`, and then two of values if there are `pairs`.
     """
     cdef int people = columns.shape[0], person, number, pair_count = min(len(pairs), 4)
     cdef const char* pair_keys[4][2]

@@ -1,4 +1,4 @@
-"""The errors and warnings that pymethis addresses to its users, and pieces of their sentences."""
+"""The errors and warnings that pymethis gives its users, and helpers that format their messages."""
 
 import difflib
 import importlib
@@ -15,15 +15,18 @@ _collector: ContextVar[tuple[dict[str, None], bool] | None] = ContextVar("collec
 
 
 class PymethisError(ValueError):
-    """Something the user can mend; the message names the cause and the remedy."""
+    """A problem with the input or settings that the user can fix. The message names the cause and the remedy."""
 
 
 class PymethisWarning(UserWarning):
-    """The analysis went on, but there is something to know before trusting it."""
+    """A caveat that did not stop the analysis, but should be read before trusting its results."""
 
 
 def warn(*messages: str) -> None:
-    """Issue each as a `PymethisWarning` of the caller's line. While they are collected, a repeat is not issued."""
+    """Issue each message as a `PymethisWarning`, attributed to the first calling line outside this package.
+
+    A message repeated within one call, or within a `collecting_warnings` block, is issued only once.
+    """
     collected, is_quiet = _collector.get() or ({}, False)
     for message in messages:
         if message not in collected:
@@ -34,14 +37,17 @@ def warn(*messages: str) -> None:
 
 @contextmanager
 def collecting_warnings(*, is_quiet: bool = False) -> Iterator[dict[str, None]]:
-    """Yield the messages that `warn` is given within the block, whatever Python's filters make of them."""
+    """Yield a dict whose keys are the messages passed to `warn` in the block, regardless of Python's warning filters.
+
+    With `is_quiet`, they are collected without being issued.
+    """
     collected: dict[str, None] = {}
     with _collector.set((collected, is_quiet)):
         yield collected
 
 
 def import_extra(module: str, purpose: str) -> ModuleType:
-    """Import a library that only some jobs need."""
+    """Import an optional dependency. If it is absent, the error says that `purpose` needs it and how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError:
@@ -49,7 +55,7 @@ def import_extra(module: str, purpose: str) -> ModuleType:
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
-    """The end of a message about an unknown name."""
+    """Return the end of a message about an unknown name: the closest `known` name, if any is close, and the choices."""
     by_lower_case = {name.lower(): name for name in known}
     close = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
     guess = f"Did you mean {by_lower_case[close[0]]!r}? " if close else ""
@@ -57,13 +63,13 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 def require_choice(value: object, alias: Any, noun: str) -> None:
-    """Refuse a value that is not among those of `type Alias = Literal[...]`."""
+    """Refuse a value that is not in `alias`, a `type Alias = Literal[...]`. `noun` names the setting in the error."""
     if value not in (known := get_args(alias.__value__)):
         raise PymethisError(f"Unknown {noun} {value!r}. {suggest(str(value), known)}")
 
 
 def list_some(names: Iterable[object], most: int = 5, *, total: int = 0) -> str:
-    """`total` is their number, if only the first are given."""
+    """List the first `most` names and count the rest. Give `total`, the full count, if `names` is only the first few."""
     names = [str(name) for name in names]
     more = max(total, len(names)) - most
     return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
@@ -75,7 +81,7 @@ def join_and(parts: Iterable[str]) -> str:
 
 
 def number(value: float) -> str:
-    """With as many digits as a report needs; nothing for NaN."""
+    """Format a number with as many digits as a report needs. NaN gives an empty string."""
     if value != value:
         return ""
     if value % 1 == 0 or abs(value) >= 100:

@@ -11,7 +11,7 @@ from pymethis.errors import PymethisError
 
 
 def worker_count(workers: int | None) -> int:
-    """By default, every core that this process may use."""
+    """Return the number of threads to use. None means every core that this process may use."""
     if workers is None:
         return os.process_cpu_count() or 1
     if workers < 1:
@@ -22,9 +22,10 @@ def worker_count(workers: int | None) -> int:
 def map_in_threads[Task, Result](
     work: Callable[[Task], Result], tasks: Iterable[Task], workers: int | None
 ) -> Generator[Result]:
-    """Results in the order of the tasks. An error or Ctrl-C drops the tasks that have not begun."""
+    """Yield `work(task)` for each task, in order, using threads. An error or Ctrl-C cancels the tasks not yet begun."""
     pool, context = ThreadPoolExecutor(worker_count(workers)), copy_context()
-    # pandas and Numba catch warnings in a way that is not safe among threads, and can leave all later ones muted.
+    # pandas and Numba change the warning filters in a way that is not thread-safe and can leave all later warnings
+    # muted, so restore the filters afterwards.
     with warnings.catch_warnings():
         try:
             yield from pool.map(lambda task: context.copy().run(work, task), tasks)
@@ -33,7 +34,7 @@ def map_in_threads[Task, Result](
 
 
 def read_ahead[Result](results: Iterator[Result]) -> Iterator[Result]:
-    """The same results, each made in another thread while the one before is in use. None must not be among them."""
+    """Yield the same results, computing the next in another thread while one is in use. No result may be None."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, results, None)
         while (result := coming.result()) is not None:
@@ -42,7 +43,7 @@ def read_ahead[Result](results: Iterator[Result]) -> Iterator[Result]:
 
 
 class PerThread[Result]:
-    """One object for each thread that asks, such as a kernel's working memory."""
+    """Keeps a separate object, such as a kernel's working memory, for each thread. `make` creates it on first use."""
 
     def __init__(self, make: Callable[[], Result]) -> None:
         self._make = make

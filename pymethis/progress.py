@@ -1,4 +1,4 @@
-"""What pymethis says while it works. All of it goes to standard error."""
+"""Progress bars and status messages, all of which go to standard error."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +15,16 @@ _SECONDS_BETWEEN_LOG_LINES = 15
 
 
 def set_quiet(quiet: bool = True) -> None:
-    """Turn progress bars and notes off, or on again. Warnings and errors still appear."""
+    """Turn progress bars and status messages off, or on again. Warnings and errors still appear.
+
+    Args:
+        quiet: True, the default, turns them off; False turns them on.
+
+    Example:
+        >>> pm.set_quiet()
+        >>> len(pm.simulate(pulse, like=data, simulations=10, seed=1, like_methis=True))  # shows no progress bar
+        10
+    """
     console.quiet = quiet
 
 
@@ -25,7 +34,10 @@ def say(text: str) -> None:
 
 @contextmanager
 def track(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    """Yield a function that advances a bar. A log file gets a line now and then instead."""
+    """Show a progress bar, and yield a function that advances it by a number of steps.
+
+    Outside a terminal or notebook, as in a log file, an occasional line of progress replaces the bar.
+    """
     bar = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
@@ -54,7 +66,7 @@ def track(description: str, total: int | None) -> Iterator[Callable[[int], None]
 
 
 def count_slowly(description: str, things: str) -> Callable[[int], None]:
-    """For work of unknown length: a function that counts, and says how far it is now and then."""
+    """Return a function that adds to a count of `things` and occasionally prints it, for work of unknown length."""
     done, last_line = 0, time.monotonic()
 
     def advance(steps: int) -> None:
@@ -68,7 +80,7 @@ def count_slowly(description: str, things: str) -> Callable[[int], None]:
 
 
 def tracked[Result](description: str, results: Iterable[Result], total: int) -> list[Result]:
-    """Collect results under a bar."""
+    """Collect `total` results into a list while showing a progress bar."""
     collected = []
     with track(description, total) as advance:
         for result in results:

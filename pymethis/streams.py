@@ -1,7 +1,8 @@
-"""Random streams named by a seed, a purpose and a row number.
+"""Streams of random numbers, each determined by a seed, a purpose and a row number.
 
-A row's numbers depend on nothing else, so results do not change with workers, batches or other rows.
-The generator is SplitMix64 (Steele, Lea and Flood 2014), which NumPy can step for many rows at once.
+A row is usually one simulation of a reference table. Its numbers depend on nothing else, so results do not change with
+the number of workers, the batches or the other rows. The generator is SplitMix64 (Steele, Lea and Flood 2014), which
+NumPy can step for many rows at once.
 """
 
 import hashlib
@@ -21,7 +22,7 @@ def _mix(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 
 def row_seeds(seed: int, *purpose: str, rows: ArrayLike) -> NDArray[np.uint64]:
-    """An unrelated 64-bit seed for each row number."""
+    """Derive an independent 64-bit seed for each row number. `purpose` keeps different uses of one seed apart."""
     digest = hashlib.sha256(json.dumps([int(seed), *purpose]).encode()).digest()
     key = np.uint64(int.from_bytes(digest[:8], "little"))
     return _mix(key + np.asarray(rows, np.uint64) * _STEP)
@@ -34,7 +35,12 @@ def generator(seed: int, *purpose: str) -> np.random.Generator:
 
 @dataclass
 class Streams:
-    """A selection of streams, one a row. Selections share the state that they advance."""
+    """Random streams, one for each row. Indexing selects some rows, and drawing from those advances the original too.
+
+    Attributes:
+        states: The generator's state for every row, shared with all selections.
+        selected: The indices in `states` of this selection's rows.
+    """
 
     states: NDArray[np.uint64]
     selected: NDArray[np.intp]
@@ -50,7 +56,7 @@ class Streams:
         return Streams(self.states, self.selected[rows])
 
     def words(self, count: int) -> NDArray[np.uint64]:
-        """The next `count` 64-bit words of each stream: (rows, count)."""
+        """Draw the next `count` 64-bit integers from each stream, as a (rows, count) array."""
         states = self.states[self.selected, None] + np.arange(1, count + 1, dtype=np.uint64) * _STEP
         self.states[self.selected] = states[:, -1]
         return _mix(states)

@@ -1,4 +1,4 @@
-"""Validated records, with pydantic's findings put as one message for the person who wrote them."""
+"""The base class of validated settings, which turns pydantic's errors into one readable message."""
 
 from typing import Any
 

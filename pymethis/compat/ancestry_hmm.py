@@ -73,7 +73,7 @@ _UNESTIMATED_FOUNDER = (
     "its starting time is the largest, which makes it the founder, and a founder's time is not estimated. To date it, "
     "give another pulse a larger time, such as 100000"
 )
-_SITES_AT_ONCE = 2048  # whose posteriors stay in cache while each sample's lines are made
+_SITES_AT_ONCE = 2048  # few enough for their posteriors to stay in cache while each sample's lines are formatted
 
 
 def usage() -> str:
@@ -85,7 +85,7 @@ def usage() -> str:
 
 
 def parse_flags(tokens: Sequence[str]) -> dict[str, Any]:
-    """By flag. Values such as -100 look like flags, which defeats the usual parsers."""
+    """Parse the command line into values by flag. argparse does not suit, since values such as -100 look like flags."""
     flags: dict[str, Any] = {flag: [] if flag in _REPEATED else default for flag, (_, default, _) in _FLAGS.items()}
     rest = list(tokens)
 
@@ -114,9 +114,9 @@ def parse_flags(tokens: Sequence[str]) -> dict[str, Any]:
 
 
 def design_of(flags: dict[str, Any]) -> tuple[PulseDesign, np.ndarray, np.ndarray]:
-    """The design, and the times and weights to start from; a free time is negative.
+    """The model that the flags describe, and each pulse's starting time and proportion. A free time stays negative.
 
-    Without -p, each source but the largest gives a pulse.
+    Without -p, the source with the most ancestry (the first, without -a) is the founder, and each other gives a pulse.
     """
     totals, pulses = None if flags["-a"] is None else np.array(flags["-a"]), flags["-p"]
     count = len(totals) if totals is not None else int(max([1, *(source for source, _, _ in pulses)])) + 1
@@ -248,6 +248,7 @@ def _write_posteriors(chain: Chain, model: PulseModel, files: Sequence[Path], by
 def _lines(
     data: AlleleCounts, sample: int, chromosome: str, sites: range, found: NDArray[np.float64], kinds: int
 ) -> bytes:
+    """Format one sample's posteriors at `sites`. In an inbred segment, only the homozygous states are written."""
     name, positions = chromosome.encode(), data.positions[sites.start : sites.stop]
     if sample not in data.paths:
         return format_rows(name, positions, found)

@@ -54,7 +54,11 @@ def place_people(
     losses: Losses,
     fewest: int = FEWEST_PEOPLE,
 ) -> pd.DataFrame:
-    """`name`, `population`, `group` and `column` in the file of those kept, by group and then in the file's order."""
+    """Assign the file's samples to groups, and log those that are left out in `losses`.
+
+    Returns the `name`, `population`, `group` and `column` (index in the file) of each person kept, sorted by group and
+    then by column.
+    """
     if not file.samples:
         raise PymethisError(f"{path} holds no samples. Give a file with genotypes.")
     group_of = {population: group for group, members in groups.items() for population in members}
@@ -108,12 +112,13 @@ def place_people(
 
 
 def _numbered_apart(samples: Sequence[str]) -> list[str]:
-    """GENEPOP files often name everyone after their population."""
+    """Add "#number" to blank and repeated names, since GENEPOP files often name everyone after their population."""
     repeats = Counter(samples)
     return [name if name and repeats[name] == 1 else f"{name}#{number}" for number, name in enumerate(samples, 1)]
 
 
 def _own_populations(file: GenotypeFile, path: Path, wanted: Collection[str]) -> list[str]:
+    """Each sample's population according to the genotype file. A `wanted` name may match any of a sample's labels."""
     if not any(file.populations):
         raise PymethisError(f"{path} does not say who is in which population. Give a `populations` file.")
     populations = [labels[0] for labels in file.populations]
@@ -143,5 +148,5 @@ def surplus(members: NDArray[np.intp], keep: int, fewest: int, random: np.random
 
 
 def ancestry_columns(shares: ArrayLike, names: Sequence[str], sources: Sequence[str]) -> pd.DataFrame:
-    """(people, sources) shares of the autosomes, as the columns of a table of people."""
+    """Turn (people, sources) autosomal ancestry proportions into columns `ancestry.SOURCE`, indexed by name."""
     return pd.DataFrame(shares, pd.Index(names), [f"ancestry.{source}" for source in sources])

@@ -1,4 +1,4 @@
-"""The data of the examples that are simulated, with their true parameters."""
+"""Simulates the data of the "mating" and "tracts" examples from known parameters."""
 
 from typing import Any
 
@@ -35,7 +35,7 @@ _TRUTHS: dict[str, dict[str, Any]] = {
 
 
 def simulated_files(example: str) -> dict[str, str]:
-    """Each file's text, by its name."""
+    """Return the text of the example's simulated tracts and of its true parameters, by file name."""
     truth = Scenario(size=1000, **_TRUTHS[example])
     chromosomes = {name: length for name, length in HUMAN.items() if name != X or truth.mating}
     data = TractData.of(simulate_tracts(truth, people=_PEOPLE, chromosomes=chromosomes, seed=2023))

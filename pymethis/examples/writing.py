@@ -9,7 +9,24 @@ _EXAMPLES = ("acb", "mating", "tracts")
 
 
 def write_example(directory: PathLike, *, name: str = "acb") -> Path:
-    """Write an example's study file and data into a folder, and return the study file's path."""
+    """Write an example's study file and data into a folder.
+
+    Args:
+        directory: The folder, which is made if needed. An existing file that differs from the example's is an error.
+        name: The example. "acb", the default, has real genotypes of African Caribbeans in Barbados. "tracts" has
+            simulated ancestry tracts, and "mating" has tracts simulated with assortative mating and sex bias; both come
+            with their true parameters, in truth.tsv.
+
+    Returns:
+        The path of the study file, to give to `run` or `read_study`.
+
+    Example:
+        >>> path = pm.write_example("barbados")
+        >>> path.as_posix()
+        'barbados/study.toml'
+        >>> path.with_name("genotypes.bed").exists()
+        True
+    """
     if name not in _EXAMPLES:
         raise PymethisError(f"Unknown example {name!r}. {suggest(name, _EXAMPLES)}")
     directory = Path(directory).expanduser()

@@ -1,4 +1,8 @@
-"""Data made ready for any pulse model: emissions are worked out once, and transitions for each model."""
+"""The hidden Markov model on given data: its likelihood, posteriors and Viterbi paths, and the tracts of a path.
+
+Emissions are computed once, and transitions anew for each pulse model. A "pulse state" counts a sample's chromosomes
+from each pulse, and a "source state" counts those from each source.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,13 +22,13 @@ from pymethis.kernels.viterbi import viterbi
 type Numbers = NDArray[np.int64]
 
 MAX_STATES = 500
-MAX_EMISSIONS = 4_000_000_000  # sites times samples times states over sources
+MAX_EMISSIONS = 4_000_000_000  # sites times samples times source states
 
 _FEWEST_FOR_LANES = 4
 _MOST_UNPADDED_STATES = 4
 _MOST_UNROLLED_STATES = 10
 _SHORTEST_DISTANCE = 1e-12  # so that no switch is impossible
-# Each distinct distance has a table of its own while there are this few, or the tables are this small.
+# Each distinct distance gets its own transition table only within both of these limits; else distances are binned.
 _MOST_EXACT_DISTANCES, _TABLE_ENTRIES = 4096, 1_000_000
 _BINS, _FEWEST_BINS = 1024, 128
 _STATE_BITS, _SCORE_UNIT = 10, 2.0**36
@@ -32,7 +36,10 @@ _STATE_BITS, _SCORE_UNIT = 10, 2.0**36
 
 @dataclass(frozen=True, eq=False)
 class _Group:
-    """Samples that share their transitions. An inbred one is alone, and its `changes` pick among four sets."""
+    """Samples of one ploidy, which use the same transition tables.
+
+    An inbred sample is a group by itself. Its `changes` say which set of `inbred_transitions` applies at each site.
+    """
 
     samples: Numbers
     ploidy: int
@@ -45,7 +52,7 @@ class _Group:
 
 
 class Chain:
-    """Safe to use from many threads."""
+    """The hidden Markov model on `data`, ready to evaluate any `PulseModel`. It is safe to use from many threads."""
 
     def __init__(self, data: AlleleCounts) -> None:
         self.data, self._panels, self._constant = data, data.posterior_panels(), 0.0
@@ -69,7 +76,7 @@ class Chain:
         return float(self.by_block(model, np.array([len(self.data.positions)]))[0] + self._constant)
 
     def by_block(self, model: PulseModel, ends: Numbers) -> Values:
-        """The log-likelihood of each block of sites given those before it, up to constants."""
+        """The log-likelihood of each block of sites given the earlier ones, up to constants. Blocks stop at `ends`."""
         totals = np.zeros(len(ends))
         for group, tables, index, classes in self._prepared(model):
             scratch = _reals(group.emissions.shape[1] + 1, tables.shape[2] + 1, len(group.lanes))
@@ -77,9 +84,9 @@ class Chain:
         return np.diff(totals, prepend=0)
 
     def posteriors(self, model: PulseModel) -> Iterator[tuple[Numbers, str, Values]]:
-        """A few samples, a chromosome, and their (sites, states, samples) posteriors, which the next overwrite.
+        """Yield a batch of sample indices, a chromosome, and their (sites, pulse states, samples) posteriors.
 
-        All the chromosomes of some samples come before any of the next.
+        The array is overwritten at the next step. All the chromosomes of one batch come before the next batch.
         """
         longest = max(map(len, self.data.chromosomes.values()))
         for group, tables, index, classes in self._prepared(model):
@@ -95,7 +102,7 @@ class Chain:
                     yield samples, chromosome, found[:, :, : len(samples)]
 
     def paths(self, model: PulseModel) -> Iterator[tuple[int, NDArray[np.int16]]]:
-        """Each sample's likeliest state at every site."""
+        """Yield each sample's index and its Viterbi path, as the index of a pulse state at every site."""
         for group, tables, index, classes in self._prepared(model):
             count, width = len(classes), len(group.lanes)
             steps = np.ascontiguousarray(_as_scores(tables[:, :, :count].swapaxes(1, 2)) + np.arange(count))
@@ -108,6 +115,7 @@ class Chain:
                 yield from zip(group.samples[block * width : (block + 1) * width].tolist(), path, strict=False)
 
     def _emissions(self, samples: Numbers, ploidy: int) -> tuple[passes.Emissions, Values]:
+        """The samples' emissions, laid out as `passes` needs them, and the log of the factor removed at each site."""
         data, width = self.data, len(passes.WIDE) if len(samples) >= _FEWEST_FOR_LANES else 1
         kinds = states(ploidy, len(data.sources))
         shape = (len(data.positions), -(-len(samples) // width), len(kinds), width)
@@ -115,7 +123,7 @@ class Chain:
         log_factors = fill_emissions(
             self._panels, data.counts, samples, data.errors, data.are_genotypes, data.exact_panels, kinds, out
         )
-        out[:, -1, :, (len(samples) - 1) % width + 1 :] = 1  # spare lanes see nothing
+        out[:, -1, :, (len(samples) - 1) % width + 1 :] = 1  # lanes with no sample add nothing to the likelihood
         return out, log_factors
 
     def _inbred_group(self, sample: int, is_haploid: NDArray[np.bool_]) -> _Group:
@@ -127,7 +135,7 @@ class Chain:
         return _Group(samples, 2, emissions, (2 * np.roll(is_haploid, 1) + is_haploid).astype(np.int32))
 
     def _prepared(self, model: PulseModel) -> Iterator[tuple[_Group, Values, passes.Index, passes.Classes]]:
-        """Each group, with its tables, its sites' places in them, and its states' sources."""
+        """Yield each group, its transition tables, each site's table index, and each pulse state's source state."""
         check_states(self.data, len(model.sources))
         inbred = None
         for group in self._groups:
@@ -153,7 +161,7 @@ def check_states(data: AlleleCounts, pulses: int) -> None:
 
 
 def _as_scores(chances: NDArray[np.floating]) -> Numbers:
-    """Log-probabilities as `viterbi` takes them. An impossible step is merely far worse than any other."""
+    """Convert probabilities to the integer log scores of `viterbi`. Zero gets a very low but finite score."""
     logs = np.log(np.maximum(chances, np.finfo(chances.dtype).tiny))
     logs *= _SCORE_UNIT
     scores = logs.astype(np.int64)
@@ -162,10 +170,12 @@ def _as_scores(chances: NDArray[np.floating]) -> Numbers:
 
 
 def _reals(*shape: int) -> Values:
+    """A float64 array of zeros, aligned for vector instructions."""
     return aligned_words(*shape).view(np.float64)
 
 
 def _by_distance(transitions: Values, width: int) -> Values:
+    """Reorder transitions as (distances, from, to). With one lane and many states, pad the rows to whole vectors."""
     count, vector = len(transitions), len(passes.WIDE)
     columns = (count // vector + 1) * vector if width == 1 and count > _MOST_UNPADDED_STATES else count
     tables = _reals(transitions.shape[2], count, columns)
@@ -180,9 +190,10 @@ def _transposed(tables: Values) -> Values:
 
 
 def _distance_grid(distances: Values, count: int) -> tuple[Values, passes.Index]:
-    """The distances that get a table for `count` states, the last infinite, and each site's place among them.
+    """The distances that get a transition table of `count` states, the last infinite, and each site's index in them.
 
-    Many distances are binned, and each stands as its bin's mean. That moves a site far less than a map's error.
+    If there are too many distances, they are binned and each is replaced by its bin's mean. That moves a site far less
+    than the error of a genetic map does.
     """
     is_linked = np.isfinite(distances)
     finite, affordable = (
@@ -203,10 +214,10 @@ def _distance_grid(distances: Values, count: int) -> tuple[Values, passes.Index]
 def path_tracts(
     data: AlleleCounts, sample: int, path: NDArray[np.integer], states: Numbers
 ) -> tuple[Numbers, Numbers, Numbers, Numbers]:
-    """Cut a sample's path, which numbers the rows of `states`, wherever its state or its chromosome changes.
+    """Cut a sample's path, whose values index the rows of `states`, wherever its state or its chromosome changes.
 
-    Returns each tract's chromosome by number, its first and last sites, and (tracts, kinds) copies of each kind. In an
-    inbred stretch a sample has one chromosome.
+    Returns each tract's chromosome index, its first site, its last site, and its number of chromosomes from each pulse
+    or source (the columns of `states`). In an inbred segment a sample has one chromosome.
     """
     starts = np.array([sites.start for sites in data.chromosomes.values()])
     codes = path + len(states) * data.paths[sample] if sample in data.paths else path

@@ -1,4 +1,4 @@
-"""Dates and shares of pulses, with bootstrap intervals."""
+"""Estimates the dates and ancestry proportions of pulses, with bootstrap intervals."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -32,7 +32,7 @@ _PROFILE_POINTS = 21
 
 @dataclass(frozen=True)
 class Assumptions:
-    """What all the models of an analysis share. `proportions` are the sources' shares of today's ancestry, if known."""
+    """The settings common to all the models of an analysis, as `date_pulses` describes them."""
 
     proportions: Mapping[str, float] | None = None
     size: float = DEFAULT_SIZE
@@ -45,7 +45,11 @@ class Assumptions:
         times: Sequence[float] | None = None,
         shares: Sequence[float] | None = None,
     ) -> PulseDesign:
-        """The first of `sources` is the founder. `times` has the others', NaN if free."""
+        """The model with a pulse from each of `sources`, the first being the founder.
+
+        `times` and `shares` are those of the pulses after the founder. A time of NaN is estimated, as is all of an
+        argument that is None.
+        """
         totals = None
         if self.proportions is not None:
             totals = np.array([self.proportions.get(name, 0) for name in data.sources], float)
@@ -68,10 +72,10 @@ class Assumptions:
         )
 
     def designs(self, data: AlleleCounts, pulses: int) -> list[PulseDesign]:
-        """Every distinct model with this many pulses after the founder, those with the larger founders first.
+        """Every distinct model with `pulses` pulses after the founder, sorted by the founder's ancestry, largest first.
 
-        A founder and the first pulse can swap without changing the likelihood. So a founder that comes again is
-        needed only if another source does too.
+        The founder and the oldest pulse can swap sources without changing the likelihood. So a model in which only the
+        founder's source gives further pulses duplicates another, and is skipped.
         """
         everyone, designs = np.argsort(-data.rough_proportions(), kind="stable").tolist(), []
         for founder in everyone:
@@ -82,13 +86,21 @@ class Assumptions:
 
 
 def best_fit(fits: Sequence[Fit]) -> Fit:
+    """The likeliest fit. Of several that nearly tie, the first."""
     highest = max(fit.log_likelihood for fit in fits)
     return next(fit for fit in fits if fit.log_likelihood > highest - _TIE)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dating:
-    """A fitted model. `verdicts` and `replicates` follow the order of `fit.model`'s pulses."""
+    """A fitted model of pulses, from `date_pulses`. `to_frame` gives the estimates.
+
+    Attributes:
+        chain: The hidden Markov model, whose `data` are the allele counts that were fitted.
+        fit: The maximum-likelihood fit, whose `model` has each pulse's source, time and ancestry proportion.
+        verdicts: For each pulse of `fit.model`, "dated", "fixed", "founder", or why its time could not be estimated.
+        replicates: The model of each bootstrap replicate, with its pulses in the order of `fit.model`.
+    """
 
     chain: Chain
     fit: Fit
@@ -97,6 +109,7 @@ class Dating:
 
     @classmethod
     def of(cls, chain: Chain, fit: Fit, bootstrap: int, seed: int, workers: int | None) -> Dating:
+        """Complete `fit`, made on `chain`, with verdicts and `bootstrap` replicates. The rest is as in `date_pulses`."""
         replicates = fitting.bootstrap(chain, fit, _block_ends(chain.data), bootstrap, seed, workers)
         return cls(
             chain, fit, judge_times(chain, fit), tracked("Bootstrapping", replicates, bootstrap) if bootstrap else []
@@ -108,19 +121,20 @@ class Dating:
 
     @property
     def contrast(self) -> float:
-        """The true sources' differences in frequency as a share of the panels': under 1 if the panels have drifted."""
+        """The true sources' differences in frequency as a fraction of the panels'; under 1 if the panels drifted."""
         return self.chain.data.contrast
 
     @property
     def proportions(self) -> pd.Series:
-        """Each source's share of today's ancestry."""
+        """The proportion of today's ancestry that comes from each source."""
         return pd.Series(np.bincount(self.fit.model.sources, self.fit.model.shares), self.chain.data.sources)
 
     def to_frame(self) -> pd.DataFrame:
-        """The founder and then each pulse, oldest first.
+        """A row for the founder and then for each pulse, oldest first.
 
-        `time` is in generations ago, and is NaN unless the `verdict` is "dated" or "fixed". `share` is of today's
-        ancestry, and `replaced` of the population at the time. `_lower` and `_upper` give 95% intervals.
+        `time` is in generations ago, and is NaN unless the `verdict` is "dated" or "fixed". `share` is the pulse's
+        proportion of today's ancestry, and `replaced` is the fraction of the population that it replaced at the time.
+        Columns that end in `_lower` and `_upper` give 95% bootstrap intervals.
         """
         model, (order, replaced) = self.fit.model, self.fit.model.replacements()
         frame = pd.DataFrame(
@@ -137,7 +151,10 @@ class Dating:
         return frame.iloc[order].assign(replaced=replaced).reset_index(drop=True).rename_axis("pulse")
 
     def profiles(self) -> pd.DataFrame:
-        """`log_likelihood`, less its maximum, as each free `pulse`'s `time` alone moves between its bounds."""
+        """The log-likelihood, less its maximum, as each estimated time varies and the other parameters stay fixed.
+
+        The columns are `pulse` (a row of `to_frame`), `time` and `log_likelihood`.
+        """
         design, point, rows = self.fit.design, self.fit.peak.point, []
         numbers = self.fit.model.replacements()[0].argsort()
         for axis, pulse in enumerate(design.free_times):
@@ -183,20 +200,30 @@ def date_pulses(
     seed: int = 1,
     workers: int | None = None,
 ) -> Dating:
-    """Fit the times and shares of pulses by maximum likelihood.
+    """Fit the times and ancestry proportions of admixture pulses by maximum likelihood.
 
     Args:
         data: From `read_allele_counts` or `read_panel`.
-        founder: The source that was there first; by default, the likeliest, or else the one not in `pulses`.
-        pulses: The source of each later pulse, or (source, time) to fix its time. By default, one from each other.
-        shares: Each of those pulses' share of today's ancestry, if known.
-        proportions: Each source's share of today's ancestry; by default they are estimated.
-        size: The number of diploids in the admixed population. It matters for times that near it.
+        founder: The source that was there first. By default, the one not in `pulses`; without `pulses`, the likeliest.
+        pulses: The source of each later pulse, or (source, time) to fix its time. By default, one pulse from each
+            source but the founder.
+        shares: The proportion of today's ancestry from each of `pulses`, if known. Not with `proportions`.
+        proportions: The proportion of today's ancestry from each source, by name; by default they are estimated.
+        size: The number of diploids in the admixed population. It matters only for times, in generations, that
+            approach it.
         time_bounds: The most recent and the oldest time to consider, in generations ago.
-        contrast: The true sources' differences as a share of the panels'; by default it is estimated.
-        bootstrap: Replicates for the intervals; 0 for none.
+        contrast: The true sources' differences in allele frequency as a fraction of the panels', above 0 and at
+            most 1; by default it is estimated.
+        bootstrap: The number of replicates for the intervals, at least 20; or 0 for no intervals.
         seed: Seeds the bootstrap. The fit itself is not random.
         workers: Threads; by default, one a core.
+
+    Example:
+        >>> dating = pm.date_pulses(counts, founder="Afr", bootstrap=0)
+        >>> dating.to_frame()["verdict"].tolist()
+        ['founder', 'dated']
+        >>> dating.proportions.round(1).to_dict()
+        {'Afr': 0.9, 'Eur': 0.1}
     """
     check_replicates(bootstrap)
     assumed = Assumptions(proportions, size, time_bounds)
@@ -218,6 +245,7 @@ def check_replicates(bootstrap: int) -> None:
 def _named_pulses(
     data: AlleleCounts, founder: str | None, pulses: Sequence[str | tuple[str, float]] | None
 ) -> tuple[list[int], list[float]]:
+    """The source indices of the founder and the later pulses, and the later pulses' times (NaN if not fixed)."""
     listed = (
         [name for name in data.sources if name != founder]
         if pulses is None
@@ -239,7 +267,7 @@ def _named_pulses(
 
 
 def _block_ends(data: AlleleCounts) -> NDArray[np.int64]:
-    """Blocks of one genetic length."""
+    """Cut the sites into bootstrap blocks of equal genetic length, and return the index after each block's last site."""
     places = np.where(np.isfinite(data.distances), data.distances, 0).cumsum()
     count = min(max(round(places[-1] / _BLOCK_MORGANS), _FEWEST_BLOCKS), _MOST_BLOCKS)
     return np.unique(np.append(places.searchsorted(np.linspace(0, places[-1], count + 1)[1:-1], "right"), len(places)))

@@ -1,4 +1,4 @@
-"""The chance of each sample's counts at each site, given how many of its chromosomes come from each source."""
+"""The probability of each sample's counts at each site, given how many of its chromosomes come from each source."""
 
 import math
 
@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from pymethis.arrays import Values
 from pymethis.kernels.jit import inline, kernel, vector_kernel
 
-FLOOR = 1e-36  # of an emission relative to its site's best, so that no data are impossible
-_REMEMBERED = 64  # counts of each allele, up to which likelihoods are worked out once
+FLOOR = 1e-36  # the lowest emission, relative to the best state's, so that no data are impossible
+_REMEMBERED = 64  # likelihoods are cached when the counts of both alleles are below this
 _SLOTS = 2 * _REMEMBERED**2  # for reads and for genotypes
 
 
@@ -26,10 +26,10 @@ def _log_binomial(k: int, n: int, chance: float) -> float:
 
 @kernel
 def _likelihoods(first: int, second: int, errors: Values, are_genotypes: bool, out: Values) -> float:
-    """Fill `out` by the true number of first alleles, scaled so that the largest is 1. Returns the log of that scale.
+    """Fill `out[k]` with the probability of the counts `first` and `second`, given k true copies of the first allele.
 
-    Reads sample the chromosomes with replacement. A call shows each chromosome at most once, unless it has more
-    alleles than there are chromosomes, as in an inbred stretch.
+    The values are divided by the largest, whose log is returned. Reads sample the chromosomes with replacement.
+    A genotype call samples them without, unless it has more alleles than the ploidy, as in an inbred segment.
     """
     ploidy, seen = len(out) - 1, first + second
     for true in range(ploidy + 1):
@@ -52,7 +52,10 @@ def _likelihoods(first: int, second: int, errors: Values, are_genotypes: bool, o
 
 @inline
 def _draw_from_panels(panels: Values, is_exact: bool, out: Values) -> None:
-    """(sources, chromosomes, first alleles among them): binomial, or beta-binomial with these parameters."""
+    """Fill `out[source, n, k]` with the probability that k of n chromosomes from the source carry the first allele.
+
+    It is beta-binomial with the parameters in `panels`, or binomial if the frequencies are exact.
+    """
     learning = 0.0 if is_exact else 1.0
     for source in range(len(panels)):
         first, both = panels[source, 0], panels[source, 0] + panels[source, 1]
@@ -67,7 +70,7 @@ def _draw_from_panels(panels: Values, is_exact: bool, out: Values) -> None:
 
 @inline
 def _combine_sources(by_source: Values, states: NDArray[np.int64], out: Values) -> None:
-    """(states, first alleles), as the convolution over sources."""
+    """Fill `out[state, k]` with the probability of k copies of the first allele, by convolving over the sources."""
     for state in range(len(states)):
         out[state, 0], known = 1.0, 0
         for source in range(len(by_source)):
@@ -91,11 +94,15 @@ def fill_emissions(
     states: NDArray[np.int64],
     out: NDArray[np.float32],
 ) -> Values:
-    """Fill `out`, (sites, blocks, states, lanes), for these samples, up to a factor. Returns each site's log factor."""
+    """Fill `out`, (sites, blocks, states, lanes), with the emissions of `samples`, one sample to a lane.
+
+    Each sample's emissions at a site are divided by their largest. Returns the log of those divisors at each site,
+    summed over the samples.
+    """
     ploidy, width = states[0].sum(), out.shape[3]
     by_source, by_state = np.ones((panels.shape[1], ploidy + 1, ploidy + 1)), np.empty((len(states), ploidy + 1))
     remembered, scales = np.empty((_SLOTS + 1, ploidy + 1)), np.empty(_SLOTS + 1)
-    since, epoch = np.full(_SLOTS + 1, -1), 0  # the site at which the errors last changed
+    since, epoch = np.full(_SLOTS + 1, -1), 0  # `epoch` is the site at which the error rates last changed
     observed, chances = np.ones((ploidy + 1, out.shape[1] * width)), np.empty((len(states), out.shape[1] * width))
     best, log_factors = np.empty(out.shape[1] * width), np.zeros(len(panels))
     for site in range(len(panels)):

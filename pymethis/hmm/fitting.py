@@ -1,4 +1,4 @@
-"""Maximum likelihood for a model of pulses, a judgement of each date, and the block bootstrap."""
+"""Fits models of pulses and the contrast by maximum likelihood, judges each date, and runs the block bootstrap."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ HALF_CHI_SQUARE = 1.92  # the fall in log-likelihood at the ends of a 95% interv
 DATED, FIXED, FOUNDER = "dated", "fixed", "founder"
 TOO_RECENT, TOO_OLD, FLAT = "at the lower bound", "at the upper bound", "flat likelihood"
 
-_CLIMBS = 2  # for more than one free time
+_CLIMBS = 2  # starting points to optimise from, if more than one time is free
 _MOST_LOG_ERROR = 1.0  # a standard error of a log time, past which an interval spans a factor of 50
 _BOOTSTRAP_TOLERANCE = 0.01
 
@@ -37,6 +37,8 @@ _LOWEST, _PROBE, _PRECISION = 0.2, 0.99, 0.01
 
 
 class Peak(NamedTuple):
+    """A maximum that `climb` found: where it is, and the objective's value and curvature there."""
+
     point: Values
     value: float
     curvature: Values  # minus the second derivatives, at or near the point
@@ -45,10 +47,12 @@ class Peak(NamedTuple):
 def climb(
     objective: Objective, start: Values, bounds: Values, tolerance: float, curvature: Values | None = None
 ) -> Peak:
-    """Go up from `start` until a step would gain less than `tolerance`. `bounds` is (low or high, dimensions).
+    """Maximise `objective` from `start`, until a step would gain less than `tolerance`.
 
-    It is Newton's method in a box, which needs several times fewer evaluations than a quasi-Newton library does on
-    these likelihoods, and leaves the curvature from which flatness is judged and bootstrap replicates start.
+    `bounds` is (2, dimensions), the lower bounds first. A `curvature` known from nearby saves measuring it at first.
+
+    This is Newton's method within bounds. On these likelihoods it needs several times fewer evaluations than a
+    quasi-Newton library, and it yields the curvature, which `judge_times` and `bootstrap` reuse.
     """
     point = start.clip(*bounds)
     value, reach, probes = objective(point), _LONGEST_STEP / 2, _PROBE * np.eye(len(point))
@@ -78,6 +82,7 @@ def climb(
 
 
 def _measure_curvature(objective: Objective, point: Values, value: float, ahead: Values) -> Values:
+    """Minus the Hessian, by finite differences. `ahead` is the objective's change for one probe along each axis."""
     probes = _PROBE * np.eye(len(point))
     differences = np.diag(ahead + [objective(point - probe) - value for probe in probes])
     for i, j in combinations(range(len(point)), 2):
@@ -86,7 +91,10 @@ def _measure_curvature(objective: Objective, point: Values, value: float, ahead:
 
 
 def _step_within(reach: float, slope: Values, curvature: Values) -> Values:
-    """Newton's step, damped until it is short enough. A direction that curves upwards is still climbed."""
+    """Newton's step for the gradient `slope`, damped until it is no longer than `reach`.
+
+    The eigenvalues' signs are ignored, so that the step goes uphill even where the objective is convex.
+    """
     strengths, directions = np.linalg.eigh(curvature)
     along, damping = directions.T @ slope, 1e-9
     while np.linalg.norm(step := along / (np.abs(strengths) + damping)) > reach:
@@ -96,6 +104,8 @@ def _step_within(reach: float, slope: Values, curvature: Values) -> Values:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """The maximum-likelihood values of a `PulseDesign`'s free parameters."""
+
     design: PulseDesign
     peak: Peak
 
@@ -116,7 +126,7 @@ def fit_design(
     tolerance: float = TOLERANCE,
     workers: int | None = None,
 ) -> Fit:
-    """Climb from the best points of a grid and of `hints`. Nothing is random."""
+    """Maximise the likelihood, starting from the best points among a grid and `hints`. Nothing is random."""
     if len(design.sources) > MAX_PULSES:
         raise PymethisError(
             f"A model has at most {MAX_PULSES} pulses, the founder's included, not {len(design.sources)}."
@@ -137,7 +147,7 @@ def fit_design(
 
 
 def judge_times(chain: Chain, fit: Fit) -> list[str]:
-    """For each pulse, DATED, or why its time is not an estimate."""
+    """For each pulse, DATED if its time is a usable estimate, or else the reason that it is not."""
     design, (point, value, curvature) = fit.design, fit.peak
     verdicts = [FOUNDER if np.isinf(time) else FIXED for time in design.times]
     is_inside = (point > design.bounds[0] + 1e-3) & (point < design.bounds[1] - 1e-3)
@@ -157,10 +167,10 @@ def judge_times(chain: Chain, fit: Fit) -> list[str]:
 def bootstrap(
     chain: Chain, fit: Fit, ends: NDArray[np.int64], replicates: int, seed: int, workers: int | None
 ) -> Iterator[PulseModel]:
-    """Refit with the blocks that end at `ends` drawn with replacement, the same for all samples.
+    """Yield models refitted to blocks of sites drawn with replacement, the same blocks for all samples.
 
-    A block counts by its likelihood given the sites before it. Cutting the chain there instead would lose the
-    tracts that span blocks, and centre the replicates on another estimate than the data's.
+    Blocks stop at the site indices `ends`. Each contributes its likelihood given the sites before it. Treating blocks
+    as independent instead would lose the tracts that span them, and centre the replicates away from the estimate.
     """
     design, (point, _, curvature) = fit.design, fit.peak
     probed: dict[bytes, Values] = {}  # all replicates start with the same few points
@@ -184,7 +194,7 @@ def bootstrap(
 
 
 def _matched(design: PulseDesign, model: PulseModel, estimate: PulseModel) -> PulseModel:
-    """Free pulses of one source can swap places, so put them in the estimate's order of time."""
+    """Reorder a replicate's interchangeable pulses (free ones of one source) so that their times rank as `estimate`'s."""
     order = np.arange(len(model.sources))
     for source in set(model.sources):
         alike = np.flatnonzero(np.equal(model.sources, source) & np.isnan(design.times) & np.isnan(design.shares))
@@ -200,9 +210,10 @@ def fit_designs(
     tolerance: float = TOLERANCE,
     workers: int | None = None,
 ) -> tuple[Chain, list[Fit]]:
-    """Each design's fit, at the `given` contrast, or else at 1 unless the best is significantly likelier below it.
+    """Fit each design, and return the chain that was used and the fits.
 
-    The contrast is how much of the panels' difference the true sources had. Panels that have drifted differ at the
+    The contrast is `given`, or else 1 unless a lower one makes the best design significantly likelier. It is the true
+    sources' difference in allele frequency, as a fraction of the panels'. Panels that have drifted differ at the
     chosen sites by more than the true sources did. Alleles that contradict a panel then look like short tracts, and
     so like old admixture.
     """
@@ -236,7 +247,10 @@ def fit_designs(
 
 
 def _lowest_contrast(data: AlleleCounts) -> float:
-    """At worst all of `source_drift` is on the panels' own branches, and adds twice that to the Fst between them."""
+    """The lowest contrast that `source_drift` allows.
+
+    At worst all the drift happened in the panels, and added twice `source_drift` to the Fst between them.
+    """
     if data.source_drift is None or data.divergences is None:
         return _LOWEST
     return max(1 - 2 * data.source_drift / data.closest_fst, _LOWEST)

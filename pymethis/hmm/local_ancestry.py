@@ -26,7 +26,13 @@ _MOST_PAINTED, _PIXELS = 100, 1500
 
 
 class LocalAncestry:
-    """In an inbred stretch a sample's one chromosome counts twice."""
+    """The ancestry along each sample's chromosomes, from `Dating.local_ancestry`.
+
+    In an inbred segment, a sample's one chromosome counts twice in the dosages and posteriors.
+
+    Attributes:
+        dosages: The expected number of chromosomes from each source, (samples, sites, sources).
+    """
 
     def __init__(self, chain: Chain, model: PulseModel) -> None:
         self._chain, self._model, self._data = chain, model, chain.data
@@ -41,7 +47,7 @@ class LocalAncestry:
         return out
 
     def posteriors(self, sample: str) -> pd.DataFrame:
-        """One sample's `chromosome`, `position`, and the chance of each state, such as "Afr/Eur"."""
+        """For the named `sample`, each site's `chromosome`, `position` and probability of each state, as "Afr/Eur"."""
         data = self._data
         if sample not in data.samples:
             raise PymethisError(f"There is no sample {sample!r}. {suggest(str(sample), data.samples)}")
@@ -55,9 +61,10 @@ class LocalAncestry:
         return pd.concat(parts, ignore_index=True)
 
     def tracts(self) -> pd.DataFrame:
-        """The likeliest path: `chromosome`, `start`, `end`, `sample`, `ancestry`, `start_cm` and `end_cm`.
+        """The tracts of each sample's likeliest (Viterbi) path.
 
-        As in BED, `start` counts from 0 and `end` is not included. Tracts meet midway between two sites.
+        The columns are `chromosome`, `start`, `end`, `sample`, `ancestry`, `start_cm` and `end_cm`. As in BED, `start`
+        counts from 0 and `end` is not included. Tracts meet midway between two sites.
         """
         data, parts = self._data, {}
         for sample, path in self._chain.paths(self._model):
@@ -82,7 +89,7 @@ class LocalAncestry:
         )
 
     def proportions(self) -> pd.DataFrame:
-        """By sample, each source's share of the genetic map, from the posteriors."""
+        """Each sample's ancestry proportions: its dosages averaged along the genetic map, and scaled to sum to 1."""
         data = self._data
         spacing = np.where(np.isfinite(data.distances), data.distances, 0)
         weights = (spacing + np.roll(spacing, -1) + 1e-12).astype(np.float32)
@@ -90,11 +97,11 @@ class LocalAncestry:
         return pd.DataFrame(totals / totals.sum(axis=1, keepdims=True), data.samples, data.sources, float)
 
     def write_tracts(self, path: PathLike) -> None:
-        """As BED, with the sample as the name, three more columns, and a header after #."""
+        """Write `tracts()` to `path` as a BED file, with the sample in the name column and a header line after #."""
         write_text(path, as_bed(self.tracts()))
 
     def write_posteriors(self, path: PathLike) -> None:
-        """An Arrow file with a row for each sample and site: its dosages, and the chances of its ploidy's states."""
+        """Write an Arrow file at `path`, with the dosages and the states' probabilities of each sample and site."""
         data = self._data
         labels = dict.fromkeys(
             label for sample in np.unique(data.ploidies, return_index=True)[1] for label in self._labels(sample)
@@ -121,7 +128,7 @@ class LocalAncestry:
                 writer.write_batch(pa.record_batch(columns, schema=schema))
 
     def plot(self, samples: list[str] | None = None) -> Figure:
-        """Painted chromosomes, of these samples or of the first 100, along the genetic map."""
+        """Paint the chromosomes by ancestry along the genetic map, for the named `samples` or else the first 100."""
         data = self._data
         names = list(data.samples[:_MOST_PAINTED] if samples is None else samples)
         if unknown := [name for name in names if name not in data.samples]:
@@ -135,7 +142,7 @@ class LocalAncestry:
         return plots.ancestry.painted(painted, names, data.sources, 100 * data.map_length)
 
     def _by_source(self) -> Iterator[tuple[int, str, slice, Singles]]:
-        """A sample, a chromosome, its sites, and the (states over sources, sites) posteriors."""
+        """Yield a sample's index, a chromosome, its sites, and the posteriors as (source states, sites)."""
         data = self._data
         for samples, chromosome, found in self._chain.posteriors(self._model):
             classes = source_states(int(data.ploidies[samples[0]]), self._model.sources, len(data.sources))
@@ -155,6 +162,7 @@ class LocalAncestry:
         return [self._label(copies) for copies in self._states(sample).tolist()]
 
     def _label(self, copies: tuple[int, ...]) -> str:
+        """Name a state by its sources, as "Afr/Eur", or as "Afr:7/Eur:3" for a large pool."""
         pairs = [(source, count) for source, count in zip(self._data.sources, copies, strict=True) if count]
         if sum(copies) > _MOST_NAMED_COPIES:
             return "/".join(f"{source}:{count}" for source, count in pairs)

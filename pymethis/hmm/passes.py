@@ -1,8 +1,11 @@
-"""The forward and backward passes.
+"""The forward and backward passes of the hidden Markov model.
 
-Samples of one ploidy share each site's transitions, so they lie across the lanes of vectors. A few samples have
-one lane each, and then the vectors run across the states. `emissions` is (sites, blocks, source states, lanes),
-`tables` is (distances, from, to), `index` gives each site's table, and `classes` each state's source state.
+Samples of one ploidy have the same transitions, so they are processed in blocks, one sample to a vector lane. If there
+are very few, each block is one sample, and the vectors run across the states instead.
+
+`emissions` is (sites, blocks, source states, lanes), and the transition `tables` are (distances, from, to). `index`
+gives each site's table, and `classes` each pulse state's source state. `lanes` is a tuple whose length, the number of
+lanes, is compiled in. The inline helpers take arrays as memory addresses.
 """
 
 from typing import Any
@@ -20,13 +23,16 @@ type Lanes = tuple[int, ...]
 type Classes = NDArray[np.int64] | tuple[int, ...]  # as a tuple, their number is compiled in, and the loops unroll
 
 WIDE = (0,) * 16
-_SITES_PER_RESCALING = 4  # each can shrink the chances by the emissions' floor
+_SITES_PER_RESCALING = 4  # no more, since each site can multiply the probabilities by as little as `emissions.FLOOR`
 _PREFETCH_BYTES = 2048
 
 
 @inline
 def _advance(table: int, states: int, columns: int, source: int, target: int, lanes: Lanes) -> None:
-    """The vectors at `source` times a table, whose rows are padded to whole vectors if `columns` is not `states`."""
+    """Multiply the state probabilities at `source` by a transition table, and store them at `target`.
+
+    If `columns` differs from `states`, the table's rows are padded to whole vectors.
+    """
     width, columns = 8 * len(lanes), columns if len(lanes) == 1 else states
     if len(lanes) == 1 and columns != states:
         for column in range(0, columns, len(WIDE)):
@@ -44,7 +50,7 @@ def _advance(table: int, states: int, columns: int, source: int, target: int, la
 
 @inline
 def _emit(emissions: int, classes: Classes, source: int, target: int, lanes: Lanes) -> Any:
-    """Multiply by the emissions, and return the sum over states."""
+    """Multiply the probabilities at `source` by the emissions, store them at `target`, and return their sum."""
     width, total = 8 * len(lanes), no_reals(lanes)
     for state in range(len(classes)):
         value = load_reals(source + width * state, lanes) * load_singles(emissions + width // 2 * classes[state], lanes)
@@ -55,6 +61,7 @@ def _emit(emissions: int, classes: Classes, source: int, target: int, lanes: Lan
 
 @inline
 def _rescale(values: int, states: int, total: Any, lanes: Lanes) -> Any:
+    """Scale `values` by the power of 2 that brings `total` near 1, against underflow. Returns the exponents removed."""
     scale, exponents = binary_scale(total)
     for state in range(states):
         address = values + 8 * len(lanes) * state
@@ -75,7 +82,7 @@ def forward(
     """The log-likelihood of all the samples up to each of `ends`. `scratch` is (blocks + 1, columns + 1, lanes)."""
     blocks, states, columns, width = emissions.shape[1], len(classes), tables.shape[2], 8 * len(lanes)
     scratch[:] = 0
-    scratch[:, 0] = 1  # any start will do, as a chromosome's first table forgets it
+    scratch[:, 0] = 1  # any initial state will do: the first transition leads to the stationary distribution
     moved, at, out, start = (
         address_of(scratch) + blocks * scratch.strides[0],
         address_of(emissions),
@@ -116,7 +123,7 @@ def posteriors(
     out: Values,
     lanes: Lanes,
 ) -> None:
-    """Fill `out`, (sites, states, lanes), for one block. `reverse` has the tables transposed."""
+    """Fill `out`, (sites, states, lanes), with the posteriors of one block. `reverse` has the tables transposed."""
     states, columns, width = len(classes), tables.shape[2], 8 * len(lanes)
     carried, moved = address_of(scratch), address_of(scratch) + scratch.strides[0]
     first = address_of(emissions) + block * emissions.strides[1]

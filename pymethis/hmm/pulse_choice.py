@@ -1,7 +1,8 @@
-"""How many pulses there were, and from which sources.
+"""Chooses the number of pulses and their sources, and simulates the allele counts that its test needs.
 
-A further pulse always raises the likelihood by more than a chi-square law allows, since real genomes are not
-Markov chains. So it must both lack the signs of a spurious pulse and beat simulations of the simpler model.
+A further pulse raises the likelihood by more than the chi-square distribution predicts, since real genomes are not
+Markov chains. So it is accepted only if it shows no sign of being spurious, and gains more than it does on data
+simulated under the simpler model.
 """
 
 from collections.abc import Mapping, Sequence
@@ -31,15 +32,18 @@ _SMALLEST_OLD_SHARE = 0.01
 _LEAST_TIME_RATIO = 1.5
 _NULL_TOLERANCE = 0.02
 
-_MOST_GENERATIONS = 200  # an older history is run in fewer generations, of fewer people, with more crossovers
+_MOST_GENERATIONS = 200  # an older history is rescaled to this many generations, with fewer people and more crossovers
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PulseChoice:
-    """`dating` is the chosen model.
+    """The result of `choose_pulses`.
 
-    `models` has each one fitted: its `founder`, `pulses`, `log_likelihood`, and whether it is `chosen`. `tests` has,
-    for each further pulse tried, the `gain` in log-likelihood, the `p_value` among `simulations`, and the `outcome`.
+    Attributes:
+        dating: The chosen model.
+        models: A row for each model fitted: its `founder`, `pulses`, `log_likelihood`, and whether it is `chosen`.
+        tests: A row for each further pulse tried: the `gain` in log-likelihood, the `p_value`, the number of
+            `simulations` run, and the `outcome`. A pulse rejected without simulations has a `p_value` of NaN.
     """
 
     dating: Dating
@@ -64,13 +68,22 @@ def choose_pulses(
     seed: int = 1,
     workers: int | None = None,
 ) -> PulseChoice:
-    """Start from the fewest pulses, under every founder, and add one while the data demand it.
+    """Choose the number of pulses: start with one from each source, and add more while the data support them.
+
+    Every source is tried as the founder.
 
     Args:
         data: From `read_allele_counts` or `read_panel`.
-        max_pulses: The most after the founder; by default, one more than the fewest.
-        simulations: Of the simpler model, for each test at the 5% level; at least 19. They stop once it cannot pass.
-        proportions: As in `date_pulses`, and so are the rest.
+        max_pulses: The most pulses after the founder; by default the number of sources, which allows one extra pulse.
+        simulations: How many times to simulate the simpler model, for each test at the 5% level; at least 19. A test
+            stops early once the further pulse can no longer pass.
+        proportions, size, time_bounds, contrast, bootstrap, workers: As in `date_pulses`.
+        seed: Seeds the simulations and the bootstrap.
+
+    Example:
+        >>> choice = pm.choose_pulses(counts, simulations=19, contrast=1, bootstrap=0)
+        >>> choice.dating.to_frame()["source"].tolist()
+        ['Afr', 'Eur']
     """
     fewest = len(data.sources) - 1
     most = fewest + 1 if max_pulses is None else max_pulses
@@ -107,7 +120,11 @@ def choose_pulses(
 
 
 def spurious_sign(chain: Chain, fit: Fit) -> str:
-    """Medina et al.'s two signs that a source's second pulse is not real, and two that it is lost in the noise."""
+    """The reason to reject a model with a further pulse without simulating, or "" if there is none.
+
+    Two reasons are Medina et al.'s: a tiny older pulse, and two pulses at nearly one time. The other two are that the
+    sites are too sparse for the older pulse, and that a pulse cannot be dated.
+    """
     model, order = fit.model, fit.model.replacements()[0]
     times = np.minimum(model.times, model.times[order[1]])  # the founder is first mixed at the oldest pulse
     for place, pulse in enumerate(order):
@@ -132,7 +149,10 @@ def _calibrate(
     seed: int,
     workers: int | None,
 ) -> tuple[float, int]:
-    """The share of simulations of `null` that gain as much, and how many were needed (Besag and Clifford 1991)."""
+    """The p-value of `gain` among simulations of `null`, and the number of simulations that were run.
+
+    They stop as soon as the p-value must exceed LEVEL (Besag and Clifford 1991).
+    """
 
     def simulated_gain(number: int) -> float:
         random = generator(seed, "null", str(len(null.model.sources)), str(number))
@@ -165,7 +185,7 @@ def _describe(data: AlleleCounts, fit: Fit) -> dict[str, object]:
 
 
 def history_of(model: PulseModel, sources: int, people: int) -> tuple[History, float]:
-    """A history of whole generations, and how many real ones each stands for."""
+    """Convert a model to a history in whole generations. Also returns how many real generations each represents."""
     order, replaced = model.replacements()
     oldest = float(model.times[order[1]])
     generations = min(max(round(oldest), 1), _MOST_GENERATIONS)
@@ -179,7 +199,7 @@ def history_of(model: PulseModel, sources: int, people: int) -> tuple[History, f
 
 
 def simulate_counts(data: AlleleCounts, model: PulseModel, random: np.random.Generator) -> AlleleCounts:
-    """With the same sites, panels, ploidies, depths and error rates.
+    """Simulate counts under `model`, with the sites, panels, ploidies, depths and error rates of `data`.
 
     Tracts come from a pedigree and not from the Markov chain. Relatives' shared tracts and the spread of ancestry
     between people are among the things that make a further pulse seem needed, so the null must have them.
@@ -187,7 +207,7 @@ def simulate_counts(data: AlleleCounts, model: PulseModel, random: np.random.Gen
     people = -(-int(data.ploidies.sum()) // 2)
     history, scale = history_of(model, len(data.sources), people)
     pedigree = draw_pedigree(history, people, seed=int(random.integers(2**63)), related=True)
-    chromosomes = dict(enumerate(data.chromosomes.values()))  # by number, since the model takes none for an X
+    chromosomes = dict(enumerate(data.chromosomes.values()))  # numbered, so that none is simulated as an X
     lengths = {str(number): 100 * data.morgans[sites[-1]] + 1e-6 for number, sites in chromosomes.items()}
     tracts = inherit_tracts(pedigree, data.sources, lengths, int(random.integers(2**63)), rate=scale)
     origins = np.hstack(

@@ -1,4 +1,4 @@
-"""Pulses, and the Markov chain of ancestry that they imply along chromosomes under the SMC'."""
+"""Models of pulses, the Markov chain of ancestry that they imply under the SMC', and their free parameters."""
 
 import itertools
 import math
@@ -24,7 +24,7 @@ _MOST_STARTS = 60
 
 @dataclass(frozen=True, eq=False)
 class PulseModel:
-    """For each pulse: its source's number, its time in generations ago, and its share of today's ancestry.
+    """For each pulse: its source's index, its time in generations ago, and its proportion of today's ancestry.
 
     The oldest is the founder, whose time plays no part. `size` is the number of diploids in the population.
     """
@@ -35,12 +35,12 @@ class PulseModel:
     size: float
 
     def replacements(self) -> tuple[Numbers, Values]:
-        """The pulses' order from the oldest, and in that order the share of the population that each replaced."""
+        """The pulses' indices from the oldest, and in that order the fraction of the population that each replaced."""
         order = np.argsort(-self.times, kind="stable")
         return order, self.shares[order] / self.shares[order].cumsum()
 
     def rates(self) -> Values:
-        """(from, to) switches of pulse for each Morgan of one chromosome."""
+        """The (from, to) rate matrix of switches between pulses along one chromosome, per Morgan."""
         order, replaced = self.replacements()
         times, count, genes = [*self.times[order].tolist(), 0.0], len(order), 2 * self.size
         rates = np.zeros((count, count))
@@ -58,7 +58,10 @@ class PulseModel:
         return rates - np.diag(rates.sum(axis=1))
 
     def steps(self, distances: Values) -> Values:
-        """(from, to, distances) chances for one chromosome. An infinite distance gives the stationary law."""
+        """One chromosome's transition probabilities between pulses, (from, to, distances), for distances in Morgans.
+
+        An infinite distance gives the stationary distribution.
+        """
         roots = np.sqrt(self.shares)
         decays, vectors = np.linalg.eigh(self.rates() * roots[:, None] / roots)
         modes = (vectors[:, None, :-1] * vectors[None, :, :-1]) * (roots / roots[:, None])[:, :, None]
@@ -66,17 +69,18 @@ class PulseModel:
         return np.maximum(moved + np.eye(len(roots))[:, :, None], 0)
 
     def transitions(self, ploidy: int, distances: Values) -> Values:
-        """(from, to, distances) chances between the `states` of chromosomes that move independently."""
+        """The (from, to, distances) transition probabilities between the `states` of independent chromosomes."""
         tables = steps = self.steps(distances)
         for copies in range(2, ploidy + 1):
             tables = _add_chromosome(tables, steps, _one_fewer(copies, len(steps)))
         return tables
 
     def inbred_transitions(self, distances: Values) -> Values:
-        """Four sets of `transitions` side by side: diploid to diploid and to haploid, then haploid to each.
+        """Four sets of `transitions`, joined along the axis of distances, for a sample with inbred (haploid) segments.
 
-        A haploid stretch uses the homozygous states. It goes on from one of two chromosomes, and where it ends
-        the second is drawn afresh.
+        In order: diploid to diploid, diploid to haploid, haploid to diploid, and haploid to haploid. A haploid segment
+        uses the homozygous states. It continues one of the two chromosomes before it, and where it ends the second
+        chromosome is drawn from the stationary distribution.
         """
         count, diploid = len(self.shares), states(2, len(self.shares))
         both, single, doubled = self.transitions(2, distances), self.steps(distances), (diploid == 2).astype(float)
@@ -90,7 +94,7 @@ class PulseModel:
 
 @cache
 def states(ploidy: int, kinds: int) -> Numbers:
-    """Every way to share out chromosomes among pulses or sources: 2,0,0 1,1,0 1,0,1 0,2,0 ..."""
+    """Every way to divide `ploidy` chromosomes among `kinds` pulses or sources, as rows: 2,0,0 1,1,0 1,0,1 0,2,0 ..."""
     if kinds == 1:
         return np.array([[ploidy]])
     return np.vstack(
@@ -103,26 +107,29 @@ def state_count(ploidy: int, kinds: int) -> int:
 
 
 def find_states(counts: Numbers, ploidy: int) -> Numbers:
-    """Each row's number among `states`, or -1."""
+    """The index in `states` of each row of `counts`, or -1 if the row is not a state."""
     known = {tuple(state): number for number, state in enumerate(states(ploidy, counts.shape[-1]).tolist())}
     return np.array([known.get(tuple(row), -1) for row in counts.tolist()])
 
 
 @cache
 def source_states(ploidy: int, pulse_sources: tuple[int, ...], sources: int) -> Numbers:
-    """For each state over pulses, the state over sources that it amounts to."""
+    """For each state over pulses, the index of the state over sources that results from pooling each source's pulses."""
     return find_states(states(ploidy, len(pulse_sources)) @ np.eye(sources, dtype=int)[list(pulse_sources)], ploidy)
 
 
 @cache
 def _one_fewer(ploidy: int, kinds: int) -> Numbers:
-    """(states, kinds): the state that is left without one chromosome of each kind."""
+    """(states, kinds): the state at `ploidy - 1` that is left by removing one chromosome of a kind; -1 if it has none."""
     return np.column_stack([find_states(states(ploidy, kinds) - one, ploidy - 1) for one in np.eye(kinds, dtype=int)])
 
 
 @vector_kernel
 def _add_chromosome(tables: Values, steps: Values, fewer: Numbers) -> Values:
-    """Set one chromosome apart, and sum over where it goes."""
+    """Extend the transition `tables` by one chromosome, whose own transitions are `steps`. `fewer` is `_one_fewer`'s.
+
+    One chromosome of the starting state is set apart, and the sum runs over the pulses that it may switch to.
+    """
     out = np.zeros((len(fewer), len(fewer), steps.shape[2]))
     for state in range(len(fewer)):
         origin = np.argmax(fewer[state] >= 0)
@@ -141,12 +148,14 @@ def _add_chromosome(tables: Values, steps: Values, fewer: Numbers) -> Values:
 
 @dataclass(frozen=True, eq=False)
 class PulseDesign:
-    """Each pulse's source, time and share, which are NaN if free. The founder's time is infinite.
+    """A model of pulses to be fitted: each pulse's source, time and ancestry proportion (`shares`), NaN if free.
 
-    `totals` is each source's share of today's ancestry, or None if those are free. A source's free pulses share
-    what its fixed ones leave; if it has none free, its fixed shares are weights.
+    The founder's time is infinite. `totals` is each source's proportion of today's ancestry, or None if those are
+    free. A source's free pulses divide what its fixed ones leave of its total. If it has no free pulse, its fixed
+    `shares` are scaled to sum to the total.
 
-    What is free is a point in a box: logs of times, and logits of fractions.
+    The optimiser sees the free parameters as a point within `bounds`: the logs of the times, and then the logits of
+    stick-breaking fractions, which divide the ancestry among the sources and then among each source's pulses.
     """
 
     sources: tuple[int, ...]
@@ -171,11 +180,12 @@ class PulseDesign:
 
     @cached_property
     def free_times(self) -> list[int]:
-        """The pulses whose times are the first coordinates."""
+        """The indices of the pulses whose times are free. Those times are a point's first coordinates."""
         return np.flatnonzero(np.isnan(self.times)).tolist()
 
     @cached_property
     def bounds(self) -> Values:
+        """The lower and the upper bounds of a point, (2, free parameters)."""
         fractions = sum(max(len(free) - 1, 0) for free in self._free_shares.values())
         fractions += len(self._free_shares) - 1 if self.totals is None else 0
         columns = [np.log(self.time_bounds)] * len(self.free_times) + [
@@ -184,6 +194,7 @@ class PulseDesign:
         return np.reshape(columns, (-1, 2)).T
 
     def model(self, point: Values) -> PulseModel:
+        """The model whose free parameters are at `point`."""
         times, shares = self.times.copy(), self.shares.copy()
         times[self.free_times] = np.exp(point[: len(self.free_times)])
         fractions = iter(1 / (1 + np.exp(-point[len(self.free_times) :])))
@@ -205,13 +216,13 @@ class PulseDesign:
         return PulseModel(self.sources, times, shares / shares.sum(), self.size)
 
     def point(self, times: Values, weights: Values, totals: Values) -> Values:
-        """Where the free times are `times`, and the free shares of a source are in proportion to `weights`."""
+        """The point with these free `times` and sources' `totals`, dividing each total in proportion to `weights`."""
         groups = [totals] * (self.totals is None) + [weights[free] for free in self._free_shares.values()]
         logits = [np.log(parts[:-1] / parts[::-1].cumsum()[-2::-1]) for parts in groups if len(parts) > 1]
         return np.concatenate([np.log(times), *logits]).clip(*self.bounds)
 
     def starts(self, totals: Values) -> list[Values]:
-        """Points spread over the times. Of those that only swap like pulses, one is enough."""
+        """Starting points on a grid of times, without those that differ only by swapping interchangeable pulses."""
         edges = np.geomspace(*self.time_bounds, 2 * _GRID_POINTS + 1)
         grid = np.geomspace(edges[1], edges[-2], max(_GRID_POINTS, len(self.free_times)))
         kinds = [(self.sources[pulse], np.nan_to_num(self.shares[pulse])) for pulse in self.free_times]
@@ -225,6 +236,7 @@ class PulseDesign:
 
     @cached_property
     def _free_shares(self) -> dict[int, list[int]]:
+        """For each source, the indices of its pulses whose proportions are free."""
         free = np.isnan(self.shares)
         return {
             source: np.flatnonzero(free & np.equal(self.sources, source)).tolist()
@@ -232,6 +244,7 @@ class PulseDesign:
         }
 
     def _left(self, source: int, totals: Values) -> float:
+        """The part of a source's total that its fixed pulses leave for its free ones."""
         return float(totals[source] - np.nansum(self.shares[np.equal(self.sources, source)]))
 
 

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 _POPULATIONS = 300
 _USUAL_FST, _HIGHEST_FST = 0.1, 0.99
-_LEAST_FOUNDED = 0.025  # a generation that fewer draws reach lies outside the founding date's interval
+_LEAST_FOUNDED = 0.025  # skip generations that predate the founding in over 97.5% of the posterior
 
 _MOST_DRAWS = 1000
 _MOST_SCENARIOS = 30
@@ -38,11 +38,11 @@ _MOST_SCENARIOS = 30
 
 @dataclass(frozen=True, eq=False, repr=False)
 class InferredHistory:
-    """What a posterior says of each generation, and one whole history that is typical of it.
+    """A posterior's summary of each generation, and one whole history that is typical of it, from `infer_history`.
 
     Attributes:
-        bands: As `to_frame` gives them.
-        founding: By `source`, its share of the founders: `median`, `lower`, `upper` and `mean`.
+        bands: The medians and intervals by generation, as `to_frame` describes them.
+        founding: For each `source`, its fraction of the founders: `median`, `lower`, `upper` and `mean`.
         typical: The parameters of the posterior's most central draw, which `to_demes` exports.
     """
 
@@ -54,32 +54,33 @@ class InferredHistory:
     _divergences: Values  # the Fst of each pair of sources
 
     def to_frame(self) -> pd.DataFrame:
-        """Columns `quantity`, `source`, `generation`, `median`, `lower`, `upper` (95%) and `mean`.
+        """The summaries, in columns `quantity`, `source`, `generation`, `median`, `lower`, `upper` (95%) and `mean`.
 
-        The quantity "contribution" is the share of parents from a source or from the population itself, and
-        "ancestry" is the expected share of the genome from a source. Generation 0 is the founding.
+        The quantity "contribution" is the fraction of parents from a source or from the population itself, and
+        "ancestry" is the expected proportion of the genome from a source. Generation 0 is the founding.
 
-        If the founding's date is estimated, `ago`, the generations before the sample, stands for `generation`. Each
-        row is then of the draws in which the population existed, whose share of the posterior is `founded`.
-        Contributions are those after the founding, which is in `founding`.
+        If the founding's date is estimated, the column `ago`, the generations before the sample, replaces `generation`.
+        Each row then summarises only the draws in which the population existed, and `founded` is their posterior
+        probability. Contributions then leave out the founding itself, which is in the attribute `founding`.
         """
         return self.bands.copy()
 
     def to_demes(self, *, source_size: float = 10_000, split: float | None = None) -> demes.Graph:
-        """The `typical` history, as a graph that msprime can run. Sexes and mating have no place in it.
+        """Export the `typical` history as a demes graph that msprime can run. Sex bias and mating are left out.
 
         Args:
-            source_size: That of each source and of their ancestors, which were not estimated.
-            split: When the sources all parted; by default, in a tree that gives the observed Fst, or else 0.1.
+            source_size: The size of each source and of their ancestral populations, which was not estimated.
+            split: How many generations ago the sources all split. By default they split along a tree that gives the
+                observed Fst of each pair, or an Fst of 0.1 where none was observed.
         """
         return import_extra("demes", "A demes graph").Graph.fromdict(self._as_demes(source_size, split))
 
     def write_demes(self, path: PathLike, *, source_size: float = 10_000, split: float | None = None) -> None:
-        """The same as a file, in the JSON form of YAML."""
+        """Write the graph of `to_demes`, with the same arguments, to `path` as JSON, which is also valid YAML."""
         write_text(path, json.dumps(self._as_demes(source_size, split), indent=2, ensure_ascii=False) + "\n")
 
     def _as_demes(self, source_size: float, split: float | None) -> dict[str, Any]:
-        # Two lineages take 2N generations to meet within a source, and T more between two: so Fst = T / (T + 2N).
+        # Two lineages coalesce in 2N generations within a source, and in T more between two: so Fst = T / (T + 2N).
         splits = np.rint(2 * source_size * self._divergences / (1 - self._divergences))
         splits = splits.clip(len(self._typical_history.sizes) + 1) if split is None else np.full(len(splits), split)
         graph = as_demes(self._typical_history, self._names, source_size=source_size, splits=splits)
@@ -95,14 +96,26 @@ class InferredHistory:
 
 
 def infer_history(table: ReferenceTable, posterior: Posterior) -> InferredHistory:
-    """Turn each of the posterior's samples into a history, and summarise those by generation."""
+    """Turn each of a posterior's samples into a history, and summarise the histories by generation.
+
+    Args:
+        table: The reference table that the posterior was estimated from.
+        posterior: From `estimate`, by a method that estimates the parameters jointly.
+
+    Example:
+        >>> history = pm.infer_history(table, posterior)
+        >>> history.founding.index.tolist()
+        ['Afr', 'Eur']
+        >>> history.to_frame()["quantity"].unique().tolist()
+        ['contribution', 'ancestry']
+    """
     scenario, samples = table.scenario(posterior.scenario), posterior.samples
     weights, names = posterior.weights.to_numpy()[:, 0], tuple(table.origin.data.people)
     if scenario.mating or not posterior.estimated_by.is_joint:
         samples, weights = joint_draws(table, posterior, _POPULATIONS), np.ones(_POPULATIONS)
     histories = scenario.histories(samples)
     ancestry = histories.ancestry()
-    if scenario.mating:  # some have more children than others, so ancestry is not conserved
+    if scenario.mating:  # fertility then depends on ancestry, so the mean ancestry has to be simulated
         tracts = table.origin.data.tracts
         crossovers = Crossovers(tracts.centimorgans, table.origin.seed) if tracts else None
         ancestry[:] = [mean_ancestry(histories[row], crossovers, row) for row in range(_POPULATIONS)]
@@ -110,7 +123,7 @@ def infer_history(table: ReferenceTable, posterior: Posterior) -> InferredHistor
     contributions = np.concatenate([histories.contributions, own.clip(0)], axis=2)
 
     def summary(shares: Values, counted: NDArray[np.bool_]) -> pd.DataFrame:
-        """Of (draws, groups) shares, by group."""
+        """Each group's quantiles and mean over the `counted` rows of `shares`, which is (draws, groups)."""
         levels = posterior.estimated_by.quantiles(shares[counted], weights[counted], quantile_levels())
         mean = np.average(shares[counted], axis=0, weights=weights[counted])
         index = pd.Index(names[: shares.shape[1]], name="source")
@@ -151,13 +164,29 @@ def _most_central(draws: Values, weights: Values) -> int:
 
 
 def _divergences(table: ReferenceTable, sources: int) -> Values:
+    """The observed Fst of each pair of sources, or _USUAL_FST where the table has none."""
     found = [table.origin.observed[name] for name in table.statistics_in(StatisticSet.DIVERGENCE)]
     found = found or [None] * (sources * (sources - 1) // 2)
     return np.clip([_USUAL_FST if fst is None else fst for fst in found], 0, _HIGHEST_FST)
 
 
 def plot_scenarios(scenarios: Scenario | Iterable[Scenario], *, draws: int = 30, seed: int = 1) -> Figure:
-    """A row of panels for each scenario: every source's contribution, the ancestry that follows, and the size."""
+    """Plot histories drawn from each scenario's priors.
+
+    Args:
+        scenarios: One scenario, or up to 30.
+        draws: How many histories to draw from each, up to 1,000.
+        seed: Seeds the draws.
+
+    Returns:
+        A figure with a row of panels for each scenario: every source's contribution, the resulting ancestry, and the
+        population's size.
+
+    Example:
+        >>> figure = pm.plot_scenarios([pulse, flow], draws=5)
+        >>> type(figure).__name__
+        'Figure'
+    """
     listed = [scenarios] if isinstance(scenarios, Scenario) else list(scenarios)
     if not (1 <= draws <= _MOST_DRAWS and 1 <= len(listed) <= _MOST_SCENARIOS):
         raise PymethisError(f"A figure holds 1 to {_MOST_DRAWS:,} draws of each of 1 to {_MOST_SCENARIOS} scenarios.")

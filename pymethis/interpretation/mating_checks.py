@@ -1,4 +1,4 @@
-"""The composite likelihood ratio with which Mas-Sandoval et al. (2023) compare two fitted scenarios."""
+"""Two tools of Mas-Sandoval et al. (2023): a composite likelihood ratio of two scenarios, and a plot of mate choice."""
 
 from typing import TYPE_CHECKING
 
@@ -31,15 +31,33 @@ def composite_likelihood_ratio(
     bootstrap: int = 1000,
     workers: int | None = None,
 ) -> pd.DataFrame:
-    """By compartment and source, the log ratio's `median`, `lower` and `upper` over the bootstrap of the profile.
+    """Compare how well two fitted scenarios predict the observed tract-length profile.
 
-    Each bin's count is taken as Poisson, with its mean over `simulations` at a posterior's mean. Above 0 favours
-    `richer`. The bins are not independent, so it is no test; `choose` gives a probability.
+    Each bin's count is treated as Poisson, with its expectation taken from simulations at the posterior mean. The bins
+    are not independent, so the ratio is not a formal test; `choose` gives a probability for each scenario.
+
+    Args:
+        table: The reference table that both posteriors were estimated from.
+        simpler, richer: The posteriors of the two scenarios.
+        data: The observed tracts.
+        simulations: How many times to simulate each scenario.
+        bootstrap: The number of bootstrap replicates of the observed profile.
+        workers: Threads; by default, one a core.
+
+    Returns:
+        The log ratio's `median`, `lower` and `upper` (95%) over the replicates, with a row for each compartment
+        (autosomes or X) and source. A value above 0 favours `richer`.
+
+    Example:
+        >>> both = pm.simulate([pulse, flow], like=tracts, simulations=100, seed=1)
+        >>> fits = [pm.estimate(both, scenario=s, method="rejection", engine="builtin") for s in ("pulse", "flow")]
+        >>> pm.composite_likelihood_ratio(both, *fits, tracts, simulations=5, bootstrap=20).index.tolist()
+        [('autosomes', 'Afr'), ('autosomes', 'Eur')]
     """
     if min(simulations, bootstrap) < 1:
         raise PymethisError("simulations and bootstrap must each be at least 1.")
     profiles = tract_profile(data, bootstrap=bootstrap, seed=table.origin.seed)
-    rarest = 0.25 / (simulations * len(data.names))  # half a tract in all, for a bin that no simulation reached
+    rarest = 0.25 / (simulations * len(data.names))  # an empty bin counts as half a tract over all simulations
 
     def log_likelihoods(posterior: Posterior) -> pd.DataFrame:
         means = posterior.to_frame()["mean"]
@@ -56,7 +74,19 @@ def composite_likelihood_ratio(
 
 
 def plot_mating(table: ReferenceTable, posterior: Posterior) -> Figure:
-    """For each source, a couple's weight against the difference in their ancestry."""
+    """Plot the estimated mating kernel: for each source, a couple's weight against the difference in their ancestry.
+
+    Args:
+        table: The reference table that the posterior was estimated from.
+        posterior: The posterior of a scenario that has a `Mating`.
+
+    Example:
+        >>> choosy = pm.Scenario(name="choosy", generations=4, size=100, sources=["Afr", "Eur"], mating=pm.Mating())
+        >>> simulated = pm.simulate(choosy, like=tracts, simulations=100, seed=1)
+        >>> figure = pm.plot_mating(simulated, pm.estimate(simulated, method="rejection", engine="builtin"))
+        >>> type(figure).__name__
+        'Figure'
+    """
     scenario = table.scenario(posterior.scenario)
     if scenario.mating is None:
         raise PymethisError(f"Under {scenario.name} mating is random, so there is no kernel to plot.")

@@ -1,4 +1,4 @@
-"""Checks of a result: simulations from the posterior, the fit beyond ancestry, and resampled people."""
+"""Checks of a result: posterior predictive simulations, the misfit given ancestry, and a bootstrap over people."""
 
 import math
 from dataclasses import dataclass
@@ -35,7 +35,13 @@ _DECIMALS = 8
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PredictiveCheck:
-    """The statistics `simulated` from the posterior, and those `observed`."""
+    """A comparison of the data with simulations from a posterior, from `check_posterior`.
+
+    Attributes:
+        simulated: The statistics of the simulations, a row for each.
+        observed: The data's statistics.
+        table: The reference table that the posterior was estimated from.
+    """
 
     simulated: pd.DataFrame
     observed: pd.Series
@@ -51,14 +57,17 @@ class PredictiveCheck:
 
     @property
     def p_value(self) -> float:
-        """The share of the simulations, the data among them, whose squared deviations sum to as much as the data's."""
+        """The fraction of the simulations, counting the data as one, that lie at least as far out as the data.
+
+        The distance is the sum over the statistics of the squared, standardised deviation from the mean.
+        """
         everyone = pd.concat([self.observed.to_frame().T, self.simulated])
         everyone = everyone.loc[:, everyone.nunique() > 1]
         totals = (((everyone - everyone.mean()) / everyone.std()) ** 2).sum(axis=1).to_numpy()
         return float(np.mean(totals >= totals[0]))
 
     def to_frame(self) -> pd.DataFrame:
-        """As `check_statistics` gives it, with the `deviations`, farthest first."""
+        """The frame of `check_statistics` for these simulations, with a column of `deviations`, farthest first."""
         frame = StatisticsCheck(self.simulated, self.observed).to_frame()
         return frame.loc[self.deviations.index].assign(deviations=self.deviations).rename_axis("statistic")
 
@@ -96,10 +105,22 @@ def check_posterior(
     statistics: StatisticFunctions | None = None,
     workers: int | None = None,
 ) -> PredictiveCheck:
-    """Simulate from the posterior, and set the table's default statistics of the data against those.
+    """Simulate from a posterior, and compare the simulations with the data on the table's default statistics.
 
-    `data`, `reservoir` and `statistics` are those that the table was simulated with. A table that was read from a
-    file does not have your functions, and without them your statistics are left out of the check.
+    Args:
+        table: The reference table that the posterior was estimated from.
+        posterior: From `estimate`, by a method that estimates the parameters jointly.
+        data: The data that the table was simulated for.
+        simulations: How many to run, from 20 to 100,000.
+        reservoir: The reservoir that the table was simulated with, if one was given.
+        statistics: Your own statistics' functions, as given to `simulate`. A table that was read from a file does not
+            hold them, and without them your statistics are left out of the check.
+        workers: Threads; by default, one a core.
+
+    Example:
+        >>> check = pm.check_posterior(table, posterior, data, simulations=20)
+        >>> len(check.simulated), 0 < check.p_value <= 1
+        (20, True)
     """
     if not _FEWEST <= simulations <= _MOST:
         raise PymethisError(f"The check takes {_FEWEST} to {_MOST:,} simulations, not {simulations}.")
@@ -107,12 +128,16 @@ def check_posterior(
     functions = table.functions if statistics is None else as_functions(statistics)
     simulated, observed = simulate_at(table, posterior.scenario, draws, data, reservoir, workers, functions)
     names = [name for name in table.default_statistics if name in observed] or observed.index
-    # A statistic that only rounding varies, such as the correlation of two sources' shares, would seem far out.
+    # A statistic that only rounding varies, such as the correlation of two sources' ancestry, would seem far out.
     return PredictiveCheck(simulated[names].round(_DECIMALS), observed[names].round(_DECIMALS), table)
 
 
 def joint_draws(table: ReferenceTable, posterior: Posterior, count: int) -> pd.DataFrame:
-    """Equally weighted. Parameters are adjusted one by one, so samples that have no mating kernel are left out."""
+    """Resample a posterior into `count` equally weighted draws of all the parameters.
+
+    Regression adjusts each parameter separately, which can leave a sample with no valid mating kernel. Such samples
+    are skipped, unless there are no others.
+    """
     if not posterior.estimated_by.is_joint:
         raise PymethisError(
             f"The method {posterior.method} estimates each parameter apart, so it implies no history. Use another."
@@ -126,7 +151,7 @@ def joint_draws(table: ReferenceTable, posterior: Posterior, count: int) -> pd.D
 
 
 def misfit_given_ancestry(table: ReferenceTable, scenario: str) -> pd.Series:
-    """How many standard deviations each other statistic lies from simulations with the observed proportions.
+    """How many standard deviations each observed statistic lies from its expectation given the ancestry proportions.
 
     The ancestry proportions vary so widely under the priors that they hide any other misfit from a test of all the
     statistics at once. The result is empty if the table is too small, or the data too uniform, to tell.
@@ -140,7 +165,7 @@ def misfit_given_ancestry(table: ReferenceTable, scenario: str) -> pd.Series:
     rows = table.rows(scenario)
     # A regression cannot be trusted at proportions that no simulation reached, least of all for the spread.
     reached = [name for name in proportions if rows[name].min() <= observed[name] <= rows[name].max()]
-    # With those statistics standing as parameters, their posterior is their distribution given the proportions.
+    # If the other statistics are treated as parameters, their posterior is their distribution given the proportions.
     unbounded = dict.fromkeys(others, (-math.inf, math.inf))
     try:
         with collecting_warnings(is_quiet=True):
@@ -155,7 +180,7 @@ def misfit_given_ancestry(table: ReferenceTable, scenario: str) -> pd.Series:
 
 
 def resampled_statistics(table: ReferenceTable, data: Cohort, replicates: int, workers: int | None) -> pd.DataFrame:
-    """The data's own row, and then the replicates. Each keeps the number of males.
+    """Bootstrap the admixed people, within each sex. Returns the data's statistics, and then a row for each replicate.
 
     A person drawn twice would look like a pair of twins, so statistics of pairs and of allele frequencies stay as
     they were observed.

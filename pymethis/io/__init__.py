@@ -1,1 +1,1 @@
-"""Reads users' files as programs and people write them, and writes results without losing any."""
+"""Readers of users' input files, and writers that never leave a partial result or overwrite one unasked."""

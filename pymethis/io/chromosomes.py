@@ -1,4 +1,4 @@
-"""Chromosomes' names as files spell them, and which of them are autosomes or the sex chromosome."""
+"""Normalises chromosome names, and tells autosomes from the sex chromosome and from other sequences."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -16,7 +16,7 @@ from pymethis.io.files import as_typed
 type SexSystem = Literal["XY", "ZW"]
 type SexChromosome = str | int | Sequence[str | int]
 
-X = "X"  # the engines' name for the sex chromosome, be it an X or a Z
+X = "X"  # the internal name of the sex chromosome, whether it is an X or a Z
 AUTOSOME, SEX_LINKED, NOT_AUTOSOME = "an autosome", "the sex chromosome", "not on an autosome"
 ZW_CHECK = "Females have one Z and males two; the statistics called X are of Z."
 
@@ -31,14 +31,15 @@ _ROMAN_AROUND_TEN = ("IX", "XI", "XII")
 
 
 def _numbered(prefix: str, first: int, autosomes: int) -> dict[str, str]:
+    """Map consecutive accessions, starting at number `first`, to the autosomes and then X and Y."""
     names = [*map(str, range(1, autosomes + 1)), "X", "Y"]
     return {f"{prefix}{first + offset:06}": name for offset, name in enumerate(names)}
 
 
 _KNOWN_ACCESSIONS = {
     **_numbered("NC_", 1, 22),  # human: RefSeq's GRCh37 and GRCh38
-    **_numbered("CM", 663, 22),  # GenBank's
-    **_numbered("NC_", 60925, 22),  # RefSeq's T2T-CHM13
+    **_numbered("CM", 663, 22),  # human: GenBank's
+    **_numbered("NC_", 60925, 22),  # human: RefSeq's T2T-CHM13
     **_numbered("NC_", 67, 19),  # mouse
     **dict.fromkeys(("NC_012920", "NC_001807", "J01415", "NC_005089"), "MT"),
     "NC_007605": "EBV",
@@ -47,17 +48,18 @@ _KNOWN_ACCESSIONS = {
 
 @lru_cache(100_000)
 def bare_chromosome(chromosome: str) -> str:
-    """One spelling for chr7, Chr07, 7.0 and NC_000007.14."""
+    """Return a chromosome's bare (normalised) name: chr7, Chr07, 7.0 and NC_000007.14 all give "7"."""
     name = re.sub(r"^CHR(OMOSOME)?_?|_NONPAR$", "", as_typed(chromosome).upper().strip())
     return as_typed(name) if name[:1].isdecimal() else _KNOWN_ACCESSIONS.get(name.partition(".")[0], name)
 
 
 def autosome_key(chromosome: str) -> str:
-    """The engines' name for an autosome, which must not be X even if Roman numerals make it so."""
+    """Return an autosome's internal name. The Roman numeral X becomes "10", since X means the sex chromosome."""
     return "10" if (name := bare_chromosome(chromosome)) == X else name
 
 
 def chromosome_in_name(path: Path) -> str | None:
+    """Return the bare name of the chromosome in a file name such as chr7.map, or None."""
     found = re.search(
         r"(?i)chr(?:om(?:osome)?)?_?(\d+(?:[ABLR](?![a-z\d]))?|X_?PAR[12]|(?:[IVX]+|[YZW])(?![a-z]))", path.name
     )
@@ -65,13 +67,13 @@ def chromosome_in_name(path: Path) -> str | None:
 
 
 def each_distinct[Found](names: pd.Series, judge: Callable[[str], Found]) -> NDArray:
-    """`judge` of each name, called once for each distinct one."""
+    """Apply `judge` to every name, calling it only once for each distinct name."""
     kinds, distinct = pd.factorize(names)
     return np.array([judge(name) for name in distinct])[kinds]
 
 
 def is_unknown(chromosome: str) -> bool:
-    """Whether it is PLINK's 0, Stacks's un or the like, which stand for no one sequence."""
+    """Whether the name means that the chromosome is unknown, as PLINK's 0 and Stacks's "un" do."""
     return bool(_UNKNOWN.fullmatch(bare_chromosome(chromosome)))
 
 
@@ -80,9 +82,10 @@ def is_scaffold(chromosome: str) -> bool:
 
 
 class Karyotype:
-    """Tells what each chromosome of a file is, from what the user says and from the file's other chromosomes.
+    """Classifies a file's chromosomes as autosomes, the sex chromosome or neither.
 
-    `read_genotypes` describes the arguments.
+    A name alone is ambiguous: 23 may be PLINK's code for X, and X may be a Roman ten. The user's settings, which
+    `read_genotypes` describes, and the file's other chromosomes decide.
     """
 
     def __init__(
@@ -110,13 +113,16 @@ class Karyotype:
         return [self._roles_given.setdefault(name, self.role(name)) for name in chromosomes]
 
     def reason_to_drop(self, role: str) -> str:
-        """For a chromosome of this role, where only autosomes are wanted."""
+        """Return the reason to log for dropping a site with this role, when only autosomes are wanted."""
         if role != SEX_LINKED:
             return role
         return _PLINKS_CODES if self.sex_chromosome == "23" and not (self._named or self._autosomes) else NOT_AUTOSOME
 
     def read_through[Result](self, read: Callable[[], Result], file: object) -> Result:
-        """`read` streams a file and asks for `roles`. It runs again if later chromosomes change earlier ones' roles."""
+        """Call `read`, which streams a file and asks for `roles`, and then `check` the file.
+
+        If chromosomes met late in the file change the roles already given to earlier ones, call `read` a second time.
+        """
         result = read()
         if any(self.role(name) != role for name, role in self._roles_given.items()):
             self._roles_given.clear()
@@ -125,7 +131,7 @@ class Karyotype:
         return result
 
     def check(self, file: object) -> None:
-        """Refuse a file in which the sex chromosome could pass for an autosome."""
+        """Refuse a file whose sex chromosome cannot be identified, and so could be mistaken for an autosome."""
         if self._named and not self.has_none and self.sex_chromosome is None:
             raise PymethisError(
                 f"{file} has no chromosome {self._named[0]}, which `sex_chromosome` names; it has "
@@ -139,7 +145,7 @@ class Karyotype:
             )
 
     def role(self, chromosome: str) -> str:
-        """AUTOSOME, SEX_LINKED, or the reason why it is neither."""
+        """Return AUTOSOME, SEX_LINKED, or a phrase that says why the chromosome is neither."""
         name = bare_chromosome(chromosome)
         if name == self.sex_chromosome:
             return SEX_LINKED
@@ -166,7 +172,7 @@ class Karyotype:
         return "ZW" if self._system == "ZW" or (is_called_z and not self._system) else "XY"
 
     def map_name_of_sex_chromosome(self, mapped: Sequence[str]) -> str | None:
-        """Among a map's bare names. A map may give it a letter where the data give a number, or the reverse."""
+        """Find the sex chromosome among a genetic map's bare names. The map may say X and the data 23, or vice versa."""
         numbers = [int(name) for name in mapped if name.isdecimal()]
         following = (self._autosomes or _HUMAN_AUTOSOMES) + 1
         candidates = [self.sex_chromosome, "X", "Z", *[str(following)] * (following == max(numbers, default=0))]
@@ -178,14 +184,18 @@ class Karyotype:
 
     @property
     def _letters(self) -> list[str]:
-        """Those of X and Z that are in the file as sex chromosomes."""
+        """Which of the names X and Z the file uses for a sex chromosome. Among Roman numerals, X is an autosome."""
         has_ten = (self._autosomes or 0) >= 10 and not self._known.isdisjoint(("I", "II", "III", "IV", "V"))
         is_roman = has_ten or not self._known.isdisjoint(_ROMAN_AROUND_TEN)
         return [name for name in ("Z" if is_roman else "XZ") if name in self._known and not self.has_none]
 
     @property
     def _last_autosome(self) -> int | None:
-        """PLINK numbers X, Y, XY and MT after it. A file that has both 23 and X does not use those codes."""
+        """The number of the last autosome, or None if every numbered chromosome is an autosome.
+
+        PLINK gives the next four numbers to X, Y, XY and MT. By default the last autosome is 22, as in humans, unless
+        the file shows that it does not use those codes, for instance by having both 23 and X.
+        """
         has_both = (self._letters and "23" in self._known) or ({"Y", "MT", "M"} & self._known and "24" in self._known)
         may_be_coded = self._highest <= _LAST_PLINK_CODE and not has_both and self._named[:1] in ([], ["X"], ["23"])
         return self._autosomes or (_HUMAN_AUTOSOMES if may_be_coded else None)

@@ -1,4 +1,4 @@
-"""Streams the rows of a text table that has one of some declared layouts. Arrow parses them."""
+"""Streams the rows of a text table, after finding its separator and matching it to a layout from layouts.py."""
 
 import csv
 import re
@@ -20,21 +20,24 @@ from pymethis.errors import PymethisError
 from pymethis.io.files import decode, read_blocks
 from pymethis.io.layouts import NUMBER, FileLayout, Headed, Headless
 
-SPACES = " "  # as a separator, any run of spaces and tabs
-SEPARATORS = "\t;,|" + SPACES  # a comma after the semicolon, beside which it is a decimal mark
+SPACES = " "  # as a separator, this means any run of spaces and tabs
+SEPARATORS = "\t;,|" + SPACES  # tried in order: in a file with semicolons, commas are decimal marks
 _MISSING = pa.array([case(word) for word in ("", "na", "n/a", "#n/a", "null") for case in (str, str.upper, str.title)])
 _VALUE = re.compile(f"{NUMBER}|NA|NaN|nan")
-_COMMENT = re.compile(r'"?#(?![A-Z/0]+[!?]|N/A)')  # but not a spreadsheet's #REF! or the like
+_COMMENT = re.compile(r'"?#(?![A-Z/0]+[!?]|N/A)')  # a spreadsheet's #REF! or #N/A does not start a comment
 _TOP_LINES, _ROWS_TO_MATCH, _CELLS_TO_MATCH = 40, 30, 40
 _FEWEST_TO_COMPARE = 5
 
 
 class NotANumber(ValueError):
-    """Its argument is the index of the cell."""
+    """A cell could not be parsed as a number. The exception's argument is the cell's index."""
 
 
 def parse_numbers(cells: pa.Array | pa.ChunkedArray) -> NDArray[np.float64]:
-    """NaN for a cell that is empty or NA. A comma is a decimal mark, unless a mark could be separating thousands."""
+    """Parse text cells as numbers, with NaN for those that are empty or NA.
+
+    A comma is read as a decimal mark, unless the cells' commas or points could be thousands separators.
+    """
     try:
         return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
@@ -58,19 +61,19 @@ def split_line(line: str, separator: str) -> list[str]:
     text = " ".join(line.split()) if separator == SPACES else line
     try:
         return [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True))]
-    except csv.Error:  # a stray quote has made one huge cell
+    except csv.Error:  # an unmatched quote made a cell longer than the csv module allows
         return [line]
 
 
 class Rows(NamedTuple):
-    """Some rows of a table: the numbers of their `lines`, and their `cells` as text."""
+    """A block of a table's rows: their line numbers in the file (`lines`) and their `cells` as text."""
 
     path: Path
     lines: NDArray[np.int64]
     cells: pa.Table
 
     def texts(self, column: int) -> pa.Array:
-        """A column with no empty cell."""
+        """Return one column as text. An empty cell is an error."""
         cells = self.cells.column(column).combine_chunks()
         if not (lengths := pc.binary_length(cells).to_numpy()).all():
             raise PymethisError(
@@ -79,7 +82,7 @@ class Rows(NamedTuple):
         return cells
 
     def numbers(self, columns: Sequence[int]) -> NDArray[np.float64]:
-        """(rows, columns), all finite."""
+        """Return these columns as a (rows, columns) array. A cell that is not a finite number is an error."""
         cells = pa.chunked_array([chunk for column in columns for chunk in self.cells.column(column).chunks])
         try:
             values = parse_numbers(cells)
@@ -95,16 +98,17 @@ class Rows(NamedTuple):
 
 
 class Delimited:
-    """A table in the first of `layouts` that fits it. Blank rows, and a last row of totals, are passed over.
+    """A text table, read in the first of `layouts` that fits it. Blank rows and a final row of totals are skipped.
 
-    If `is_plinks`, only spaces and tabs separate its cells, and only lines that start with # stand above its rows.
+    With `is_plinks`, PLINK's rules apply: only spaces and tabs separate cells, and any line above the rows must start
+    with #.
 
     Attributes:
-        layout: The one that fits.
-        columns: The number of each of that layout's columns that the table has.
+        layout: The layout that fits.
+        columns: The index of each of the layout's columns that the table has, by the column's name.
         header: The headings, without a leading #; empty if there are none.
-        preamble: The lines above the rows, with the header.
-        width: The number of columns, without empty ones at the end.
+        preamble: The lines above the rows, including the header.
+        width: The number of columns, not counting empty ones at the end.
     """
 
     def __init__(self, path: Path, layouts: Sequence[FileLayout], *, is_plinks: bool = False) -> None:
@@ -129,6 +133,7 @@ class Delimited:
         )
 
     def blocks(self) -> Iterator[Rows]:
+        """Yield the rows a block at a time. The file is streamed, so this can be done only once."""
         for first, block in chain(self._held, self._blocks):
             if first < self._first_line:
                 above = self._first_line - first
@@ -152,6 +157,7 @@ class Delimited:
         return unicodedata.normalize("NFC", decode(self.path, line, block))
 
     def _filled_lines(self) -> Iterator[tuple[int, str]]:
+        """Yield the numbered lines that are neither blank nor ## comments, and keep the bytes read for `blocks`."""
         for first, block in self._blocks:
             self._held.append((first, block))
             for number, found in enumerate(re.finditer(b"(?m)^.*", block), first):
@@ -159,7 +165,7 @@ class Delimited:
                     yield number, line
 
     def _parse(self, first: int, block: bytes) -> pa.Table:
-        """A row of cells for each line, even a blank one."""
+        """Split a block into cells. Blank lines get a row too, so that a row's index gives its line number."""
         block = _single_spaced(block) if self._separator == SPACES else block
         names = [str(column) for column in range(self._cells_a_row)]
         lines = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) + (not block.endswith(b"\n"))
@@ -174,7 +180,7 @@ class Delimited:
             table = None
         has_padding = self._separator != SPACES and b" " in block
         if table is None or len(table) != lines or (has_padding and b' "' in block):
-            # Arrow takes neither rows of unequal length nor a space before a quote, and its errors give no line.
+            # Parse in Python: Arrow mishandles ragged rows and a space before a quote, and its errors name no line.
             rows = [self._cells(*line) for line in enumerate(block.decode().split("\n"), first)]
             return pa.table([pa.array(cells, pa.large_string()) for cells in zip(*rows, strict=True)], names)
         return pa.table(list(map(pc.utf8_trim_whitespace, table.columns)), names) if has_padding else table
@@ -198,7 +204,11 @@ class _Match(NamedTuple):
 
 
 class _Top:
-    """A file's first lines under one separator. Most of the last ones have `cells_a_row`, of which `width` are used."""
+    """A file's first lines, split by one candidate separator, to be matched against layouts.
+
+    The last few lines are taken as typical rows. `cells_a_row` is their commonest number of cells, and `width` is that
+    number without the empty columns at the end.
+    """
 
     def __init__(self, lines: list[str], separator: str, is_plinks: bool) -> None:
         self._lines, self._separator, self._is_plinks = lines, separator, is_plinks
@@ -226,7 +236,7 @@ class _Top:
         return None
 
     def _headings(self, number: int) -> list[str]:
-        """Those of a line that has one for each column."""
+        """Return the cells of line `number` if it could be a header, with a heading for each column; otherwise []."""
         line = self._lines[number].lstrip("#")
         if self._separator == SPACES:
             line = re.sub(r" +\(", "(", line)  # as in HapMap's "COMBINED_rate (cM/Mb)"
@@ -235,7 +245,7 @@ class _Top:
             return header
         names = [cells[0] for cells in self._rows[number + 1 :] if not re.fullmatch(r"-?\d*[.,]\d.*", cells[0])]
         has_row_names = len(header) == self.width - 1 and len(set(names)) == len(self._rows) - number - 1
-        return ["", *header] if header and has_row_names else []  # as R's write.table leaves them
+        return ["", *header] if header and has_row_names else []  # R's write.table gives row names no heading
 
     def _match_rows(self, layout: Headless) -> _Match | None:
         if self.width < len(layout.cells) or (self.width > len(layout.cells) and not layout.more):
@@ -250,7 +260,7 @@ class _Top:
         ]
         if 2 * len(fitting) <= len(full[:_ROWS_TO_MATCH]):
             return None
-        # A first row that is damaged must give an error, and not pass for a title.
+        # A damaged first row must be kept so that it raises an error, rather than skipped as a title.
         first = next(n for n in numbers if self._is_plinks or n == full[0] or self._rows[n][0] == fitting[0][0])
         has_unknown_header = not self._is_plinks and not _has_value(self._rows[first])
         columns = {name: column for column, name in enumerate(layout.cells)}
@@ -261,7 +271,7 @@ class _Top:
 
 @lru_cache(64)
 def _find_columns(layout: Headed, header: tuple[str, ...]) -> dict[str, int] | None:
-    """None if a required column is not there, or is there twice."""
+    """Find the index of each of the layout's columns. Return None if a required one is absent or repeated."""
     letters = [re.sub("[^a-z]", "", heading.lower()) for heading in header]
     found = {
         name: [column for column, heading in enumerate(letters) if re.fullmatch(pattern, heading)]
@@ -273,15 +283,17 @@ def _find_columns(layout: Headed, header: tuple[str, ...]) -> dict[str, int] | N
 
 
 def _has_value(cells: list[str]) -> bool:
+    """Whether any cell is a number or NA, which suggests a row of data rather than a header."""
     return any(map(_VALUE.fullmatch, cells))
 
 
 def _trimmed(cells: list[str]) -> list[str]:
+    """Drop the empty cells at the end of a row."""
     return cells[: next((end for end in range(len(cells), 0, -1) if cells[end - 1]), 0)]
 
 
 def _is_of_totals(names: pa.ChunkedArray, row: int) -> bool:
-    """Whether it is the one row that starts with Total, as a spreadsheet adds below a table."""
+    """Whether this row, and no earlier one, is named "Total", like the row of sums below a spreadsheet's table."""
     return str(names[row]).casefold() == "total" and pc.index(names, names[row]).as_py() == row
 
 
@@ -293,7 +305,10 @@ def _single_spaced(block: bytes) -> bytes:
 
 
 def _refuse_cut_number(rows: Rows) -> None:
-    """A file that stops in mid-line, at a number much shorter than all those above or beside it, has lost digits."""
+    """Refuse a file that ends without a line feed in a number so short that it has probably lost digits.
+
+    The number is compared with the rest of its column or, if there are few rows, with the rest of its row.
+    """
     columns = rows.cells.columns
     alike = columns[-1] if len(rows.lines) > _FEWEST_TO_COMPARE else pa.array([column[-1] for column in columns])
     lengths = pc.binary_length(alike).to_numpy()

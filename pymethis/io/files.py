@@ -1,4 +1,4 @@
-"""Reading users' text files, and writing results without ever leaving half a file."""
+"""Finding and reading users' files, writing results atomically, and loading a function from a user's Python file."""
 
 import codecs
 import filecmp
@@ -36,6 +36,7 @@ _recorders: ContextVar[tuple[list[Path], ...]] = ContextVar("recorders", default
 
 
 def require_file(path: PathLike, role: str) -> Path:
+    """Return the path if it is a file, and note it for `recording_inputs`. `role` describes it in the error."""
     path = Path(path).expanduser()
     if not path.is_file():
         state = "is a folder" if path.is_dir() else "does not exist"
@@ -47,7 +48,7 @@ def require_file(path: PathLike, role: str) -> Path:
 
 @contextmanager
 def recording_inputs() -> Iterator[list[Path]]:
-    """Yield a list that gains each file that is required within the block."""
+    """Yield a list that collects every path accepted by `require_file` within the block."""
     inputs: list[Path] = []
     with _recorders.set((*_recorders.get(), inputs)):
         yield inputs
@@ -65,14 +66,14 @@ def checksums_of(paths: Iterable[Path]) -> dict[Path, str]:
 
 
 def require_files(given: Files, role: str) -> list[Path]:
-    """One file, or several. A path with * stands for all that match it."""
+    """Apply `require_file` to one path or several. A path with * is expanded to all the files that match it."""
     if not (paths := as_paths(given)):
         raise PymethisError(f"No {role} is given. Check the path.")
     return [require_file(file, role) for path in paths for file in matching(path)]
 
 
 def matching(path: Path) -> list[Path]:
-    """What a path with * in any of its parts matches, or else the path itself. As in a shell, * skips hidden files."""
+    """Expand * in any part of a path, skipping hidden files as a shell does. With no match, return the path itself."""
     pattern = "*".join(map(glob.escape, str(path).split("*")))
     return sorted(map(Path, glob.glob(pattern) if "*" in str(path) else ())) or [path]  # noqa: PTH207
 
@@ -82,7 +83,10 @@ def as_paths(given: Files) -> list[Path]:
 
 
 def read_blocks(path: Path, size: int | None = None) -> Iterator[tuple[int, bytes]]:
-    """Whole lines with plain line feeds, and the number of each block's first. Decompressed if the name says so."""
+    """Yield a file in blocks of whole lines, of about `size` bytes, each with the number of its first line.
+
+    Line endings become line feeds. The file is decompressed if its suffix is in COMPRESSED.
+    """
     import numpy as np
 
     line = 1
@@ -133,7 +137,7 @@ def read_lines(path: Path) -> Iterator[str]:
 
 
 def check_writable(path: PathLike) -> Path:
-    """Make a result's folder, so that a place that cannot be written to is found before the work is done."""
+    """Make an output's folder and check that it can be written to, so that a bad path fails before the work is done."""
     path = Path(path).expanduser()
     if path.is_dir():
         raise PymethisError(f"Cannot write {path}: it is a folder. Name a file.")
@@ -147,9 +151,9 @@ def check_writable(path: PathLike) -> Path:
 
 @contextmanager
 def replacing(path: PathLike, scratch_folder: Path | None = None, *, overwrite: bool = True) -> Iterator[Path]:
-    """Yield a scratch name, whose file takes the place of `path` once it is whole and on the disk.
+    """Yield a temporary path to write to. When the block succeeds, that file atomically replaces `path`.
 
-    Without `overwrite`, only a file with the same bytes is replaced.
+    Without `overwrite`, an existing file with different contents is an error.
     """
     path = check_writable(path)
     scratch = (scratch_folder or path.parent) / f".{path.name}.{uuid.uuid4().hex[:8]}"
@@ -170,7 +174,10 @@ def write_text(path: PathLike, text: str) -> None:
 
 
 def write_tsv(path: PathLike, frame: pd.DataFrame) -> None:
-    """Named levels of the index become columns. A leading quote keeps a spreadsheet from running text as a formula."""
+    """Write a tab-separated table, with the named levels of the index as columns.
+
+    Text that starts with =, +, - or @ gets a leading quote, so that a spreadsheet does not run it as a formula.
+    """
     formula, quoted = r"^([=+\-@])", r"'\1"
     table = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True).replace(
         formula, quoted, regex=True
@@ -180,12 +187,12 @@ def write_tsv(path: PathLike, frame: pd.DataFrame) -> None:
 
 
 def is_function_reference(text: str) -> bool:
-    """Whether it is written as FILE.py:NAME."""
+    """Whether the text has the form FILE.py:NAME."""
     return text.rpartition(":")[0].endswith(".py")
 
 
 def load_function(reference: str, folder: Path = Path()) -> Callable[..., Any]:
-    """Run the user's Python file of FILE.py:NAME, which may be relative to `folder`, and return that function."""
+    """Run the Python file in a reference FILE.py:NAME and return its function NAME. FILE is relative to `folder`."""
     if not is_function_reference(reference):
         raise PymethisError(
             f"Cannot find the function {reference!r}. Write it as FILE.py:NAME, such as mine.py:dosage."

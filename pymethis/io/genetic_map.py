@@ -28,10 +28,11 @@ from pymethis.io.layouts import DECODE_MAP, MAPS, PYRHO_MAP
 
 type Unit = Literal["cM", "M"]
 
-# Known species lie within these mean rates, in cM/Mb, and have a chromosome longer than this.
+# Limits for `check_unit`. Known species have mean recombination rates between these two, in cM/Mb, and a chromosome
+# longer than _SHORTEST_CM. That length is checked only if some chromosome's map spans more than BASES_TO_JUDGE.
 _SLOWEST, _FASTEST = 0.03, 1000
 _SHORTEST_CM, BASES_TO_JUDGE = 10, 10_000_000
-_PLAUSIBLE_RATES = (1e-11, 1e-4)  # Morgans a base
+_PLAUSIBLE_RATES = (1e-11, 1e-4)  # Morgans per base
 
 type Chromosomes = Mapping[str, float] | GeneticMap | Literal["human"]
 
@@ -46,19 +47,38 @@ HUMAN = {str(number): length for number, length in enumerate(_HUMAN_AUTOSOMES, 1
 
 @dataclass(frozen=True, eq=False)
 class GeneticMap:
-    """For each chromosome, positions and their cM. The name "" stands for a file that did not name its one."""
+    """A genetic map, which converts positions in bases to centimorgans. `read_genetic_map` makes one.
+
+    Attributes:
+        chromosomes: For each chromosome, two arrays: ascending positions in bases, and their cumulative cM. Names are
+            normalised, so chr7 is "7". The name is "" for a map of one chromosome that its file did not name.
+    """
 
     chromosomes: Mapping[str, tuple[Values, Values]]
 
     def centimorgans(self, chromosome: str, positions: NDArray[Any], *, reach: float = 0) -> Values:
-        """Interpolated. NaN on a chromosome that the map lacks, and over `reach` bases beyond its ends."""
+        """Interpolate the genetic positions, in cM, of sites on one chromosome.
+
+        Args:
+            chromosome: Its name, with or without "chr".
+            positions: The sites' positions in bases.
+            reach: How many bases beyond either end of the map a site may lie, and still get that end's cM.
+
+        Returns:
+            An array shaped like `positions`. It is NaN for sites out of reach, and for a chromosome that the map lacks.
+        """
         if (known := self.chromosomes.get(bare_chromosome(chromosome), self.chromosomes.get(""))) is None:
             return np.full(positions.shape, np.nan)
         is_covered = (positions >= known[0][0] - reach) & (positions <= known[0][-1] + reach)
         return np.where(is_covered, np.interp(positions, *known), np.nan)
 
     def require_names_for(self, chromosomes: Collection[str], file: object) -> None:
-        """Refuse to let the map of one unnamed chromosome stand for several."""
+        """Raise an error if the map is of one unnamed chromosome and the data have several.
+
+        Args:
+            chromosomes: The distinct chromosomes of the data.
+            file: The data's file, to name in the error.
+        """
         if "" in self.chromosomes and len(chromosomes) > 1:
             raise PymethisError(
                 f"The map does not name its chromosome, and {file} has several. Give it a column chr, or name each "
@@ -66,7 +86,11 @@ class GeneticMap:
             )
 
     def in_engine_names(self, karyotype: Karyotype) -> GeneticMap:
-        """With the sex chromosome of some data as X, whatever the map calls it, and no autosome as X."""
+        """Return the map under the names that simulations use: the sex chromosome is X, and no autosome is.
+
+        Args:
+            karyotype: The classification of the data's chromosomes, which says which is the sex chromosome.
+        """
         sex = karyotype.map_name_of_sex_chromosome([name for name, (_, cm) in self.chromosomes.items() if np.ptp(cm)])
         has_autosome_x = karyotype.is_autosome(X)
         return GeneticMap(
@@ -79,12 +103,22 @@ class GeneticMap:
 
 
 def read_genetic_map(files: Files, *, unit: Unit | None = None) -> GeneticMap:
-    """Read one file, or one for each chromosome.
+    r"""Read a genetic map from one file, or from a file for each chromosome.
 
     Args:
-        files: Maps as PLINK, HapMap, Eagle, SHAPEIT, IMPUTE, RFMix, deCODE or pyrho has them, or any table headed
-            chr, pos and cM. Without a chromosome column, the file's name says it.
-        unit: "cM", or "M" for Morgans. Without it the distances must be plausible as cM, unless headed as Morgans.
+        files: A path, a list of paths, or a pattern with *. Each file is a map in the layout of PLINK, HapMap, Eagle,
+            SHAPEIT, IMPUTE, RFMix, deCODE or pyrho, or any table headed chr, pos and cM. A file without a chromosome
+            column takes the chromosome from its name, as in chr7.map.
+        unit: The unit of the distances: "cM", or "M" for Morgans. By default it is cM, and a map that is implausible in
+            cM is refused, unless the column is headed as Morgans.
+
+    Example:
+        >>> from pathlib import Path
+        >>> import numpy as np
+        >>> _ = Path("small.map").write_text("chr pos cM\n7 1000000 0\n7 21000000 30\n")
+        >>> genetic_map = pm.read_genetic_map("small.map")
+        >>> genetic_map.centimorgans("chr7", np.array([11_000_000])).round(1).tolist()
+        [15.0]
     """
     if unit not in (None, "cM", "M"):
         raise PymethisError(f"A map's unit is cM or M, not {unit!r}.")
@@ -100,7 +134,7 @@ def read_genetic_map(files: Files, *, unit: Unit | None = None) -> GeneticMap:
 
 
 def open_map(given: GeneticMap | Files | None, rate: float | None = None) -> GeneticMap | None:
-    """The map, if there is one; and a check of the `rate` that may stand in its place."""
+    """Return the given map, reading it if it is files. Also check `rate`, the uniform rate that can replace a map."""
     if rate is not None and not _PLAUSIBLE_RATES[0] <= rate <= _PLAUSIBLE_RATES[1]:
         raise PymethisError(f"A rate of {rate:g} is not in Morgans for each base. 1 cM/Mb is 1e-8.")
     return given if given is None or isinstance(given, GeneticMap) else read_genetic_map(given)
@@ -129,7 +163,7 @@ def _read_file(path: Path, unit: Unit | None) -> dict[str, tuple[Values, Values]
         order = np.argsort(codes := names.indices.to_numpy(), kind="stable")
         for name, own in zip(names.dictionary.to_pylist(), np.split(order, np.bincount(codes).cumsum()), strict=False):
             parts.setdefault(bare_chromosome(name), []).append(knots[:, own])
-    if re.fullmatch("X_?PAR[12]", in_name) and len(parts) == 1:  # its rows may say just X
+    if re.fullmatch("X_?PAR[12]", in_name) and len(parts) == 1:  # a pseudoautosomal map's rows may say X
         parts = {in_name: parts.popitem()[1]}
     found = {}
     for name, blocks in parts.items():
@@ -143,7 +177,11 @@ def _read_file(path: Path, unit: Unit | None) -> dict[str, tuple[Values, Values]
 
 
 def _knots(table: Delimited, rows: Rows) -> Values:
-    """Each row's position, distance and line. A map of intervals adds where each starts, and its length in cM."""
+    """Return the map's points as a (3, rows) array of position, genetic distance and line number.
+
+    For a map of intervals the position is the interval's end, and the array is (5, rows): it adds each interval's
+    start, and its length in cM. For pyrho the distance is also that length, which `_cumulative` sums.
+    """
     columns = table.columns
     if table.layout is PYRHO_MAP:
         starts, ends, rates = rows.numbers([columns["start"], columns["end"], columns["rate"]]).T
@@ -157,7 +195,7 @@ def _knots(table: Delimited, rows: Rows) -> Values:
 
 
 def _cumulative(table: Delimited, knots: Values, scale: float) -> tuple[Values, Values]:
-    """One chromosome's positions in order, and their cM."""
+    """Sort one chromosome's `_knots`, and return positions and cumulative cM. `scale` converts distances to cM."""
     knots = knots if (np.diff(knots[0]) > 0).all() else knots[:, np.lexsort(knots[1::-1])]
     positions, distances, lines, *intervals = knots
     distances = distances.cumsum() if table.layout is PYRHO_MAP else distances
@@ -173,7 +211,10 @@ def _cumulative(table: Delimited, knots: Values, scale: float) -> tuple[Values, 
 
 
 def check_unit(path: PathLike, chromosomes: Mapping[str, tuple[Values, Values]], *, remedy: str | None) -> None:
-    """Without a `remedy` to offer, any rate passes."""
+    """Refuse a map whose distances do not vary, or are implausible in cM.
+
+    `remedy` ends the message about implausible distances. If it is None, plausibility is not checked.
+    """
     bases, lengths = np.array([np.ptp(pair, axis=1) for pair in chromosomes.values()]).reshape(-1, 2).T
     rate = 1e6 * lengths.sum() / bases.sum() if bases.sum() else math.inf
     if not lengths.any():
@@ -186,7 +227,7 @@ def check_unit(path: PathLike, chromosomes: Mapping[str, tuple[Values, Values]],
 
 
 def chromosome_lengths(chromosomes: Chromosomes) -> dict[str, float]:
-    """In cM, with the sex chromosome last, as X."""
+    """Return the lengths in cM of the autosomes and then of the sex chromosome, if any, which is named X."""
     given, karyotype = _as_given(chromosomes)
     lengths = {
         X if role == SEX_LINKED else autosome_key(name) if bare_chromosome(name) == X else name: cm
@@ -203,7 +244,11 @@ def sex_system_of(chromosomes: Chromosomes) -> SexSystem:
 
 
 def _as_given(chromosomes: Chromosomes) -> tuple[dict[str, float], Karyotype]:
-    """Numbers are autosomes, but for a map's 23 if that is its last: Y and MT, PLINK's next codes, have no map."""
+    """Return the lengths in cM under their given names, and a karyotype that classifies those names.
+
+    Every numbered chromosome is an autosome, except that a map whose highest number is 23 is taken to use PLINK's code
+    for X. Y and MT, which have the next codes, do not recombine and so would not be in a map.
+    """
     if isinstance(chromosomes, str):
         if chromosomes != "human":
             raise PymethisError(f'chromosomes must be "human", a genetic map or lengths in cM, not {chromosomes!r}.')

@@ -1,4 +1,7 @@
-"""The layouts that real programs write. A file that fits none of its kind's list is refused, and shown that list."""
+"""The accepted layouts of genetic maps, PLINK's lists and local ancestry files, and the known genotype formats.
+
+A file that fits none of the layouts for its kind is refused with a message that lists them.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +19,7 @@ class Headed:
 
     Attributes:
         name: The layout, as an error describes it.
-        headings: For each column, a pattern of its heading in lower case and with only the letters left.
+        headings: For each column, a regular expression for its heading, once that is reduced to lower-case letters.
         required: The columns that must be there; by default, all.
     """
 
@@ -31,9 +34,9 @@ class Headless:
 
     Attributes:
         name: The layout, as an error describes it.
-        cells: For each column in order, a pattern of its cells.
-        more: The pattern of any number of further columns, if there may be some.
-        rule: What must hold of its first rows, given by column, where another layout has cells like these.
+        cells: For each column in order, a regular expression that its cells match.
+        more: A regular expression for the cells of any further columns; None if there may be no more.
+        rule: A test of the first rows, given by column, that tells this layout from others with similar cells.
     """
 
     name: str
@@ -53,16 +56,18 @@ def _numbers(cells: Sequence[str]) -> list[float]:
 
 
 def _is_plinks_map(columns: Columns) -> bool:
-    """Eagle's map without its header has four columns too, but its second holds bases and its last cM."""
+    """Tell a PLINK .map from a headerless Eagle map, whose four columns have the position second and cM last."""
     positions, names = _numbers(columns["position"]), _numbers(columns["name"])
     return all(place % 1 == 0 for place in positions) and (not names or max(names) < 1000 * max(positions))
 
 
 def _is_rfmixs_map(columns: Columns) -> bool:
+    """Whether the first column repeats a value, as chromosomes do and positions do not."""
     return len(set(columns["chromosome"])) < len(columns["chromosome"])
 
 
 def _are_adjoining(columns: Columns) -> bool:
+    """Whether each interval starts where the previous one ends."""
     return _numbers(columns["start"])[1:] == _numbers(columns["end"])[:-1]
 
 
@@ -182,7 +187,14 @@ RFMIX_1_LOCATIONS = (
 
 
 class GenotypeFormat(NamedTuple):
-    """Known by a pattern of the file's first bytes, or else by its suffix. One with a `remedy` is not read."""
+    """A genotype format, and how to recognise it.
+
+    Attributes:
+        name: The format, as an error describes it.
+        start: A regular expression for the file's first bytes. The default matches nothing.
+        suffixes: File suffixes that identify the format when its contents do not.
+        remedy: What to do instead, for a format that is recognised but cannot be read.
+    """
 
     name: str
     start: bytes = b"(?!)"

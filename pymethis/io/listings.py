@@ -1,6 +1,7 @@
-"""Files that list people with their population or their sex.
+"""Reads the files that list people with their population or their sex.
 
-Their layout is found from what they must contain, so separators, headers, titles and further columns need no settings.
+The layout is inferred by looking for known sample names and values, so separators, headers, titles and extra columns
+need no settings.
 """
 
 from collections import Counter
@@ -33,7 +34,7 @@ _HEADER_LINES = 20
 
 @lru_cache(100_000)
 def key(name: str) -> str:
-    """What is left of a name whatever its case, the way its accents are coded, and a spreadsheet's loss of zeros."""
+    """Normalise a name for matching, ignoring case, the Unicode form of accents, and a number's leading zeros."""
     return as_typed(name).casefold()
 
 
@@ -42,7 +43,7 @@ def keys(names: Iterable[str]) -> set[str]:
 
 
 class Speller:
-    """Gives a known name's own spelling for another with its `key`, unless two known names share that."""
+    """Corrects a name to the known name that has the same `key`. If none or several do, it is left as written."""
 
     def __init__(self, names: Collection[str]) -> None:
         repeats = Counter(map(key, set(names)))
@@ -53,7 +54,10 @@ class Speller:
 
 
 def read_listing(path: Path, samples: set[str], values: Collection[str]) -> Listing:
-    """By the separator that gives most lines with both one of these keys of `samples` and one of `values`."""
+    """Split a file's lines into cells, with the separator that gives most lines with both a sample and a value.
+
+    `samples` and `values` hold the `key` of each name that is expected.
+    """
     lines = dict(enumerate(read_lines(path), 1))
 
     def fit(rows: Listing) -> tuple[int, int]:
@@ -70,12 +74,12 @@ def read_listing(path: Path, samples: set[str], values: Collection[str]) -> List
 
 
 def columns_of(rows: Listing) -> list[tuple[str, ...]]:
-    """The cells' keys."""
+    """Transpose the rows into columns that hold each cell's `key`. Short rows are padded with ""."""
     return list(zip_longest(*(map(key, cells) for cells in rows.values()), fillvalue=""))
 
 
 def read_populations(path: Path, samples: Sequence[str], wanted: Collection[str]) -> dict[str, str]:
-    """Each listed person's population. Names are spelled as in `samples` and `wanted`, whatever their case."""
+    """Read each listed person's population. Names are matched by `key`, and spelled as in `samples` and `wanted`."""
     sample_keys, wanted_keys = keys(samples), keys(wanted)
     rows = read_listing(path, sample_keys, wanted_keys)
     rows = {
@@ -97,7 +101,7 @@ def read_populations(path: Path, samples: Sequence[str], wanted: Collection[str]
         written = _cell(row, population_column)
         name, population = spell_sample(_cell(row, sample_column)), spell_population(written)
         if not name or (key(name) not in sample_keys and population not in wanted):
-            continue  # a title, a header or a stranger
+            continue  # a title, a header, or someone in neither the genotype file nor a wanted population
         if not population:
             raise PymethisError(f"{path}, line {line}: {name} has no population. Add it, or remove the line.")
         if populations.setdefault(name, population) != population:
@@ -128,6 +132,7 @@ def _sample_column(rows: Listing, sample_keys: set[str]) -> int:
 
 
 def _population_column(path: Path, rows: Listing, sample_column: int, samples: set[str], wanted: set[str]) -> int:
+    """Find the column with most of the `wanted` populations. Refuse a tie between columns that disagree."""
     columns = columns_of(rows)
     people = [row for row, name in enumerate(columns[sample_column]) if name in samples]
     scores = {
@@ -148,7 +153,10 @@ def _population_column(path: Path, rows: Listing, sample_column: int, samples: s
 
 
 def who_is_male(sexes: Sexes, names: Sequence[str]) -> NDArray[np.bool_]:
-    """A file may have a header, further columns and any separator; PLINK's .fam and .psam serve too."""
+    """Return whether each of `names` is male, from a mapping or a file of sexes.
+
+    The file may have a header, extra columns and any separator. PLINK's .fam and .psam files are accepted too.
+    """
     where, known, spell, found = "`sexes`", keys(names), Speller(names), dict[str, bool]()
     if isinstance(sexes, Mapping):
         rows = {line: [str(name), str(sex)] for line, (name, sex) in enumerate(sexes.items(), 1)}
@@ -156,7 +164,7 @@ def who_is_male(sexes: Sexes, names: Sequence[str]) -> NDArray[np.bool_]:
         where = str(path := require_file(sexes, "file of sexes"))
         rows = {line: cells for line, cells in read_listing(path, known, _WORDS | _CODES).items() if len(cells) > 1}
     columns = columns_of(rows)
-    # A pedigree names people in its columns of families and parents too, but fewer of them.
+    # The samples' column is the one with most known names: a pedigree's family and parent columns hold fewer.
     own = max(range(len(columns)), key=lambda column: (len(known & {*columns[column]}), column == 1), default=0)
 
     def is_filled(cells: Sequence[str]) -> bool:

@@ -1,8 +1,9 @@
-"""Gives a folder all of a job's files or none, and replaces nothing else unasked.
+"""Writes a job's output files into a folder, all or none, and locks outputs against other runs.
 
-The files are made in the hidden folder .pymethis. Once all are whole, a plan of renames is saved there and carried
-out: the old files leave first, and then the new ones arrive. The next job finishes a plan that a kill cut short. A
-record of each job's files stays there, to tell them from the user's own.
+A job is one command that writes results. Its files are first written in the hidden folder .pymethis. Once all are
+complete, a plan of renames is saved there and carried out: the old files move out, and then the new ones move in. If
+the process is killed partway, the next job finishes the plan. A record of each job's files stays in .pymethis, so that
+the user's own files are never replaced unasked.
 """
 
 import errno
@@ -27,18 +28,25 @@ if TYPE_CHECKING:
 _STATE = ".pymethis"
 _SIGNED_BYTES = 1 << 20
 _SECONDS_FOR_RENAMES = 60
-_SECONDS_TO_WRITE_RESULTS = 120  # a file that was changed longer than this after results.json is the user's
+_SECONDS_TO_WRITE_RESULTS = 120  # a file modified more than this long after results.json was edited by the user
 
+# The errors of a file system that has no locks, such as Lustre without flock, or NFS without its lock manager.
 _NO_FLOCK = (
     errno.ENOSYS,
     errno.ENOLCK,
     errno.EOPNOTSUPP,
-)  # as on Lustre without flock, or NFS without its lock manager
+)
 _LEASE_SECONDS = 20
 
 
 class _Record(TypedDict):
-    """What makes the `job` what it is; each of its `files`' signature; and which of them are `resumable`."""
+    """What a finished job wrote.
+
+    Attributes:
+        job: A digest of each setting that identifies the job.
+        files: The `signature` of each file, by its name.
+        resumable: The names of the files that were written as `Resumable`.
+    """
 
     job: dict[str, str]
     files: dict[str, str]
@@ -47,7 +55,10 @@ class _Record(TypedDict):
 
 @dataclass(frozen=True)
 class Resumable(os.PathLike[str]):
-    """A costly file that will be `path`. It is kept at `waiting` until its job is whole, even if that is stopped."""
+    """An output that is slow to make, such as a reference table, and so is kept if its job is interrupted.
+
+    It is written at `waiting`, and moves to `path` when the whole job has finished.
+    """
 
     path: Path
     waiting: Path
@@ -59,7 +70,7 @@ class Resumable(os.PathLike[str]):
 
 
 def signature(path: Path) -> str:
-    """A file's size and a checksum of its two ends, which is quick at any size; "" if there is no such file."""
+    """Identify a file cheaply, by its size and a checksum of its first and last MiB. Return "" if it is absent."""
     if not path.is_file():
         return ""
     with path.open("rb") as file:
@@ -72,15 +83,16 @@ def signature(path: Path) -> str:
 def job_outputs(
     folder: PathLike, names: Sequence[str], job: Mapping[str, Any], *, overwrite: bool, inputs: Collection[Path] = ()
 ) -> Iterator[Outputs]:
-    """Yield the places to write a job's files. They enter the folder if the block ends without an error.
+    """Yield an `Outputs` that says where to write a job's files. They move into `folder` if the block succeeds.
 
     Args:
-        folder: Where they go.
-        names: Those that the job may write. Earlier jobs that wrote any of them are replaced whole. The first is the
-            last to arrive.
-        job: What tells it from another job. An earlier job with only some of these items counts as the same.
-        overwrite: Replace files that this job did not write.
-        inputs: The files that it reads, which it never replaces.
+        folder: The output folder.
+        names: The files that the job may write. An earlier job that wrote any of them has all its files replaced. The
+            first name is moved in last, so its presence shows that the results are complete.
+        job: The settings that identify the job. An earlier job counts as the same if every setting that it recorded has
+            the same value here.
+        overwrite: Whether to replace files that this job did not write.
+        inputs: The files that the job reads, which are never replaced.
     """
     outputs = Outputs(Path(folder).expanduser(), names, job, overwrite, inputs)
     with exclusively(check_writable(outputs.folder / names[0])):
@@ -92,7 +104,7 @@ def job_outputs(
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise
             raise PymethisError(
-                f"Cannot write the results in {outputs.folder}: {error.strerror or error}. What it held is as it was. "
+                f"Cannot write the results in {outputs.folder}: {error.strerror or error}. The folder is unchanged. "
                 "Make room, and run the same command again."
             ) from None
         finally:
@@ -100,7 +112,7 @@ def job_outputs(
 
 
 class Outputs:
-    """`job_outputs` makes one, and describes its arguments."""
+    """The output files of a job in progress. `job_outputs` makes one, and describes its arguments."""
 
     def __init__(
         self, folder: Path, names: Sequence[str], job: Mapping[str, Any], overwrite: bool, inputs: Collection[Path]
@@ -111,20 +123,21 @@ class Outputs:
         self._state, self._key = folder / _STATE, _digest(names[0])
         self._new, self._plan = self._state / f"{self._key}.new", self._state / f"{self._key}.plan"
         self.waiting_folder = self._state / "waiting"
-        self._resumable: dict[str, str] = {}  # the signature of what the folder had under each name
+        self._resumable: dict[str, str] = {}  # by name, the signature of the file that was already in the folder
 
     def path(self, name: str) -> Path:
-        """Where to write one of the names."""
+        """Return the temporary path at which to write one of the job's `names`."""
         assert name in self._names
         return self._new / name
 
     def resumable(self, name: str) -> Resumable:
-        """A further file, whose writer judges by its content whether the folder's is of the same job."""
+        """Add a resumable file to the job. Its writer must check that any existing file is from the same job."""
         self.waiting_folder.mkdir(exist_ok=True)
         self._resumable[name] = signature(self.folder / name)
         return Resumable(self.folder / name, self.waiting_folder / name)
 
     def begin(self) -> None:
+        """Check that no file would be lost, and make an empty folder for the new files."""
         self._state.mkdir(exist_ok=True)
         with self._alone_in_folder():
             self._refuse_losses(self._names, self._earlier_jobs())
@@ -132,6 +145,7 @@ class Outputs:
         self._new.mkdir()
 
     def publish(self) -> None:
+        """Move out the files of the jobs being replaced, and move in the new files and their record."""
         sources = {name: self.waiting_folder / name for name in self._resumable}
         sources |= {name: self._new / name for name in reversed(self._names) if (self._new / name).exists()}
         files = {name: signature(source) for name, source in sources.items()}
@@ -167,13 +181,14 @@ class Outputs:
 
     @contextmanager
     def _alone_in_folder(self) -> Iterator[None]:
+        """Lock the folder against other jobs' renames, and finish any plan that an interrupted job left."""
         with exclusively(self._state / "renames", patience=_SECONDS_FOR_RENAMES):
             for plan in self._state.glob("*.plan"):
                 self._carry_out(plan)
             yield
 
     def _carry_out(self, plan: Path) -> None:
-        """It can be repeated: a file moves only if it is still the one that the plan saw, and only to a free name."""
+        """Do a plan's renames. This is safe to repeat: a file moves only if it is unchanged and its target is free."""
         steps = [(self.folder / old, self.folder / new, seen) for old, new, seen in _load(plan) or ()]
         due = [(source, target) for source, target, seen in steps if seen and signature(source) == seen]
         for source, target in due:
@@ -182,7 +197,7 @@ class Outputs:
         plan.unlink(missing_ok=True)
 
     def _earlier_jobs(self) -> dict[Path, _Record]:
-        """By its file, the record of each job that this one would replace."""
+        """Return the records of the jobs that this one would replace, by each record's path."""
         records: dict[Path, _Record] = {path: found for path in self._state.glob("*.json") if (found := _load(path))}
         is_recorded = any("results.json" in record["files"] for record in records.values())
         if not is_recorded and (found := _record_from_results(self.folder)):
@@ -190,13 +205,15 @@ class Outputs:
         return {path: record for path, record in records.items() if not record["files"].keys().isdisjoint(self._names)}
 
     def _untouched(self, record: _Record) -> list[str]:
-        """A file that has been changed since is the user's."""
+        """List a job's files that are still as it wrote them. One that has changed since counts as the user's."""
         return [name for name, seen in reversed(record["files"].items()) if signature(self.folder / name) == seen]
 
     def _difference(self, record: _Record) -> str | None:
+        """Name the first setting in which a recorded job differs from this one, or return None."""
         return next((name for name, value in record["job"].items() if self._job.get(name) != value), None)
 
     def _refuse_losses(self, names: Collection[str], earlier: Mapping[Path, _Record]) -> None:
+        """Refuse to replace an input or, without `overwrite`, another job's results or the user's own files."""
         ours = set()
         for record in earlier.values():
             ours.update(left := self._untouched(record))
@@ -230,7 +247,10 @@ def _load(path: Path) -> Any:
 
 
 def _record_from_results(folder: Path) -> _Record | None:
-    """For a folder of `run` or `date` without a record: one that release 0.1 wrote, or a copy of the visible files."""
+    """Rebuild a job's record from results.json, for an output folder of `run` or `date` that has no record.
+
+    Such a folder was copied without its hidden files, or written by release 0.1.
+    """
     try:
         results, written = _load(folder / "results.json"), (folder / "results.json").stat().st_mtime
         is_dating = results["software"]["pymethis"] and not results.get("choice")
@@ -253,12 +273,13 @@ def _record_from_results(folder: Path) -> _Record | None:
 
 
 def winner_table_name(scenario: str) -> str:
+    """Return the file name for the further simulations of the chosen scenario."""
     return f"winner-{quote(scenario, safe='')[:200]}.arrow"
 
 
 @contextmanager
 def exclusively(path: Path, *, patience: float = 0) -> Iterator[None]:
-    """Hold `path` against other runs, after waiting up to `patience` seconds. The hold ends with the process."""
+    """Lock `path` against other runs, waiting up to `patience` seconds. The lock does not outlive the process."""
     import filelock  # slow to import, and many commands write nothing
 
     try:
@@ -280,7 +301,8 @@ def _acquire(path: Path, patience: float) -> filelock.BaseFileLock:
     except OSError as error:
         if error.errno not in _NO_FLOCK:
             raise
-        # A live run keeps touching its lease. Only by watching it can another machine tell that the run has died.
+        # Fall back on a lease file, which a live run keeps renewing. Another machine can tell that the run has died
+        # only by watching that file for a whole lease, hence the longer timeout.
         lock = filelock.SoftFileLease(
             path.with_name(f".{path.name}.lease"), lease_duration=_LEASE_SECONDS, heartbeat_interval=_LEASE_SECONDS / 10
         )

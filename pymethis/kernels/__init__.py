@@ -1,1 +1,1 @@
-"""What the Numba kernels share: their options, vector types and sums."""
+"""Building blocks of the Numba kernels: compiler options, vector types, basic statistics and Viterbi's algorithm."""

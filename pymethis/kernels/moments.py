@@ -1,4 +1,7 @@
-"""Means, quantiles and R's density mode for kernels. Numba's own take far longer to compile, and BLAS to call."""
+"""Sums, means, covariances, quantiles and the mode of R's `density`, for use inside kernels.
+
+Numba's own versions take far longer to compile, and calls to BLAS have too much overhead.
+"""
 
 import numpy as np
 
@@ -6,7 +9,7 @@ from pymethis.arrays import Values
 from pymethis.kernels.jit import kernel, vector_kernel
 
 _NODES = 512
-_REACH = 9  # bandwidths, past which the kernel is below rounding
+_REACH = 9  # in bandwidths: further out, the Gaussian kernel is smaller than rounding error
 
 
 @vector_kernel
@@ -32,7 +35,7 @@ def mean(values: Values) -> float:
 
 @kernel
 def covariance(one: Values, other: Values) -> float:
-    """Divided by the number of values."""
+    """The covariance with divisor n, not n - 1."""
     centre, other_centre, result = mean(one), mean(other), 0.0
     for i in range(len(one)):
         result += (one[i] - centre) * (other[i] - other_centre)
@@ -49,9 +52,10 @@ def sorted_quantile(ordered: Values, probability: float) -> float:
 
 @vector_kernel
 def density_mode(ordered: Values, weights: Values, before_r_4_4: bool) -> float:
-    """The highest of 512 points of the density of two or more sorted values, at Silverman's bandwidth.
+    """The mode of a weighted Gaussian density estimate, found on 512 points as R's `density` would give it.
 
-    Before version 4.4, R stretched the kernel by a thousandth; MetHis does the same.
+    `ordered` holds two or more sorted values. The bandwidth is Silverman's. `before_r_4_4` widens the Gaussian by a
+    thousandth, as R did before version 4.4 and as MetHis does.
     """
     if not ordered[-1] > ordered[0]:
         return ordered[-1]

@@ -1,9 +1,13 @@
-"""Vectors of 64-bit integers and of real numbers, as values in Numba kernels.
+"""SIMD vectors of 64-bit integers and of floats, as values in Numba kernels.
 
 LLVM maps them onto whatever the processor has (AVX-512, AVX2, NEON), with the same results on each. On integers, `&`,
-`|`, `^`, `+`, `<<` and `>>` work lane by lane, and on reals `+`, `*` and `/` do; a number on the right is used in every
-lane. The width of a vector of reals is the length of a tuple, `lanes`, so that one kernel is compiled for each width.
-Addresses are in bytes and unchecked.
+`|`, `^`, `+`, `<<` and `>>` work lane by lane, and on floats `+`, `*` and `/` do; a scalar on the right is used in
+every lane.
+
+In names here, a "word" is a 64-bit integer, a "real" a float64 and a "single" a float32. An argument `words` is a
+compile-time constant that gives an integer vector's width. A float vector's width is the length of a tuple, `lanes`, so
+that a kernel is compiled once for each width. Addresses are in bytes and are not checked. Callers omit an intrinsic's
+first argument, `typing`, which Numba supplies.
 """
 
 import math
@@ -28,7 +32,7 @@ _EXPONENT_SHIFT, _EXPONENT_BIAS = 52, 1023
 
 
 def aligned_words(*shape: int, zeroed: bool = True) -> NDArray[np.uint64]:
-    """An array that starts on a cache line, so that no vector straddles two."""
+    """Allocate a uint64 array that starts on a cache line, so that no vector straddles two lines."""
     size = math.prod(shape)
     buffer = (np.zeros if zeroed else np.empty)(size + _CACHE_LINE // 8, np.uint64)
     start = -buffer.ctypes.data % _CACHE_LINE // 8
@@ -48,6 +52,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def call(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
+    """Emit a call to the LLVM function `name`, whose return type is `returns`."""
     signature = ir.FunctionType(returns, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
@@ -76,7 +81,7 @@ def load(typing: Any, address: Any, words: Any) -> Any:
 
 @intrinsic
 def load_word(typing: Any, address: Any) -> Any:
-    """One word, from any byte."""
+    """Load one 64-bit integer from an address that need not be aligned."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(builder.inttoptr(arguments[0], WORD.as_pointer()), align=1)
@@ -94,7 +99,7 @@ def store(typing: Any, address: Any, vector: Any) -> Any:
 
 @intrinsic
 def prefetch(typing: Any, address: Any) -> Any:
-    """Start to bring a cache line in; harmless at any address."""
+    """Start to fetch an address into the processor's cache. An invalid address is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointer = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer())
@@ -106,7 +111,7 @@ def prefetch(typing: Any, address: Any) -> Any:
 
 @intrinsic
 def address_of(typing: Any, array: Any) -> Any:
-    """Where an array starts. Use it on a kernel's arguments: Numba may free a local array early."""
+    """The address of an array's data. Use it only on a kernel's arguments: Numba may free a local array early."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ptrtoint(context.make_array(array)(context, builder, arguments[0]).data, WORD)
@@ -116,7 +121,7 @@ def address_of(typing: Any, array: Any) -> Any:
 
 @intrinsic
 def popcount(typing: Any, vector: Any) -> Any:
-    """The number of set bits in each word."""
+    """The number of set bits in each lane."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return call(builder, f"llvm.ctpop.v{vector.width}i64", arguments[0].type, arguments[0])
@@ -126,7 +131,7 @@ def popcount(typing: Any, vector: Any) -> Any:
 
 @intrinsic
 def total(typing: Any, vector: Any) -> Any:
-    """The sum of the words."""
+    """The sum of an integer vector's lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return call(builder, f"llvm.vector.reduce.add.v{vector.width}i64", WORD, arguments[0])
@@ -136,12 +141,15 @@ def total(typing: Any, vector: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def sum_marked(typing: Any, values: Any, marks: Any, count: Any) -> Any:
-    """The sum of those of `count` single-precision values whose bit is set. Both are given by address."""
+    """Sum the float32 values whose bit is set in the bit mask `marks`.
+
+    `values` and `marks` are addresses. `count`, the number of values, is a compile-time constant and a multiple of 16.
+    """
     lanes, half_word = 16, ir.IntType(16)
     floats = ir.VectorType(ir.FloatType(), lanes)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        sums = [floats(None)] * 8  # apart, so that no addition waits for another
+        sums = [floats(None)] * 8  # independent accumulators, so that additions need not wait for each other
         for step in range(count.literal_value // lanes):
             value, mark = (
                 builder.load(builder.gep(builder.inttoptr(address, kind.as_pointer()), [WORD(step)]), align=2)
@@ -160,9 +168,10 @@ def sum_marked(typing: Any, values: Any, marks: Any, count: Any) -> Any:
 
 @intrinsic
 def add_marked(typing: Any, sums: Any, target: Any, values: Any, first: Any, marks: Any, mark: Any, count: Any) -> Any:
-    """Add each of `count` single-precision values to those of 64 `sums` whose bit is set in its word of `marks`.
+    """Add each of `count` float32 values to those of 64 running sums that its 64-bit mask selects.
 
-    Each array is followed by the flat index at which to start.
+    For each i below `count` and each set bit b of `marks[mark + i]`, do `sums[target + b] += values[first + i]`. The
+    indices are into the flattened arrays.
     """
     floats = ir.VectorType(ir.FloatType(), 64)
 
@@ -187,6 +196,8 @@ def add_marked(typing: Any, sums: Any, target: Any, values: Any, first: Any, mar
 
 
 def _define_operator(python_operator: Any, instructions: dict[Any, str]) -> None:
+    """Overload an operator for vectors. `instructions` names the LLVM instruction for each type of element."""
+
     @intrinsic
     def apply(typing: Any, left: Any, right: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -218,7 +229,7 @@ _define_operator(operator.truediv, {types.float64: "fdiv"})
 
 @intrinsic
 def no_reals(typing: Any, lanes: Any) -> Any:
-    """Zeros."""
+    """A float64 vector of zeros, with a lane for each item of `lanes`."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return ir.VectorType(_REAL, len(lanes))(None)
@@ -227,6 +238,8 @@ def no_reals(typing: Any, lanes: Any) -> Any:
 
 
 def _loader(element: Any) -> Any:
+    """Make an intrinsic that loads consecutive floats of type `element` from an address, as a float64 vector."""
+
     @intrinsic
     def load(typing: Any, address: Any, lanes: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -244,6 +257,8 @@ load_reals, load_singles = _loader(_REAL), _loader(ir.FloatType())
 
 @intrinsic
 def real_at(typing: Any, address: Any) -> Any:
+    """Load one float64 from an address."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(builder.inttoptr(arguments[0], _REAL.as_pointer()))
 
@@ -252,7 +267,10 @@ def real_at(typing: Any, address: Any) -> Any:
 
 @intrinsic
 def binary_scale(typing: Any, reals: Any) -> Any:
-    """The powers of 2 that bring positive numbers to between 1 and 2, and minus their exponents. Both are exact."""
+    """For each positive lane x, return 2**-e and e, where e = floor(log2(x)).
+
+    Multiplying x by the first brings it into [1, 2) with no rounding error.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         words = ir.VectorType(WORD, reals.width)

@@ -1,7 +1,7 @@
-"""Viterbi's algorithm, for many sequences at once, in whole numbers.
+"""Viterbi's algorithm in integer arithmetic, for many sequences at once.
 
-A score is a scaled log-likelihood shifted left by some `bits`. The low bits hold the state that it came from, so one
-maximum finds both the best score and the way back. Ties go to the highest state.
+A score is a scaled log-likelihood shifted left by `bits` bits. The low bits hold the previous state on the best path,
+so a single maximum finds both the best score and its back pointer. Ties between previous states go to the highest.
 """
 
 import numpy as np
@@ -25,11 +25,11 @@ def viterbi(
 
     Args:
         scores: (sites + 1, states, lanes): 0 in the first row, and then each site's emission. It is overwritten.
-        steps: (tables, to, from) scores of transitions, each with its `from` state in the low bits.
-        index: Each site's table.
+        steps: (tables, to, from) transition scores, each with its `from` state in the low bits.
+        index: For each site, which table of `steps` holds the transitions into it.
         bits: How many low bits hold a state.
         path: The result.
-        lanes: Any tuple with an item for each sequence, so that their number is compiled in.
+        lanes: Any tuple with an item for each sequence, which makes their number a compile-time constant.
     """
     whole, sites, states, width = scores.dtype.type, len(index), scores.shape[1], np.uint64(len(lanes))
     high_bits, best = whole(-1 << bits), np.empty(len(lanes), scores.dtype)

@@ -1,4 +1,4 @@
-"""MetHis's folders, where simulation i lives in PREFIX/simu_i/, and a reference table gathered from them."""
+"""The layout and files of MetHis's folders (simulation i is in PREFIX/simu_i/), and reading them as a reference table."""
 
 import re
 import secrets
@@ -21,6 +21,7 @@ STATISTICS_FILE = "final_sumstats.txt"
 GLOBAL_LOG = "global.log"
 UNFOLDED = "Admixture proportions are not folded."  # in a simulation's log
 
+# On microsatellites, MetHis computes these statistics from one allele alone.
 _WRONG_FOR_MICROSATELLITES = re.compile(r"f3|(mean|var)\.(het|F)\..*")
 
 
@@ -34,11 +35,12 @@ def simulation_numbers(prefix: Path) -> list[int]:
 
 
 def seed_or_random(seed: int | None) -> int:
-    """Without a seed, two runs must differ, as MetHis's do."""
+    """`seed`, or a random one if it is None, since two unseeded runs must differ as MetHis's do."""
     return secrets.randbelow(2**31) if seed is None else seed
 
 
 def format_history(sizes: NDArray[np.float64], first: NDArray[np.float64], second: NDArray[np.float64]) -> str:
+    """The text of a .par file: each generation's size, and the contributions of the `first` and `second` sources."""
     rows = zip(sizes.tolist(), first.tolist(), second.tolist(), strict=True)
     return "g\tNe\tc1\tc2\n" + "".join(
         f"{g}\t{n:.0f}\t{one:.12g}\t{two:.12g}\n" for g, (n, one, two) in enumerate(rows)
@@ -46,7 +48,7 @@ def format_history(sizes: NDArray[np.float64], first: NDArray[np.float64], secon
 
 
 def read_par(path: Path) -> History:
-    """Thousands are read at a time, so this is leaner than `read_history`, which takes any layout."""
+    """Read a .par file. Thousands are read at a time, so this is leaner than `read_history`, which takes any layout."""
     rows: list[tuple[float, float, float]] = []
     lines = []
     text = require_file(path, "parameter file").read_text("utf-8-sig", errors="replace")
@@ -68,11 +70,24 @@ def read_par(path: Path) -> History:
 
 
 def read_methis(folders: Files | Mapping[str, PathLike]) -> ReferenceTable:
-    """Join each simulation's parameters and statistics, under MetHis's names.
+    """Gather the parameters and statistics in MetHis's folders into a reference table, with MetHis's column names.
 
     Args:
-        folders: MetHis's prefixes, one a scenario and named after it, or a mapping from scenarios' names to them.
-            A folder of prefixes stands for them all.
+        folders: One MetHis prefix (a folder of simu_1, simu_2 and so on) for each scenario, which is named after the
+            folder; or a mapping from scenario names to prefixes. A folder that holds prefixes selects all of them.
+
+    Example:
+        >>> from pathlib import Path
+        >>> folder = Path("constant/simu_1")
+        >>> folder.mkdir(parents=True)
+        >>> with open(folder / "simu_1.txt", "w") as file:
+        ...     print("Ne.0 s1.0", file=file)
+        ...     print("1000 0.3", file=file)
+        >>> with open(folder / "final_sumstats.txt", "w") as file:
+        ...     print("Fst.s1.s2 Fst.s1.adm", file=file)
+        ...     print("0.15 0.07", file=file)
+        >>> pm.read_methis("constant").frame.columns.tolist()
+        ['scenario', 'row', 'Ne.0', 's1.0', 'Fst.s1.s2', 'Fst.s1.adm']
     """
     if not isinstance(folders, Mapping):
         prefixes = [prefix for folder in as_paths(folders) for prefix in _prefixes_in(folder)]
@@ -125,13 +140,14 @@ def _read_prefix(scenario: str, prefix: Path) -> pd.DataFrame:
     if unfinished:
         message = f"{prefix}: {len(unfinished):,} unfinished simulations are left out ({list_some(unfinished)})."
         warn(message)
-    # Under "All", constant histories have no curve shape. Estimating it would leave them out of every posterior.
+    # Under MetHis's scheme "All", constant histories lack the curve's shape, `u`. Keeping that column would leave
+    # them out of every posterior.
     frame = pd.DataFrame(rows)
     return frame.drop(columns=[name for name in frame if name.endswith(".u") and frame[name].isna().any()])
 
 
 def _read_row(path: Path) -> dict[str, float]:
-    """Nothing if the file is absent or was cut short."""
+    """Read a line of names and a line of numbers. The result is empty if the file is absent, malformed or cut short."""
     try:
         text = path.read_text("utf-8-sig").replace('"', "")
         names, cells = (line.split() for line in text.splitlines() if line.strip())

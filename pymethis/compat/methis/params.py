@@ -33,7 +33,11 @@ _ANY_SIZE, _ANY_SHARE = (10.0, 5000.0), (0.0, 1.0)
 
 
 class _Design:
-    """Draws hold each quantity's values by generation under "Ne", "s1" and "s2", and MetHis's other columns."""
+    """The priors that MetHis's flags --Ne, --contrib_s1 and --contrib_s2 describe.
+
+    A batch of draws holds (simulations, generations + 1) arrays under "Ne", "s1" and "s2", and each pattern's
+    parameters under keys such as "s1.u".
+    """
 
     def __init__(self, generations: int, size: str, contributions: Sequence[str]) -> None:
         self._calendar = calendar = Calendar(Fixed(generations))
@@ -56,7 +60,7 @@ class _Design:
         return sizes | draw_valid(self._draw_flows, self._fit_together, streams)
 
     def columns(self, draws: Draws) -> Draws:
-        """Those of simu_i.txt."""
+        """The parameters that simu_i.txt lists, under MetHis's names."""
 
         def of_curve(name: str) -> Draws:
             ends = {f"{name}.{label}": draws[name][:, at] for label, at in (("0", 0), ("1", 1), ("N", -1))}
@@ -74,6 +78,7 @@ class _Design:
         return columns
 
     def _pick(self, name: str, schemes: Sequence[Pattern], drawn: Sequence[Draws], streams: Streams) -> Draws:
+        """Pick one of `schemes` at random for each simulation, and return its values by generation under `name`."""
         rows, calendar = np.arange(len(streams)), self._calendar
         picks = (streams.uniform() * len(schemes)).astype(int)
         options = {
@@ -103,6 +108,7 @@ class _Design:
         return draws
 
     def _fit_together(self, draws: Draws) -> NDArray[np.bool_]:
+        """For each simulation, whether the two contributions sum to at most 1 in every generation."""
         return np.all(draws["s1"] + draws["s2"] <= 1 + 1e-15, axis=1)
 
 
@@ -116,16 +122,23 @@ def methis_params(
     seed: int | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Write PREFIX/simu_i/simu_i.par and simu_i.txt for each simulation.
+    """Draw histories as MetHis's generate_params.py does, and write each as PREFIX/simu_i/simu_i.par and simu_i.txt.
 
     Args:
-        prefix: The folder.
+        prefix: The folder to write in.
         simulations: How many histories to draw.
         generations: Generations after the founding.
         size: As MetHis's --Ne, such as "1000/Con/1000-1000".
-        contributions: As its --contrib_s1 and --contrib_s2, such as "default/Dec/default/default".
-        seed: By default a random one, which is shown.
-        overwrite: Replace the simulations of a folder that exists, with their results.
+        contributions: As MetHis's --contrib_s1 and --contrib_s2, such as "default/Dec/default/default".
+        seed: Seeds the draws; by default a random seed, which is printed.
+        overwrite: If the folder exists, delete its simulations and their results, and write new ones.
+
+    Example:
+        >>> from pathlib import Path
+        >>> flows = ("default/Con/0-0.1", "default/Pulse/0")
+        >>> pm.methis_params("constant", generations=5, size="100/Con/100-100", contributions=flows, seed=1)
+        >>> sorted(path.name for path in Path("constant/simu_1").iterdir())
+        ['simu_1.par', 'simu_1.txt']
     """
     for name, value, most in (("simulations", simulations, MAX_ROWS), ("generations", generations, MAX_GENERATIONS)):
         if not 1 <= value <= most:
@@ -156,6 +169,7 @@ def methis_params(
 def parse_flag[Parsed](
     flag: str, text: str, parse: Callable[[list[str], Calendar], Parsed], calendar: Calendar
 ) -> Parsed:
+    """Split a flag's value at its slashes and `parse` the parts. Any error is prefixed with the flag and its value."""
     try:
         return parse([part.strip() for part in text.split("/")], calendar)
     except PymethisError as error:
@@ -163,7 +177,7 @@ def parse_flag[Parsed](
 
 
 def size_schemes(parts: list[str], calendar: Calendar) -> list[Pattern]:
-    """The patterns among which a simulation picks one."""
+    """Parse the parts of --Ne into patterns, of which each simulation picks one. Only "All" gives several."""
     if len(parts) != 3 or not parts[0].isdecimal() or parts[1].lower() not in ("con", "inc", "dec", "all"):
         raise PymethisError("write N0/SCHEME/RANGE, such as 1000/Con/500-2000, with one of Con, Inc, Dec and All")
     founding, scheme, last = int(parts[0]), parts[1].lower(), _range(parts[2], _ANY_SIZE)
@@ -179,7 +193,10 @@ def size_schemes(parts: list[str], calendar: Calendar) -> list[Pattern]:
 
 
 def contribution_schemes(parts: list[str], calendar: Calendar) -> tuple[float | None, list[Pattern]]:
-    """The founding share, or None for "default", and the patterns among which a simulation picks one."""
+    """Parse the parts of --contrib_s1 or --contrib_s2.
+
+    Returns the founding contribution (None for "default"), and the patterns of which each simulation picks one.
+    """
     founding, scheme, *rest = (*parts, "") if len(parts) == 1 else parts
     schemes: list[Pattern]
     match scheme.lower(), rest:

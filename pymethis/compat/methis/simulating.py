@@ -54,23 +54,39 @@ def methis_simulate(
     workers: int | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Write PREFIX/simu_i/final_sumstats.txt from each simu_i.par.
+    """Simulate each history PREFIX/simu_i/simu_i.par as MetHis does, and write final_sumstats.txt beside it.
 
     Args:
         reservoir: An Arlequin file, whose first two samples are the sources.
         prefix: The folder of the simulations.
-        simulations: Their numbers, such as range(1, 1001).
-        loci: The loci in each, drawn anew from the reservoir's.
-        sampling: The people sampled from s1, the admixed population and s2, in that order.
-        max_size: Refuse a history with a larger generation.
+        simulations: The numbers of the simulations to run, such as range(1, 1001).
+        loci: The number of loci in each simulation, drawn anew from the reservoir's.
+        sampling: The numbers of people sampled from s1, the admixed population and s2, in that order.
+        max_size: Refuse a history that has more people than this in any generation.
         save_data: Also write each sample as VCF.
-        markers: Refuse a reservoir of the other kind.
+        markers: "snps" or "microsatellites", to refuse a reservoir that holds the other kind.
         mutation: For microsatellites, a `Mutation` with fixed values.
         like_methis: As in MetHis, only half the population breeds, relatives stay in the sample, and
             admixture proportions fold at 1.
-        seed: By default a random one, which the logs record.
+        seed: Seeds the simulations; by default a random seed, which the logs record.
         workers: Threads; by default, one a core.
         overwrite: Replace statistics that MetHis, or a call with other settings, left there.
+
+    Example:
+        >>> from pathlib import Path
+        >>> import numpy as np
+        >>> random = np.random.default_rng(1)
+        >>> with open("sources.arp", "w") as file:
+        ...     for source, frequency in (("s1", 0.2), ("s2", 0.8)):
+        ...         print("SampleData= {", file=file)
+        ...         for number, alleles in enumerate(random.binomial(1, frequency, (40, 100))):
+        ...             print(f"{source}_{number}", 1, "".join(map(str, alleles)), file=file)
+        ...         print("}", file=file)
+        >>> flows = ("0.5/Con/0-0.1", "default/Pulse/0")
+        >>> pm.methis_params("constant", generations=5, size="100/Con/100-100", contributions=flows, seed=1)
+        >>> pm.methis_simulate("sources.arp", prefix="constant", loci=50, sampling=(5, 5, 5), seed=1)
+        >>> Path("constant/simu_1/final_sumstats.txt").exists()
+        True
     """
     is_seeded = seed is not None
     prefix, seed, path = Path(prefix).expanduser(), seed_or_random(seed), require_file(reservoir, "reservoir")
@@ -106,6 +122,8 @@ def methis_simulate(
 
 
 class _Runner:
+    """Simulates one history at a time with fixed settings, and writes its statistics, log and any genotypes."""
+
     def __init__(
         self,
         design: GenotypeDesign,
@@ -118,7 +136,7 @@ class _Runner:
         self._design, self._mutation, self._prefix, self._save_data = design, mutation, prefix, save_data
         self._job = job = Job((design,), seed, design.like_methis)
         self._simulator, like = Simulator(job, workers), design.sample
-        # For microsatellites MetHis has no angles, and writes its numbers otherwise.
+        # For microsatellites MetHis omits the statistics of angles, and uses another separator and number format.
         is_snps = like.markers == "snps"
         columns = [known.name for known in methis_statistics(_GROUPS) if is_snps or not known.name.endswith("angles")]
         names = [known.name for known in methis_statistics(_GROUPS, like.markers)]
@@ -138,23 +156,24 @@ class _Runner:
         self.settings = "\n".join([*lines, ""])
 
     def wrote(self, log: Path, *, any_seed: bool) -> bool:
-        """Whether a simulation's log has these settings."""
+        """Whether a simulation's `log` records this runner's settings, ignoring the seed if `any_seed`."""
         pattern = re.escape(self.settings).replace(re.escape(f"seed {self._job.seed}"), r"seed \d+")
         text = log.read_text(errors="replace") if log.is_file() else ""
         return bool(re.match(pattern, text)) if any_seed else text.startswith(self.settings)
 
     def simulate(self, number: int, history: History) -> bool:
-        """Returns whether relatives had to stay in the sample, as MetHis also lets them."""
+        """Simulate one history and write its files. Returns whether it had too few people to leave out relatives."""
         needed = size_needed(len(self._design.males), like_methis=False)
         is_small = not self._job.like_methis and int(history.sizes[-1 - UNSHARED_GENERATIONS :].min()) < needed
-        # The history is in the key, so that folders run with one seed are independent.
+        # The random stream depends on the history, so that folders run with the same seed are independent.
         digest = hashlib.sha256(history.sizes.tobytes() + history.contributions.tobytes()).hexdigest()
         state = self._job.random_states(digest, rows=np.array([number]))[0]
         samples = self._simulator.sample(replace(history, mutation=self._mutation), state, related=is_small)[1]
         values = self._simulator.summarize(samples)[self._columns].tolist()
         row = self._separator.join(format(value, self._style) for value in values).replace("nan", "NA")
         log = simulation_file(self._prefix, number, ".log")
-        if (statistics := log.with_name(STATISTICS_FILE)).exists():  # they go first and come last, to mark a whole set
+        # The statistics are deleted first and written last, so that their file marks a finished simulation.
+        if (statistics := log.with_name(STATISTICS_FILE)).exists():
             for stale in (statistics, *log.parent.glob(f"{log.stem}_g[0-9]*.vcf*"), *map(log.with_name, _LISTS)):
                 stale.unlink(missing_ok=True)
         log.write_text(self.settings + is_small * "Warning: too few people to leave out relatives.\n")
@@ -171,7 +190,7 @@ def _read_history(prefix: Path, number: int, people: int, max_size: int | None) 
     sizes = (history := read_par(path)).sizes
     if sizes[-1] < people:
         raise PymethisError(
-            f"{path} ends with {sizes[-1]:,} people, fewer than the {people:,} to sample. Genotypes fewer."
+            f"{path} ends with {sizes[-1]:,} people, fewer than the {people:,} to sample. Sample fewer."
         )
     if max_size and sizes.max() > max_size:
         raise PymethisError(

@@ -1,4 +1,4 @@
-"""The model's data: allele counts in reference panels and in samples, along a genetic map."""
+"""The data for dating: allele counts in the sources' panels and in the admixed samples, along a genetic map."""
 
 import hashlib
 from collections.abc import Mapping
@@ -23,25 +23,27 @@ _SITES_TO_COMPARE, _FEWEST_TO_COMPARE = 5000, 100
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AlleleCounts:
-    """Sites are in order along each chromosome.
+    """Allele counts in the sources' panels and in the admixed samples, at sites sorted along each chromosome.
+
+    They come from `read_allele_counts`, `read_panel` or `AlleleCounts.of_chromosome`.
 
     Attributes:
         file: The name of the file that they came from.
         sources: The sources' names.
         samples: The samples' names.
         chromosomes: Each chromosome's name and its range of sites.
-        positions: In bases.
+        positions: Each site's position, in bases.
         distances: Morgans from the site before; infinite at a chromosome's first site, and at any other break.
         panels: (sites, sources, 2) counts of the two alleles.
-        counts: (sites, samples, 2) reads of them, or copies for the samples that `are_genotypes`.
-        ploidies: Each sample's number of chromosomes; 2 if it has a path.
-        errors: (1 or sites, 2) chances that the first allele is seen as the second, and the reverse.
+        counts: (sites, samples, 2) reads of the two alleles, or allele copies for the samples that `are_genotypes`.
+        ploidies: Each sample's number of chromosomes; 2 for an inbred sample in `paths`.
+        errors: (1 or sites, 2) probabilities that the first allele is read as the second, and the reverse.
         are_genotypes: For each sample, whether its counts are called genotypes.
         exact_panels: Whether the panels' frequencies are taken as known, and not as estimates.
         divergences: Each source's Fst from their common ancestor, among all SNPs. It sets the prior on the
             frequencies; without it, the prior is uniform.
-        contrast: The true sources' differences in frequency, as a share of the panels'. Fitting sets it.
-        paths: For an inbred sample, by its number, the sites at which its two chromosomes are one.
+        contrast: The true sources' differences in frequency, as a fraction of the panels'. Fitting sets it.
+        paths: For each inbred sample, by its index, a mask of the sites at which it is treated as haploid.
         losses: The people and sites that were left out.
         source_drift: If it is given, the largest Fst between a true source and its panel, which bounds `contrast`.
         admixed: The name of the samples' population.
@@ -49,6 +51,11 @@ class AlleleCounts:
             `dated`: False if screening kept them out of the fit. None if the file did not name the sources' people.
         checks: Sentences that say how the people were screened.
         everyone: If screening kept any sample out of the fit, the counts of all of them, for local ancestry.
+
+    Example:
+        >>> panels = {"Afr": [[18, 2], [1, 19]], "Eur": [[3, 17], [16, 4]]}
+        >>> pm.AlleleCounts.of_chromosome(panels, [[[4, 1]], [[0, 6]]], centimorgans=[0, 0.5]).samples
+        ('sample1',)
     """
 
     file: str
@@ -125,7 +132,18 @@ class AlleleCounts:
         error: float = 0.01,
         divergences: NDArray[np.float64] | None = None,
     ) -> AlleleCounts:
-        """From arrays, as of a simulation: each source's (sites, 2) counts, and the samples' (sites, samples, 2)."""
+        """Build the counts of one chromosome from arrays, such as a simulation's.
+
+        Args:
+            panels: For each source, the (sites, 2) counts of the two alleles.
+            counts: The samples' counts of those alleles, (sites, samples, 2).
+            centimorgans: The sites' genetic positions, in increasing order.
+            positions: The sites' positions in bases; by default 1, 2, 3 and so on.
+            ploidy: One for all samples, or one for each.
+            genotypes: Whether `counts` are allele copies in called genotypes, and not reads.
+            error: The probability that an allele is read as the other.
+            divergences: Each source's Fst from their common ancestor, as `select_sites` gives it.
+        """
         seen, places = np.asarray(counts), np.asarray(centimorgans, float)
         if seen.ndim != 3 or not seen.size or not 0 <= seen.min() <= seen.max() < 2**16:
             raise PymethisError("counts must be (sites, samples, 2) whole numbers from 0 to 65,535.")
@@ -155,7 +173,7 @@ class AlleleCounts:
         return self.samples
 
     def of_samples(self, numbers: NDArray[np.intp]) -> AlleleCounts:
-        """The counts of the samples with these numbers."""
+        """The counts of the samples at the indices `numbers`, in that order."""
         return replace(
             self,
             samples=tuple(self.samples[number] for number in numbers),
@@ -184,7 +202,7 @@ class AlleleCounts:
         }
 
     def person_table(self) -> pd.DataFrame:
-        """By name: each person's population, whether they were `dated`, and each sample's ploidy."""
+        """Each person's population, whether they were `dated`, and each sample's ploidy, indexed by name."""
         import pandas as pd
 
         samples = self.everyone or self
@@ -194,7 +212,7 @@ class AlleleCounts:
         return self.people.set_index("name")[["population", "dated"]].join(table)
 
     def cautions(self) -> list[str]:
-        """Of samples that are there twice."""
+        """A warning if some samples have identical counts, and so seem to be duplicates; else an empty list."""
         some = self.counts[:: len(self.counts) // _SITES_TO_COMPARE + 1].swapaxes(0, 1)
         seen = np.flatnonzero(np.count_nonzero(some, axis=1).min(axis=1) >= _FEWEST_TO_COMPARE)
         return cautions_of_copies(
@@ -203,7 +221,7 @@ class AlleleCounts:
 
     @cached_property
     def morgans(self) -> NDArray[np.float64]:
-        """Each site's place from its chromosome's first. A break adds nothing."""
+        """Each site's distance in Morgans from its chromosome's first site. An infinite distance counts as 0."""
         total = np.where(np.isfinite(self.distances), self.distances, 0).cumsum()
         return total - np.repeat(
             [total[sites.start] for sites in self.chromosomes.values()],
@@ -212,12 +230,13 @@ class AlleleCounts:
 
     @property
     def outline(self) -> str:
-        """Such as "reads of 20 samples and genotypes of 5 samples"."""
+        """A short description, such as "reads of 20 samples and genotypes of 5 samples"."""
         counts = {"reads": (~self.are_genotypes).sum(), "genotypes": self.are_genotypes.sum()}
         return join_and(f"{kind} of {count:,} samples" for kind, count in counts.items() if count)
 
     @property
     def map_length(self) -> float:
+        """The total length of the chromosomes, in Morgans."""
         return float(self.distances[np.isfinite(self.distances)].sum())
 
     @property
@@ -226,14 +245,15 @@ class AlleleCounts:
         return np.nan if self.divergences is None else float(np.sort(self.divergences)[:2].mean())
 
     def is_too_sparse_for(self, time: float) -> bool:
-        """Whether tracts this many generations old hold so few sites that errors in the panels look the same."""
+        """Whether tracts from `time` generations ago span too few sites to be told apart from errors in the panels."""
         return time * self.map_length * _FEWEST_SITES_A_TRACT > len(self.positions)
 
     def posterior_panels(self) -> NDArray[np.float64]:
-        """The panels plus the prior: the parameters of each frequency's beta law.
+        """The (sites, sources, 2) parameters of each allele frequency's beta posterior: panel counts plus the prior.
 
-        Sites are picked for a large observed difference, which is partly luck. Balding and Nichols's prior, around
-        the sources' mean, takes that part back; under a uniform prior it makes pulses seem older.
+        Sites are picked for a large observed difference, which is partly sampling noise. Balding and Nichols's prior,
+        centred on the sources' mean, shrinks that noise away; under a uniform prior it makes pulses seem older.
+        A `contrast` below 1 shrinks the frequencies further towards their mean.
         """
         if self.exact_panels:
             laws = self.panels + (self.panels.sum(axis=2, keepdims=True) == 0)
@@ -249,7 +269,7 @@ class AlleleCounts:
         return laws
 
     def rough_proportions(self) -> NDArray[np.float64]:
-        """The mixture of the panels' frequencies that is nearest the samples', to start a search from."""
+        """Rough ancestry proportions to start a search from, by least squares on the allele frequencies."""
         some = slice(None, None, len(self.positions) // 20_000 + 1)
         seen, panels = self.counts[some].sum(axis=1, dtype=float), self.panels[some] + 0.5
         weights, frequencies = np.sqrt(seen.sum(axis=1)), panels[:, :, 0] / panels.sum(axis=2)

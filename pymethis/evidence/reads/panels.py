@@ -16,7 +16,7 @@ from pymethis.evidence.reads.allele_counts import MAX_PLOIDY, AlleleCounts
 from pymethis.io.files import Files, PathLike, as_typed, read_blocks, read_lines, require_file, require_files
 from pymethis.kernels.jit import kernel
 
-_BREAK_RATE = 0.4  # Morgans a base, above which Ancestry_HMM's users mean a break
+_BREAK_RATE = 0.4  # Morgans per base; Ancestry_HMM's users write a higher rate to mark two sites as unlinked
 _MOST_MORGANS = 60  # on one chromosome; a honey bee's longest has about 6
 _NUMBER = r"-?\d+(\.\d*)?([eE][-+]?\d+)?"
 _DATA_LINE = re.compile(rf"^[ \t]*\S+?(?P<gap>[ \t]+|[,;] ?){_NUMBER}[ \t,;]+(NA|[-.\d])".encode(), re.MULTILINE)
@@ -34,16 +34,29 @@ def read_panel(
     exact_panels: bool = False,
     min_distance: float = 0.0,
 ) -> AlleleCounts:
-    """Read the input of Ancestry_HMM, as it is: no site is selected or pruned.
+    """Read the input files of Ancestry_HMM. Sites are not selected by allele frequency, nor pruned for linkage.
 
     Args:
         panel: The panel file, or one for each chromosome.
         samples: The file of each sample's name and ploidy, or name, -1 and ploidy file.
         sources: The sources' names in the order of their columns, or their number.
         genotypes: The samples' columns count alleles in genotypes, and not reads.
-        error: The chance that an allele is seen as the other; None if two columns give it for each site.
-        exact_panels: Take the panels' frequencies as known.
-        min_distance: The least Morgans between the sites that are kept.
+        error: The probability that an allele is read as the other; None if two columns give it for each site.
+        exact_panels: Treat the panels' allele frequencies as known, and not as estimates.
+        min_distance: Thin the sites to at least this far apart, in Morgans.
+
+    Example:
+        A row has the chromosome, the position, two allele counts for each source, the Morgans from the previous
+        site, and two allele counts for each sample.
+
+        >>> from pathlib import Path
+        >>> with open("panel.txt", "w") as file:
+        ...     print("1 1000  18 2  3 17  0       4 1", file=file)
+        ...     print("1 9000  1 19  16 4  0.0001  0 6", file=file)
+        >>> _ = Path("samples.txt").write_text("first 2")
+        >>> reads = pm.read_panel("panel.txt", samples="samples.txt", sources=["Afr", "Eur"])
+        >>> reads.samples, reads.counts[:, 0].tolist()
+        (('first',), [[4, 1], [0, 6]])
     """
     names = tuple(map(str, range(sources))) if isinstance(sources, int) else tuple(sources)
     if len(set(names)) < max(len(names), 2):
@@ -118,7 +131,7 @@ def read_samples(path: Path) -> tuple[dict[str, int], dict[str, Path]]:
 
 
 def read_ploidy_path(path: Path, chromosomes: dict[str, range], positions: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """Whether each site is haploid: it belongs to the first stretch that ends at or after it."""
+    """Read whether an inbred sample is haploid at each site. A site belongs to the first segment not ending before it."""
     stretches: dict[str, list[tuple[float, bool]]] = {}
     for number, cells in _table(path, 2, "a chromosome, a start, an end and a ploidy"):
         if (ploidy := as_typed("".join(cells[3:4]))) not in ("1", "2"):
@@ -134,7 +147,7 @@ def read_ploidy_path(path: Path, chromosomes: dict[str, range], positions: NDArr
 
 
 def _table(path: Path, numeric: int, layout: str) -> Iterator[tuple[int, list[str]]]:
-    """The lines from the first that has a number in column `numeric`; a title or a header may come before."""
+    """Yield each row's line number and cells, skipping any header before the first number in column `numeric`."""
     has_begun = False
     for number, line in enumerate(read_lines(path), 1):
         cells = re.sub(r'[,;"]', " ", line).split()
@@ -149,7 +162,13 @@ def _table(path: Path, numeric: int, layout: str) -> Iterator[tuple[int, list[st
 
 
 class _Rows:
-    """The rows of panel files: `reals` from the position to the errors, `counts`, and each chromosome's `starts`."""
+    """The parsed rows of one or more panel files.
+
+    Attributes:
+        reals: Each row's position, panel counts, distance and any error rates.
+        counts: The samples' counts, (rows, samples, 2).
+        starts: Each chromosome's first row.
+    """
 
     def __init__(self, paths: Sequence[Path], sources: int, samples: int, has_errors: bool) -> None:
         reals, blocks, rows = 2 + 2 * sources + 2 * has_errors, [], 0
@@ -182,6 +201,7 @@ class _Rows:
             self.require(np.arange(rows) != self.starts[name], f"chromosome {name} comes again; sort the file")
 
     def require(self, holds: NDArray[np.bool_], rule: str) -> None:
+        """Raise an error that states `rule`, at the file and line of the first row where `holds` is false."""
         if holds.all():
             return
         row = int(holds.argmin())
@@ -192,7 +212,10 @@ class _Rows:
 
 
 def _blocks(path: Path) -> Iterator[tuple[int, bytes]]:
-    """Whole lines from the first with a position, separated by spaces or tabs, and the number of each block's first."""
+    """Yield blocks of whole lines, each after the number of its first line.
+
+    Any header is skipped, separators become white space, and decimal commas become points.
+    """
     gap = b""
     for line, text in read_blocks(path):
         text = text.replace(b'"', b"")
@@ -200,7 +223,7 @@ def _blocks(path: Path) -> Iterator[tuple[int, bytes]]:
             line, text, gap = line + text.count(b"\n", 0, first.start()), text[first.start() :], first["gap"]
         if gap:
             text = _DECIMAL_COMMA.sub(b".", text) if b"," not in gap and b"," in text else text
-            text = text.translate(_AS_SPACES) if gap.strip() else text  # else a contig's name may hold either
+            text = text.translate(_AS_SPACES) if gap.strip() else text  # a contig's name may hold , or ;
             yield line, text if text.endswith(b"\n") else text + b"\n"
     if not gap:
         raise PymethisError(f"{path} has no line with a chromosome, a position and counts. Check the file.")
@@ -210,7 +233,10 @@ def _blocks(path: Path) -> Iterator[tuple[int, bytes]]:
 def _thin(
     positions: NDArray[np.float64], gaps: NDArray[np.float64], is_first: NDArray[np.bool_], least: float
 ) -> NDArray[np.float64]:
-    """Each kept site's distance from the one kept before; NaN for the others."""
+    """Each kept site's Morgans from the previous kept site, infinite if the two are unlinked; NaN for a dropped site.
+
+    A site is dropped if it repeats the previous position, or lies under `least` Morgans from it.
+    """
     distances, last, carried = np.full(len(gaps), np.nan), 0.0, 0.0
     for site, position in enumerate(positions):
         carried += gaps[site]

@@ -20,12 +20,18 @@ MAX_R2 = 0.05
 ROUNDING = 1e-9
 
 _WINDOW_CM = 0.2
-_CHANCE_CHI_SQUARE = 2.7  # passed by one pair of unlinked sites in 10
+_CHANCE_CHI_SQUARE = 2.7  # one pair of unlinked sites in 10 exceeds this
 _DIVERGENCE_BOUNDS = (1e-3, 0.5)
 
 
 class Selection(NamedTuple):
-    """The `rows` kept, each source's (rows, 2) counts of alleles 1 and 0, and the sources' `divergences`."""
+    """The sites that `select_sites` kept.
+
+    Attributes:
+        rows: The indices of the kept sites.
+        panels: For each source, the counts of alleles 1 and 0 at those sites, (rows, 2).
+        divergences: Each source's Fst from the sources' common ancestor, measured on all the sites.
+    """
 
     rows: NDArray[np.intp]
     panels: dict[str, Values]
@@ -39,10 +45,20 @@ def select_sites(
     min_difference: float = MIN_DIFFERENCE,
     max_r2: float = MAX_R2,
 ) -> Selection:
-    """The sites of one chromosome that `read_allele_counts` would keep.
+    """Select sites of one chromosome for dating, from arrays, by the rules of `read_allele_counts`.
 
-    `haplotypes` has each source's (sites, haplotypes) alleles as 0 and 1. They are paired in order into diploids,
-    since phase is not used.
+    Args:
+        haplotypes: For each source, a (sites, haplotypes) array of alleles 0 and 1. Consecutive haplotypes are paired
+            into diploids, since phase is not used, so their number must be even.
+        centimorgans: The sites' genetic positions, in increasing order.
+        min_difference: Keep only sites whose allele frequency differs by at least this between two sources.
+        max_r2: Drop a site whose r² with a more informative one within 0.2 cM exceeds this in any source. The limit
+            is raised for small panels, and 1 turns the pruning off.
+
+    Example:
+        >>> haplotypes = {"Afr": [[1, 1, 1, 1], [0, 1, 0, 1]], "Eur": [[0, 0, 0, 1], [0, 1, 1, 0]]}
+        >>> pm.select_sites(haplotypes, centimorgans=[0, 1]).rows.tolist()
+        [0]
     """
     sources, places = [np.asarray(alleles) for alleles in haplotypes.values()], np.asarray(centimorgans, float)
     if (
@@ -74,7 +90,10 @@ def differences(panels: Values) -> Values:
 def are_linked_in_a_source(
     dosages: Singles, sizes: NDArray[np.int64], centimorgans: Values, merit: Values, r2: float
 ) -> NDArray[np.bool_]:
-    """Which of one chromosome's sorted sites are linked, within any source, to a better site that is kept."""
+    """Mark which of one chromosome's sorted sites are linked, within any source, to a kept site of higher `merit`.
+
+    `dosages` is (sites, people), with the sources side by side, and `sizes` is the number of people in each source.
+    """
     if r2 >= 1:
         return np.zeros(len(dosages), bool)
     limits = np.maximum(r2, np.minimum(_CHANCE_CHI_SQUARE / np.maximum(sizes - 1, 1), 0.9))

@@ -1,1 +1,1 @@
-"""Ancestry tracts: stretches of a haplotype that each come from one source."""
+"""Ancestry tracts: the segments of a haplotype that each come from one source."""

@@ -1,4 +1,4 @@
-"""Makes a caller's segments into tracts that tile each haplotype, with an account of what is dropped."""
+"""Turns a local-ancestry caller's segments into tracts that tile each haplotype, and measures their phasing errors."""
 
 import unicodedata
 from collections.abc import Collection, Mapping
@@ -27,7 +27,10 @@ _NEAR = 0.5  # cM or Mb between two haplotypes' switches that count as one event
 
 
 class Cleaner:
-    """Holds the `segments` of `file` through the steps, which come in the order of the methods."""
+    """Cleans `segments`, the rows read from `file`, and logs what it drops in `losses`.
+
+    Call `name_chromosomes`, `place_on` (if there is a genetic map), `check_places` and `assemble`, in that order.
+    """
 
     def __init__(self, segments: pd.DataFrame, file: str, admixed: str, losses: Losses) -> None:
         self.segments, self.file, self._admixed, self._losses = segments, file, admixed, losses
@@ -58,6 +61,7 @@ class Cleaner:
             )
 
     def name_chromosomes(self, karyotype: Karyotype) -> None:
+        """Give the chromosomes their internal names, and drop those that are neither an autosome nor X or Z."""
         if len(self.names) > MAX_PEOPLE:
             raise PymethisError(f"{self.file} has over {MAX_PEOPLE:,} people, the limit. List fewer in `populations`.")
         written = self.segments["chromosome"].astype(str)
@@ -69,7 +73,7 @@ class Cleaner:
             self.drop(self.segments["role"] == role, role)
 
     def place_on(self, genetic_map: GeneticMap) -> None:
-        """A tract that passes an end of the map stops there."""
+        """Take the segments' cM from the map. A segment that runs past an end of the map is cut there."""
         self._refuse(
             self.segments["start"].isna(), "it has no position, so `genetic_map` cannot place it. Leave that out."
         )
@@ -81,6 +85,7 @@ class Cleaner:
         self.drop(places["start"].isna(), "on a chromosome that the map lacks")
 
     def check_places(self, *, needs_positions: bool) -> None:
+        """Drop inverted and repeated segments, and refuse coordinates that are missing, in the wrong unit or overlap."""
         segments = self.segments
         if not (segments["chromosome"] != X).any():
             raise PymethisError(f"{self.file} has no tracts on an autosome. Check that the map names the same ones.")
@@ -105,7 +110,10 @@ class Cleaner:
     def assemble(
         self, labels: Mapping[str, tuple[str, ...]] | None, males: pd.Series, unit: str
     ) -> tuple[Tracts, tuple[str, ...], dict[str, tuple[Values, Values]]]:
-        """The tracts in `unit`, their people, and each chromosome's cM and the Mb at them."""
+        """Return the tracts in `unit`, the people's names, and each chromosome's map as matching cM and Mb.
+
+        `labels` gives each source's labels in the file. `males` says, by name, who has a single X or Z.
+        """
         self._require_whole(males, self._spans().index)
         sources = self._find_origins(labels)
         spans = self._spans()
@@ -142,7 +150,7 @@ class Cleaner:
         return spans.loc[sorted(spans.index, key=lambda name: (name == X, len(name), name))].astype(float)
 
     def _lacking(self, males: pd.Series, chromosomes: pd.Index) -> pd.DataFrame:
-        """By chromosome and sample, those with fewer haplotypes than they should have."""
+        """A (chromosomes, samples) mask of where a sample has fewer haplotypes than its sex calls for."""
         counts = self.segments.groupby(_COPY[:2])["haplotype"].nunique().unstack(fill_value=0)
         counts = counts.reindex(chromosomes, columns=males.index, fill_value=0)
         return counts < 2 - np.outer(chromosomes == X, males)
@@ -158,6 +166,7 @@ class Cleaner:
             )
 
     def _find_origins(self, labels: Mapping[str, tuple[str, ...]] | None) -> tuple[str, ...]:
+        """Number each segment's source in the column `origin`, drop other labels, and return the sources' names."""
         written = self.segments["label"].astype(str)
         by_use = written.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
         keys = written.map({label: _label_key(label) for label in by_use})
@@ -193,6 +202,7 @@ class Cleaner:
         self.drop_people(lacking.index[lacking], "a whole chromosome is from none of the sources")
 
     def _drop_second_x(self, males: pd.Series) -> None:
+        """Callers may write a male's X twice. Check that the two copies agree, and keep one as haplotype 0."""
         segments = self.segments
         of_males = segments[(segments["chromosome"] == X) & segments["sample"].map(males)]
         lengths = (
@@ -213,6 +223,7 @@ class Cleaner:
         self.drop(is_second.reindex(segments.index, fill_value=False), "the single X or Z, repeated")
 
     def _refuse(self, is_wrong: pd.Series, flaw: str) -> None:
+        """Raise an error at the file and line of the first segment that `is_wrong`, if there is one."""
         if is_wrong.any():
             file, line = self.segments.loc[is_wrong.idxmax(), ["file", "line"]]
             raise PymethisError(f"{file}{f', line {line}' * bool(line)}: {flaw}")
@@ -223,7 +234,7 @@ def _label_key(label: str) -> str:
 
 
 def _knots(segments: pd.DataFrame, unit: str) -> tuple[Values, Values]:
-    """The map that a chromosome's segments imply, from its start. In cM, only its ends matter."""
+    """The map that a chromosome's segments imply: cM and Mb from its start. If `unit` is cM, only the two ends."""
     positions, cm = (
         np.sort(segments[pair].to_numpy(float), axis=None) for pair in (["start", "end"], ["start_cm", "end_cm"])
     )
@@ -232,7 +243,11 @@ def _knots(segments: pd.DataFrame, unit: str) -> tuple[Values, Values]:
 
 
 def switch_errors(tracts: Tracts) -> float:
-    """The share of switches that the other haplotype mirrors, beyond those that it repeats, which only chance gives."""
+    """Estimate the fraction of ancestry switches that are phasing errors.
+
+    A phasing error shows as opposite switches at nearly one position: A to B on one haplotype, B to A on the other.
+    Switches in the same direction coincide only by accident, so their number is subtracted as the background.
+    """
     frame = tracts.to_frame().assign(
         source=tracts.origins, before=np.roll(tracts.origins, 1), chromosome=tracts.owners()[0]
     )

@@ -22,7 +22,10 @@ _MOST_REPLICATES = 100_000
 def profile_variant(
     statistics: pd.DataFrame, declared: Iterable[Statistic], *, first_bin: bool, divided: bool
 ) -> tuple[pd.DataFrame, list[Statistic]]:
-    """One variant's columns, and their declarations. Divided ones are renamed, so that no two variants are compared."""
+    """Select the columns of one variant of the profile from `statistics`, and return them with their declarations.
+
+    Divided columns get new names, so that they cannot be compared with counts or with the other divided variant.
+    """
     bins = [known for known in declared if StatisticSet.PROFILE in known.sets]
     bins = [known for known in bins if first_bin or StatisticSet.FIRST_BIN not in known.sets]
     if not bins:
@@ -43,14 +46,24 @@ def _are_sex_linked(bins: Iterable[Statistic]) -> NDArray[np.bool_]:
 def tract_profile(
     data: TractData, *, first_bin: bool = True, divided: bool = False, bootstrap: int = 0, seed: int = 1
 ) -> pd.DataFrame:
-    """The mean number of tracts on a haplotype, by compartment, source and length: one row, or one a replicate.
+    """Count the mean number of tracts on a haplotype by source and length, on the autosomes and on X.
 
     Args:
         data: The tracts.
-        first_bin: Keep the tracts under 0.2 cM or Mb.
-        divided: Divide the autosomes' counts by their sum, and X's by theirs.
-        bootstrap: This many times, draw each haplotype's tracts of each source with replacement.
-        seed: For the bootstrap.
+        first_bin: Keep the bin of tracts under 0.2 cM or Mb.
+        divided: Divide the autosomes' counts by their sum, and X's counts by theirs.
+        bootstrap: The number of replicates, each of which resamples every haplotype's tracts of each source with
+            replacement. With 0, the default, the tracts are counted as they are.
+        seed: Seeds the bootstrap.
+
+    Returns:
+        A column for each of the 22 length bins of each source, and one row, or a row for each replicate.
+
+    Example:
+        >>> pm.tract_profile(tracts).shape
+        (1, 44)
+        >>> pm.tract_profile(tracts, first_bin=False, bootstrap=5).shape
+        (5, 42)
     """
     if not 0 <= bootstrap <= _MOST_REPLICATES:
         raise PymethisError(f"bootstrap must be from 0 to {_MOST_REPLICATES:,}, not {bootstrap}.")
@@ -71,7 +84,17 @@ def tract_profile(
 
 
 def profile_table(table: Table, *, first_bin: bool = True, divided: bool = False) -> ReferenceTable:
-    """The table with the statistics that `tract_profile` gives for the same arguments."""
+    """Make a reference table whose only statistics are those that `tract_profile` gives for the same arguments.
+
+    Args:
+        table: A table that was simulated for tracts, or its file.
+        first_bin, divided: As in `tract_profile`.
+
+    Example:
+        >>> simulated = pm.simulate(pulse, like=tracts, simulations=20, seed=1)
+        >>> len(pm.profile_table(simulated, first_bin=False).statistics)
+        42
+    """
     table = read_table(table)
     (profile, bins), (observed, _) = (
         profile_variant(frame, table.declared.values(), first_bin=first_bin, divided=divided)

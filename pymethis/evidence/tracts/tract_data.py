@@ -1,4 +1,4 @@
-"""Observed ancestry tracts, with how they were seen."""
+"""Observed ancestry tracts as a kind of evidence, and the design that makes simulated tracts resemble them."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -33,15 +33,15 @@ _BASES_A_CENTIMORGAN = 1_000_000  # for the positions of tracts that have only c
 
 @dataclass(frozen=True, eq=False)
 class TractDesign(Design):
-    """What simulated tracts share with the observed ones.
+    """What simulated tracts copy from the observed ones.
 
     Attributes:
         sources: The sources' names.
         centimorgans: Each chromosome's length, X last.
-        males: Who has one X.
-        resolution: Shorter tracts are taken as missed.
-        phase: How far a haplotype is known to be one parent's: over the "genome", a "chromosome", or "none".
-        megabases: If tracts are measured in Mb, each chromosome's map: cM, and the Mb at them.
+        males: For each person, whether they have a single X.
+        resolution: The length, in `unit`, below which a tract is treated as missed by the caller.
+        phase: Over what range a haplotype is known to come from one parent: "genome", "chromosome" or "none".
+        megabases: If tracts are measured in Mb, each chromosome's map, as matching arrays of cM and Mb.
         sex_system: As in `Tracts`.
     """
 
@@ -87,12 +87,12 @@ class TractDesign(Design):
         return self.seen(self.measured(tracts.of_chromosomes(self.centimorgans)))
 
     def summarize(self, seen: Tracts) -> Values:
-        """The values of `tract_columns`."""
+        """Compute the statistics of tracts that have passed through `seen`, in the order of `tract_columns`."""
         is_phased = self.phase == "genome"
         return describe_tracts(seen.columns, len(seen.sources), seen.males, has_x=seen.has_x, is_phased=is_phased)
 
     def measured(self, tracts: Tracts) -> Tracts:
-        """Tracts in cM, put into this design's unit."""
+        """Convert tracts from cM to this design's unit."""
         if self.megabases is None:
             return tracts
         starts, ends, edges = tracts.starts.copy(), tracts.ends.copy(), tracts.firsts[:: 2 * tracts.people]
@@ -103,14 +103,29 @@ class TractDesign(Design):
         return replace(tracts, lengths=lengths, starts=starts, ends=ends)
 
     def seen(self, tracts: Tracts) -> Tracts:
-        """What is left of tracts at this resolution and phase. Real and simulated ones both pass through it."""
+        """Reduce tracts to this resolution and phase. Observed and simulated tracts both pass through here."""
         tracts = tracts.unphased() if self.phase == "none" else tracts
         return tracts.resolved(self.resolution) if self.resolution else tracts
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TractData(Evidence):
-    """The tracts that a study uses. `tracts` are as read, in the design's unit; `names` follow their people."""
+    """The observed tracts that a study uses, from `read_tracts` or `TractData.of`.
+
+    Attributes:
+        tracts: The tracts in the design's unit, before its resolution and phase are applied.
+        design: What simulations copy from them: sources, chromosomes, sexes, resolution and phase.
+        names: The people's names, in the order of `tracts`.
+        admixed: The name of the admixed population.
+        file: The name of the file or folder that they came from.
+        losses: The people and tracts that were dropped, and why.
+        checks: Sentences for the report that say how the tracts were treated.
+
+    Example:
+        >>> simulated = pm.simulate_tracts(pulse, people=4, chromosomes={"1": 100}, seed=1)
+        >>> pm.TractData.of(simulated, resolution=2, admixed="ACB").names
+        ('ACB_0', 'ACB_1', 'ACB_2', 'ACB_3')
+    """
 
     tracts: Tracts
     design: TractDesign
@@ -139,7 +154,15 @@ class TractData(Evidence):
         admixed: str = "Simulated",
         names: Sequence[str] = (),
     ) -> TractData:
-        """From `simulate_tracts`. By default they are seen as they are."""
+        """Treat the result of `simulate_tracts` as observed data. By default, nothing is missed and phase is known.
+
+        Args:
+            tracts: The tracts, in cM.
+            resolution: The length in cM below which a tract is treated as missed.
+            phase: As in `read_tracts`.
+            admixed: The population's name.
+            names: The people's names; by default, the population's name and a number from 0.
+        """
         design = TractDesign(tracts.sources, tracts.lengths, tracts.males, resolution, phase, None, tracts.sex_system)
         names = tuple(names) or tuple(f"{admixed}_{number}" for number in range(tracts.people))
         return cls(tracts, design, names, admixed, "Simulated tracts")
@@ -182,14 +205,14 @@ class TractData(Evidence):
         return replace(self.of_people(np.delete(np.arange(len(self.names)), numbers)), losses=losses)
 
     def of_people(self, people: ArrayLike) -> Self:
-        """Those with these numbers, in this order."""
+        """The data of the people at the indices `people`, in that order."""
         tracts, names = self.tracts.of_people(people), np.array(self.names)[np.asarray(people, np.intp)]
         return replace(
             self, tracts=tracts, design=replace(self.design, males=tracts.males), names=tuple(names.tolist())
         )
 
     def ancestry(self) -> pd.DataFrame:
-        """Each source's share of the length, on the autosomes ("A") and on "X" or "Z"."""
+        """The ancestry proportions: a column for each source, and rows for the autosomes ("A") and any "X" or "Z"."""
         frame = self.design.seen(self.tracts).to_frame()
         letter = self.design.sex_system[0] if self.tracts.has_x else ""
         compartments = pd.Series(np.where(frame["chromosome"] == letter, letter, "A"), name="compartment")
@@ -203,10 +226,11 @@ class TractData(Evidence):
         return self._hash()
 
     def write(self, path: PathLike) -> None:
-        """As one BED file with a header, which `read_tracts` reads. Positions count a million bases to the cM."""
+        """Write the tracts to `path` as a BED file that `read_tracts` reads, with a million bases to the cM."""
         write_text(path, self.to_bed())
 
     def to_bed(self) -> str:
+        """The text that `write` saves."""
         if self.design.megabases is not None:
             raise PymethisError("Only tracts that are measured in cM can be written.")
         frame = self.tracts.to_frame()
@@ -220,6 +244,7 @@ class TractData(Evidence):
         return as_bed(table)
 
     def _hash(self, *arrays: NDArray[np.generic]) -> str:
+        """A SHA-256 hash of the design and of `arrays`."""
         design = self.design
         settings = (design.sources, dict(design.centimorgans), float(design.resolution), design.phase)
         digest = hashlib.sha256(repr(settings).encode() + b"ZW" * (design.sex_system == "ZW"))

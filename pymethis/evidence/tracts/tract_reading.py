@@ -1,4 +1,4 @@
-"""From a caller's files to the tracts that a study uses."""
+"""Reads a local-ancestry caller's files into `TractData`, directly or from a study's [data.tracts]."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -26,7 +26,7 @@ from pymethis.io.listings import Sexes, read_populations, who_is_male
 
 RESOLUTION = 2.0
 _MOST_SWITCH_ERRORS = 0.05
-_SWITCHES_TO_TELL = 10  # with fewer, two people may match by chance
+_SWITCHES_TO_TELL = 10  # people with fewer switches may have identical tracts by accident
 _SEXES_IN_FOLDER = "sex.tsv"
 
 
@@ -49,11 +49,11 @@ def read_tracts(
     samples: PathLike | Sequence[str] | None = None,
     classes: PathLike | None = None,
 ) -> TractData:
-    """Read local ancestry. Printing the result tells what was dropped.
+    """Read the tracts that a local-ancestry caller inferred. Print the result to see what was dropped.
 
     Args:
-        files: Those of RFMix 1 or 2, Gnomix, FLARE, `tracts` or `pymethis date`: a file, a folder, a pattern with *,
-            or a list of those.
+        files: Files in the format of RFMix 1 or 2, Gnomix, FLARE, `tracts` or `pymethis date`. Give a file, a folder,
+            a pattern with *, or a list of those.
         sources: The labels in the files, in order; or for each source, its name and its label or labels. By default,
             all the labels in alphabetical order.
         admixed: The population's name; with `populations`, the population or populations to keep.
@@ -61,15 +61,23 @@ def read_tracts(
         exclude: Samples to leave out.
         sexes: A file or a mapping with each sample's sex, without which X or Z is dropped. By default, the files'
             own column `sex`, or a sex.tsv in their folder.
-        genetic_map: Gives the cM, in place of the files' own. FLARE has none.
-        unit: That of the tracts' lengths and of `resolution`.
-        resolution: Shorter tracts are taken as missed, here and in every simulation. By default, 2.
-        phase: How far a haplotype is one parent's: the whole "genome", a "chromosome", or "none". By default it is
-            a chromosome, unless the calls are unphased or show switch errors.
-        autosomes: As in `read_genotypes`, and so are `sex_chromosome` and `sex_system`.
-        locations: For RFMix 1, each chromosome's SNPs: a column of cM, or positions and cM.
+        genetic_map: A map, or its files, whose cM replace those in `files`. FLARE's files have no cM, and need one.
+        unit: The unit of the tracts' lengths and of `resolution`.
+        resolution: Shorter tracts are treated as missed, here and in every simulation. By default 2, or a tenth of
+            the longest chromosome if that is less.
+        phase: Over what range a haplotype is known to come from one parent: the whole "genome", a "chromosome", or
+            "none". By default "chromosome", or "none" if the calls are unphased or show switch errors.
+        autosomes, sex_chromosome, sex_system: As in `read_genotypes`.
+        locations: For RFMix 1, a file for each chromosome that locates its SNPs: a column of cM, or positions and cM.
         samples: For RFMix 1, the admixed people's names in order, or a file with one a line.
-        classes: For RFMix 1, its file of classes, if it also wrote the references. `samples` may then list them too.
+        classes: For RFMix 1, its classes file, if the output includes the reference panels. `samples` may then list
+            the panels' people too.
+
+    Example:
+        >>> tracts.write("tracts.bed")
+        >>> called = pm.read_tracts("tracts.bed", sources=["Afr", "Eur"])
+        >>> len(called.names), called.sources, called.design.resolution
+        (10, ('Afr', 'Eur'), 2.0)
     """
     if unit not in ("cM", "Mb"):
         raise PymethisError(f"The tracts' unit is cM or Mb, not {unit!r}.")
@@ -105,6 +113,7 @@ def read_tracts(
 
 
 def _without_copies(data: TractData) -> TractData:
+    """Drop each person whose ancestry switches at exactly the same positions as another's: a duplicated sample."""
     tracts = data.tracts
     is_switch, people = np.ones(len(tracts.ends), bool), tracts.owners()[1] // 2
     is_switch[tracts.firsts[1:] - 1] = False
@@ -135,6 +144,7 @@ def _keep_people(cleaner: Cleaner, wanted: Sequence[str], populations: PathLike 
 
 
 def _males(cleaner: Cleaner, sexes: Sexes | None, usual: Path) -> pd.Series:
+    """Who is male, by name. `usual` is the default file of sexes. If no sexes are known, drop X with a warning."""
     segments, names = cleaner.segments, cleaner.names
     if (on_x := segments["chromosome"] == X).any():
         if sexes is None and "sex" in segments:

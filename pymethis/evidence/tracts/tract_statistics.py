@@ -1,4 +1,4 @@
-"""Statistics of ancestry tracts. Observed and simulated ones both come through here; docs/tracts.md defines them."""
+"""Statistics of ancestry tracts, computed alike for observed and simulated ones. docs/tracts.md defines them."""
 
 import itertools
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ BINS = 22
 BIN_EDGES = np.append(0, 0.1 * 2 ** ((np.arange(1, BINS) + 1) / 2))
 
 _LONG = 40.0  # cM or Mb
-# Each maps a part of a column's name to its meaning, in which {} stands for a source.
+# Each maps a part of a column's name to its meaning, where {} is replaced by a source's name.
 _TRAITS = {
     "share": "{} ancestry",
     "high": "{} ancestry on the haplotype that has more",
@@ -86,6 +86,7 @@ def tract_columns(
 def describe_tracts(
     columns: Columns, sources: int, males: NDArray[np.bool_], *, has_x: bool, is_phased: bool
 ) -> Values:
+    """Compute the statistics that `tract_columns` declares. `is_phased` means that phase holds across chromosomes."""
     profile, totals = _tally(*columns, sources, len(males))
     autosomes = len(profile) - has_x
     traits = _by_person(totals[:autosomes], is_phased)
@@ -103,7 +104,7 @@ def describe_tracts(
 
 @inline
 def _bin(length: float) -> int:
-    """Each bin is √2 times the last, so it is the binary exponent of the square."""
+    """The bin of a length. Each edge is √2 times the last, so the binary exponent of the squared length gives it."""
     exponent = int(np.float64(length * length * (100 + 1e-7)).view(np.int64) >> 52) - 1023
     return min(max(exponent - 1, 0), BINS - 1)
 
@@ -117,9 +118,10 @@ def length_bins(lengths: Values) -> NDArray[np.int64]:
 def _tally(
     firsts: NDArray[np.int64], starts: Values, ends: Values, origins: NDArray[np.int8], sources: int, people: int
 ) -> tuple[Values, Values]:
-    """The (chromosomes, sources, BINS) counts, and the sums (chromosomes, people, sources, traits).
+    """Return tract counts, (chromosomes, sources, BINS), and sums of traits, (chromosomes, people, sources + 1, traits).
 
-    High and low stand for the first and second haplotype's length. A last source holds their switches.
+    At this stage _HIGH and _LOW hold a source's length on the first and on the second haplotype. In the extra last
+    source they hold each haplotype's number of ancestry switches.
     """
     chromosomes = (len(firsts) - 1) // (2 * people)
     profile, totals = np.zeros((chromosomes, sources, BINS)), np.zeros((chromosomes, people, sources + 1, _TRAIT_COUNT))
@@ -147,9 +149,10 @@ def _tally(
 
 @kernel
 def _by_person(totals: Values, is_phased: bool) -> Values:
-    """(sources + 1, traits, people) as shares of the length; counts are for each 100 units of it.
+    """Sum `totals` over chromosomes into (sources + 1, traits, people).
 
-    Unless the genome is phased, each chromosome's higher haplotype counts as high.
+    Lengths become fractions of the genome, and counts become rates per 100 cM or Mb. Unless phase holds across
+    chromosomes, the higher and the lower haplotype are chosen separately on each chromosome.
     """
     chromosomes, people, kinds, _ = totals.shape
     traits = np.zeros((kinds, _TRAIT_COUNT, people))
@@ -176,7 +179,7 @@ def _by_person(totals: Values, is_phased: bool) -> Values:
 
 @kernel
 def _of_ancestry(traits: Values) -> Values:
-    """_OF_ANCESTRY for each source, and then each pair's correlation, which is 0 if either does not vary."""
+    """The _OF_ANCESTRY statistics of each source, then each pair's correlation over people (0 if either is constant)."""
     sources, people = len(traits) - 1, traits.shape[2]
     at = sources * _ANCESTRY_COUNT
     out = np.empty(at + sources * (sources - 1) // 2)
@@ -199,6 +202,7 @@ def _of_ancestry(traits: Values) -> Values:
 
 @kernel
 def _of_x(on_x: Values, traits: Values, males: NDArray[np.bool_]) -> Values:
+    """The _OF_X statistics of each source, from the results of `_by_person` for X and for the autosomes."""
     out, females = np.empty((len(traits) - 1) * _X_COUNT), 0
     for is_male in males:
         females += not is_male

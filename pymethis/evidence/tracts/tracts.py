@@ -1,4 +1,4 @@
-"""Ancestry along haplotypes, as stretches that each come from one source."""
+"""Ancestry tracts held as flat arrays, the operations on them, and how they are derived from a pedigree."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -23,14 +23,18 @@ type Numbers = NDArray[np.int32]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tracts:
-    """Tracts in order of chromosome, haplotype and start. Haplotypes 2i and 2i + 1 are person i's.
+    """The ancestry tracts of a sample, sorted by chromosome, haplotype and start.
+
+    Person i has haplotypes 2i and 2i + 1. `simulate_tracts` returns these, and `TractData.tracts` holds them.
 
     Attributes:
-        sources: The names that `origins` numbers.
-        lengths: Each chromosome's length, X last. Places count from its start, in cM unless read in Mb.
-        males: Who has X on the first haplotype alone.
-        firsts: For each chromosome and haplotype, its first tract; and then the number of tracts.
-        sex_system: Under ZW the sexes are swapped here: X stands for Z, and `males` marks the females.
+        sources: The sources' names.
+        lengths: Each chromosome's length, X last, in cM unless the tracts were read in Mb.
+        males: For each person, whether they have a single X, which is then on their first haplotype.
+        firsts: The index of the first tract of each chromosome and haplotype, followed by the number of tracts.
+        starts, ends: Each tract's limits, measured from the start of its chromosome in the unit of `lengths`.
+        origins: Each tract's source, as an index into `sources`.
+        sex_system: "XY" or "ZW". Under ZW, the chromosome named X is the Z, and `males` marks the females.
     """
 
     sources: tuple[str, ...]
@@ -58,7 +62,7 @@ class Tracts:
 
     @property
     def is_male(self) -> NDArray[np.bool_]:
-        """For each person, under either system. It is known only with a sex chromosome."""
+        """Whether each person is male, under XY or ZW. It has no meaning without a sex chromosome."""
         return self.males ^ (self.sex_system == "ZW")
 
     @property
@@ -66,22 +70,23 @@ class Tracts:
         return self.firsts, self.starts, self.ends, self.origins
 
     def owners(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Each tract's chromosome and haplotype."""
+        """The index of each tract's chromosome, and that of its haplotype."""
         return np.divmod(np.repeat(np.arange(len(self.firsts) - 1), np.diff(self.firsts)), 2 * self.people)
 
     def with_columns(self, columns: Columns) -> Tracts:
+        """A copy with `columns` as its `firsts`, `starts`, `ends` and `origins`."""
         return Tracts(self.sources, self.lengths, self.males, *columns, self.sex_system)
 
     def resolved(self, shortest: float) -> Tracts:
-        """As a caller sees them that misses shorter tracts: neighbours meet midway across those, or fill the ends."""
+        """Drop the tracts under `shortest`, as a caller would miss them, and extend their neighbours to fill in."""
         return self.with_columns(close_gaps(*self.columns, np.array(list(self.lengths.values())), shortest))
 
     def unphased(self) -> Tracts:
-        """With the lower-numbered of a person's two sources on the first haplotype, everywhere."""
+        """Discard phase: at every position, put the lower-numbered of a person's two sources on the first haplotype."""
         return self.with_columns(_sort_pairs(*self.resolved(1e-12).columns))
 
     def of_people(self, people: ArrayLike) -> Tracts:
-        """Those with these numbers, in this order."""
+        """The tracts of the people at the indices `people`, in that order."""
         chosen = np.asarray(people, np.intp)
         groups = np.arange(len(self.firsts) - 1).reshape(len(self.lengths), -1, 2)[:, chosen].ravel()
         counts = np.diff(self.firsts)[groups]
@@ -90,7 +95,7 @@ class Tracts:
         return replace(self, males=self.males[chosen], **self._taken(firsts, rows))
 
     def of_chromosomes(self, names: Collection[str]) -> Tracts:
-        """Those on these chromosomes, which keep their order."""
+        """The tracts on the chromosomes in `names`. The chromosomes keep their present order."""
         if len(names) == len(self.lengths):
             return self
         is_kept = np.repeat([name in names for name in self.lengths], 2 * self.people)
@@ -102,7 +107,10 @@ class Tracts:
         return {"firsts": firsts, "starts": self.starts[rows], "ends": self.ends[rows], "origins": self.origins[rows]}
 
     def origins_at(self, chromosome: str, centimorgans: Values) -> NDArray[np.int8]:
-        """(haplotypes, places): the source's number at each of these rising places; -1 for a male's second X."""
+        """Look up each haplotype's source at the sorted positions `centimorgans` of the named `chromosome`.
+
+        Returns a (haplotypes, positions) array of indices into `sources`, with -1 for a male's absent second X.
+        """
         first = list(self.lengths).index(chromosome) * 2 * self.people
         found = np.full((2 * self.people, len(centimorgans)), -1, np.int8)
         for haplotype, row in enumerate(found):
@@ -113,7 +121,7 @@ class Tracts:
         return found
 
     def to_frame(self) -> pd.DataFrame:
-        """Columns `person`, `haplotype` (0 or 1), `chromosome`, `start`, `end` and `source`."""
+        """A row for each tract, with its `person`, `haplotype` (0 or 1), `chromosome`, `start`, `end` and `source`."""
         chromosomes, haplotypes = self.owners()
         names = [self.sex_system[0] if name == X else name for name in self.lengths]
         return pd.DataFrame(
@@ -147,9 +155,10 @@ def _are_sound(
 def close_gaps(
     firsts: NDArray[np.int64], starts: Values, ends: Values, origins: NDArray[np.int8], lengths: Values, shortest: float
 ) -> Columns:
-    """Drop tracts under `shortest`, but never a haplotype's longest. Split gaps at their middle, and join equals.
+    """Drop tracts under `shortest`, extend the rest to meet midway, and merge neighbours from the same source.
 
-    If any tract could have been dropped, the first and last are stretched to the chromosome's ends.
+    A haplotype always keeps its longest tract on each chromosome. If `shortest` is above 0, the first and last tracts
+    are also extended to the chromosome's ends.
     """
     kept = np.zeros_like(firsts), np.empty_like(starts), np.empty_like(ends), np.empty_like(origins)
     new_firsts, new_starts, new_ends, new_origins = kept
@@ -175,6 +184,7 @@ def close_gaps(
 
 @kernel
 def _sort_pairs(firsts: NDArray[np.int64], starts: Values, ends: Values, origins: NDArray[np.int8]) -> Columns:
+    """The kernel of `Tracts.unphased`. The tracts must tile each chromosome."""
     new_firsts, new_origins = np.zeros_like(firsts), np.empty(2 * len(starts), np.int8)
     new_starts, new_ends, count = np.empty(2 * len(starts)), np.empty(2 * len(starts)), 0
     for group in range(len(firsts) - 1):
@@ -197,7 +207,7 @@ def _sort_pairs(firsts: NDArray[np.int64], starts: Values, ends: Values, origins
 def inherit_tracts(
     pedigree: Pedigree, sources: Sequence[str], lengths: Mapping[str, float], seed: int, *, rate: float = 1.0
 ) -> Tracts:
-    """The tracts on autosomes of these cM, with `rate` crossovers in each meiosis and Morgan."""
+    """Simulate the sampled people's tracts on autosomes of these `lengths` in cM, at `rate` crossovers per Morgan."""
     crossovers, males = Crossovers(lengths, seed, rate), np.zeros(pedigree.sampled, bool)
     pedigree = with_meioses(pedigree, np.random.default_rng(seed))
     return tracts_of(trace(pedigree, crossovers, males), pedigree, crossovers, sources, males)
@@ -211,7 +221,7 @@ def tracts_of(
     males: NDArray[np.bool_],
     sex_system: SexSystem = "XY",
 ) -> Tracts:
-    """Join neighbouring pieces from one source."""
+    """Make tracts from the `pieces` that `trace` returns, by joining neighbouring pieces from the same source."""
     lengths = crossovers.lengths
     columns = _join(
         pieces, pedigree.parents.ravel(), crossovers.spans, np.array(list(lengths.values())), males, X in lengths
@@ -228,6 +238,11 @@ def _join(
     males: NDArray[np.bool_],
     has_x: bool,
 ) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.float64], NDArray[np.int8]]:
+    """The kernel of `tracts_of`.
+
+    `links` is the pedigree's `parents`, flattened, where -1 - s marks source s. `spans` gives each chromosome's length
+    in the integer units of the pieces' ends.
+    """
     firsts = np.zeros(len(spans) * 2 * len(males) + 1, np.int64)
     starts, ends, origins = np.empty(len(pieces) + 1), np.empty(len(pieces)), np.empty(len(pieces), np.int8)
     piece = count = 0

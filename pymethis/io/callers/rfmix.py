@@ -1,4 +1,4 @@
-"""RFMix 2 and Gnomix (.msp and .fb), and RFMix 1 (Viterbi and ForwardBackward)."""
+"""Readers for RFMix 2 and Gnomix (.msp and .fb files), and for RFMix 1 (Viterbi and ForwardBackward files)."""
 
 import os
 import re
@@ -18,10 +18,11 @@ from pymethis.io.layouts import RFMIX_1, RFMIX_1_LOCATIONS
 from pymethis.model.history import MAX_SOURCES
 
 _CODES = [str(code) for code in range(MAX_SOURCES + 1)]
-_ROUNDING = 0.02  # in the sum of a haplotype's posteriors
+_ROUNDING = 0.02  # how far from 1 a haplotype's rounded posteriors may sum
 
 
 def read_msp(table: Delimited) -> Segments:
+    """Read an .msp file of ancestry calls. The legend above its header, if there is one, names the ancestries."""
     legend = "\t".join(table.preamble[:-1]).rpartition("codes:")[2]
     names = {int(code): name.strip(' ,;"') for name, code in re.findall(r"([^=\t]+)=(\d{1,3})\b", legend)}
     labels = [names.get(code, str(code)) for code in range(max(names) + 1)] if names else _CODES
@@ -32,7 +33,7 @@ def read_msp(table: Delimited) -> Segments:
 
 
 def read_fb(table: Delimited) -> Segments:
-    """Each row takes its likeliest ancestry, or the first of a tie."""
+    """Read an .fb file of posteriors, calling the most probable ancestry in each row. Ties go to the first."""
     columns, posteriors = table.columns, _columns_like(table, ":::")
     owners = [table.header[column].split(":::") for column in posteriors]
     labels = list(dict.fromkeys(owner[-1] for owner in owners))
@@ -46,7 +47,11 @@ def read_fb(table: Delimited) -> Segments:
 
 
 class Version1:
-    """What RFMix 1's files leave unsaid: the people, the places, and which columns are the references'."""
+    """A reader of RFMix 1's output, which holds only numbers and so needs other files to interpret it.
+
+    `locations` gives the SNPs' positions, `samples` the people's names, and `classes` which haplotypes are admixed
+    rather than from the reference panels.
+    """
 
     def __init__(
         self, locations: Files | None, samples: PathLike | Sequence[str] | None, classes: PathLike | None
@@ -66,7 +71,7 @@ class Version1:
                 )
 
     def read(self, path: Path, *, has_posteriors: bool) -> Segments:
-        """Ancestries are numbered from 1."""
+        """Read a Viterbi file, or with `has_posteriors` a ForwardBackward file. Ancestries are numbered from 1."""
         chromosome = chromosome_in_name(path)
         own = [file for file in self._locations if chromosome is None or chromosome_in_name(file) == chromosome]
         if len(own) != 1 or not self._samples:
@@ -93,6 +98,7 @@ class Version1:
         return join_windows(path, blocks(), self._samples, _CODES)
 
     def _of_admixed(self, path: Path, codes: NDArray[np.int8]) -> NDArray[np.int8]:
+        """Keep the admixed haplotypes' columns, dropping those of the reference panels if the file has them."""
         if (haplotypes := codes.shape[1]) == 2 * len(self._samples):
             return codes
         if self._is_admixed is not None and haplotypes == len(self._is_admixed):
@@ -104,7 +110,7 @@ class Version1:
 
 
 def _from_posteriors(rows: Rows, values: NDArray[np.float64]) -> NDArray[np.int8]:
-    """Each haplotype's posteriors sum to 1, which tells how many ancestries there are."""
+    """Call the most probable ancestries. A row sums to its number of haplotypes, which gives that of ancestries."""
     ancestries = max(round(values.shape[1] / max(np.median(values.sum(axis=1)), 1)), 2)
     sums = np.add.reduceat(values, np.arange(0, values.shape[1], ancestries), axis=1)
     if (is_wrong := (np.abs(sums - 1) > _ROUNDING).any(axis=1) | bool(values.shape[1] % ancestries)).any():
@@ -116,7 +122,7 @@ def _from_posteriors(rows: Rows, values: NDArray[np.float64]) -> NDArray[np.int8
 
 
 def _locations(path: Path) -> NDArray[np.float64]:
-    """(SNPs, 4) as in `Windows`. The positions are NaN if the file has only cM."""
+    """Read SNP locations as a (SNPs, 4) array like `Windows.places`. Positions are NaN if the file has only cM."""
     table = Delimited(path, RFMIX_1_LOCATIONS)
     columns = [table.columns[name] for name in ("position", "cM") if name in table.columns]
     numbers = np.vstack([rows.numbers(columns) for rows in table.blocks()])
@@ -128,6 +134,7 @@ def _columns_like(table: Delimited, pattern: str) -> list[int]:
 
 
 def _samples(table: Delimited, owners: list[str], each: int) -> list[str]:
+    """Return the samples' names from `owners`, the sample of each column. Every sample needs `each` adjacent columns."""
     samples = owners[::each]
     if (
         not samples

@@ -1,4 +1,8 @@
-"""A row for each labelled part of a haplotype, which every caller's file is read into; and BED files of such rows."""
+"""The table of segments that every local ancestry file is read into, and the reading and writing of BED files.
+
+A segment is a part of one haplotype with one ancestry label. Calls made by window or by SNP are joined into segments
+here.
+"""
 
 import re
 import unicodedata
@@ -18,14 +22,15 @@ type Segments = pa.Table
 _TEXTS = ("sample", "haplotype", "chromosome", "label", "sex")
 _PLACES = ("start", "end", "start_cm", "end_cm")
 
-# Gnomix's are NAME_0.bed and NAME_1.bed, and it leaves a line feed in the last one's name.
+# The sample and haplotype in a BED file's name, such as NAME_A.bed. Gnomix writes NAME_0.bed and NAME_1.bed, and
+# leaves a line feed in the last file's name.
 _FILE_NAME = re.compile(
     r"(?i)(.+?)(?:_anc)?[._-](?:hap)?([AB01]|(?<=hap)2)\n?(?:[._-](?:final|cM|viterbi\w*))*\.[a-z.]+"
 )
 
 
 def as_segments(columns: Mapping[str, Any]) -> Segments:
-    """Positions or cM are NaN where a format lacks them. `line` is 0 where it would say nothing."""
+    """Build a table of segments. Absent positions or cM become NaN. `line` is 0 for a format without line numbers."""
     rows = len(lines := columns["line"])
     found = {name: columns.get(name, np.full(rows, np.nan)) for name in _PLACES}
     for name in filter(columns.__contains__, _TEXTS):
@@ -35,7 +40,11 @@ def as_segments(columns: Mapping[str, Any]) -> Segments:
 
 
 class Windows(NamedTuple):
-    """Rows of a file. `places` is (rows, 4): start, end, start cM, end cM. `codes` is (rows, haplotypes)."""
+    """A block of ancestry calls, with a row for each window or SNP.
+
+    `places` is (rows, 4): start and end in bases, then start and end in cM. `codes` is (rows, haplotypes): the ancestry
+    of each haplotype, with a person's two side by side.
+    """
 
     chromosomes: NDArray[np.str_]
     places: NDArray[np.float64]
@@ -44,9 +53,10 @@ class Windows(NamedTuple):
 
 
 def join_windows(path: Path, blocks: Iterable[Windows], samples: Sequence[str], labels: Sequence[str]) -> Segments:
-    """Only the changes are kept, so a file of any length fits. A tract runs from its first row to the next tract's.
+    """Join consecutive windows with the same ancestry into segments. `labels[code]` names each ancestry.
 
-    `labels` is indexed by the codes.
+    A segment runs from the start of its first window to the start of the next segment, or to the end of the
+    chromosome's last window. Only changes of ancestry are stored, so memory does not grow with the number of windows.
     """
     parts, ends, last = [], dict[str, NDArray[np.float64]](), None
     for block in blocks:
@@ -84,11 +94,15 @@ def join_windows(path: Path, blocks: Iterable[Windows], samples: Sequence[str], 
 
 
 def _place(block: Windows, row: np.intp) -> str:
+    """Name a row for an error message: by its line, or by its position if the format has no line numbers."""
     return f"line {block.lines[row]}" if block.lines[row] else f"{block.chromosomes[row]}:{block.places[row, 0]:.0f}"
 
 
 def read_bed(table: Delimited) -> Iterator[Segments]:
-    """Haplotypes are left as they are named. A column `sex` is kept."""
+    """Read a table with a row for each segment. Haplotypes keep the file's names, and a column `sex` is kept.
+
+    Without a column `sample`, the file's name must give the sample and the haplotype.
+    """
     path, columns = table.path, table.columns
     if "sample" in columns:
         of_file = {}
@@ -108,6 +122,7 @@ def read_bed(table: Delimited) -> Iterator[Segments]:
 
 
 def _unphased(path: Path, found: dict[str, Any]) -> Iterator[Segments]:
+    """Split diploid labels, such as Afr/Eur, into two unphased haplotypes."""
     labels = found["label"].to_pandas().set_axis(found["line"])
     pairs = labels.str.split("/")
     if (many := (pairs.str.len() > 2) | labels.str.contains(r":\d+(?:/|$)")).any():
@@ -119,5 +134,5 @@ def _unphased(path: Path, found: dict[str, Any]) -> Iterator[Segments]:
 
 
 def as_bed(tracts: pd.DataFrame) -> str:
-    """The text of a BED file that `read_bed` reads: `chromosome`, `start`, `end`, `sample` and more, headed after #."""
+    """Format tracts as a BED file that `read_bed` can read: tab-separated, with a header line that starts with #."""
     return "#" + tracts.to_csv(sep="\t", index=False, float_format="%.4f", lineterminator="\n")

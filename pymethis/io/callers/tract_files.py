@@ -1,4 +1,4 @@
-"""Finds the files of local ancestry, and the reader for each."""
+"""Finds local ancestry files and picks the reader for each. The reader of FLARE's VCF is here too."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -25,18 +25,19 @@ _KINDS = {
     "FLARE": r"\.anc\.(vcf|bcf)",
     "BED": r"\.bed",
 }
-_OF_ONE_RUN = {"fb": "msp", "ForwardBackward": "Viterbi"}  # a folder's posteriors are passed over for its calls
+# One run writes both posteriors (the keys) and calls (the values). From a folder with both, only the calls are read.
+_OF_ONE_RUN = {"fb": "msp", "ForwardBackward": "Viterbi"}
 
 
 def find_files(given: Files) -> list[Path]:
-    """Each may be a file, a folder with the calls of one program, or a pattern with * that matches such."""
+    """Expand paths into files. Each is a file, a folder of one program's output, or a pattern with * for either."""
     matches = [match for path in as_paths(given) for match in matching(path)]
     paths = [file for path in matches for file in (_in_folder(path) if path.is_dir() else [path])]
     return require_files(paths, "file of tracts")
 
 
 def read_segments(paths: Sequence[Path], version_1: rfmix.Version1) -> pd.DataFrame:
-    """The segments of all the files, with each one's `file`."""
+    """Read all the files into one table of segments, with a column `file` that says where each came from."""
     by_file = tracked("Reading tracts", (_read(path, version_1) for path in paths), len(paths))
     files = pd.Categorical(list(map(str, paths))).repeat([sum(map(len, parts)) for parts in by_file])
     joined = pa.concat_tables([part for parts in by_file for part in parts], promote_options="default")
@@ -53,7 +54,7 @@ def _in_folder(folder: Path) -> list[Path]:
         kinds = {path: _kind(path) for path in matching(folder / "*" / "*")}
     found = {kind for kind in kinds.values() if kind and _OF_ONE_RUN.get(kind, "") not in kinds.values()}
     if len(found) != 1:
-        holds = f"both {' and '.join(sorted(found))} files" if found else "no file that is named as callers name them"
+        holds = f"both {' and '.join(sorted(found))} files" if found else "no file named like local ancestry calls"
         raise PymethisError(f"{folder} holds {holds}. Name those to read, as in {folder / '*.msp.tsv'}.")
     return [path for path, kind in kinds.items() if kind in found]
 
@@ -70,7 +71,7 @@ def _read(path: Path, version_1: rfmix.Version1) -> list[Segments]:
 
 
 def _read_flare(path: Path) -> Segments:
-    """FLARE's VCF has each haplotype's ancestry in the fields AN1 and AN2."""
+    """Read FLARE's VCF, in which the FORMAT fields AN1 and AN2 give the ancestry of a person's two haplotypes."""
     file = HtslibFile(path) if path.suffix.lower() == ".bcf" else VcfFile(path)
     if not (line := re.search(r"^##ANCESTRY=<(.*)>", file.header, re.MULTILINE)) or not file.samples:
         raise PymethisError(f"{path} has no ##ANCESTRY line or no samples. Give FLARE's .anc.vcf.gz file.")

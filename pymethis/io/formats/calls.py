@@ -1,4 +1,4 @@
-"""What every genotype format is read into, before any site is judged."""
+"""The interface of genotype readers, and the blocks of sites and calls that they yield, before any filtering."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
@@ -15,36 +15,42 @@ type Counts = NDArray[np.uint16]
 type Pairs = NDArray[np.int16]
 type KeyPairs = Sequence[tuple[str, str]]
 
-# Codes among the alleles. The first two are cyvcf2's too, and all but the first stand in place of the second allele.
+# Negative codes that replace alleles in a call. cyvcf2 uses the same values for MISSING and NOT_DIPLOID. MISSING may
+# replace either allele; the other codes replace only the second.
 MISSING = -1
 NOT_DIPLOID = -2
 # GATK 4.2 to 4.5 and GLnexus write a sample without data as 0/0. Such a call is unphased, has a GQ of at most 1, and
-# has either no reads in DP and AD or a PL that starts 0,0. Imputed calls may lack reads too, but are phased or sure.
+# has either no reads in DP and AD or a PL that starts 0,0. Imputed calls may lack reads too, but are phased or have a
+# higher GQ.
 NO_READS = -3
-FILTERED = -4  # by the sample's own FT
+FILTERED = -4  # the call failed the sample's own filter, FORMAT/FT
 
-# The FORMAT keys with the reads of REF and ALT: VarScan's, the standard's one key with both, and freebayes's.
+# Pairs of FORMAT keys that count the reads of REF and ALT: VarScan's, the standard AD (which holds both), freebayes's.
 READ_COUNTS = (("RD", "AD"), ("AD", ""), ("RO", "AO"))
 
-METHIS_LENGTHS = ",CN0,CN1"  # how MetHis's list of ALT alleles starts where a call is itself a length
+METHIS_LENGTHS = ",CN0,CN1"  # the start of ALT in MetHis's microsatellite VCFs, where a call is itself a length
 _BLOCK_GENOTYPES = 1 << 22
 _SNP_LIKE_SHARE = 0.9
 
 
 def as_sites(chromosomes: Any, positions: Any, names: Any, alleles: Any = "", passed_filters: Any = True) -> Sites:
-    """Calls index a site's `alleles`, which commas separate. Without any, a call is itself a number or a length."""
+    """Build a table of sites.
+
+    A site's `alleles` are separated by commas, and its calls are indices into them. If `alleles` is empty, a call is
+    the allele itself: a number or a microsatellite's length.
+    """
     texts = {"chromosome": chromosomes, "name": names, "alleles": alleles}
     texts = {key: column.to_pandas() if isinstance(column, pa.Array) else column for key, column in texts.items()}
     return pd.DataFrame(texts | {"position": positions, "passed_filters": passed_filters}, copy=False)
 
 
 class Block(NamedTuple):
-    """Some sites of a file. Each array is (2, sites, people).
+    """Consecutive sites of a file, with their calls. Each array is (2, sites, people).
 
     Attributes:
         calls: Each person's two alleles.
-        copies: If they were asked for, the copies of the site's first two alleles, at any ploidy.
-        pairs: If they were asked for, the values of a pair of FORMAT keys, which are MISSING where a sample has none.
+        copies: If requested, each person's number of copies of the site's first two alleles, at any ploidy.
+        pairs: If requested, the values of a pair of FORMAT keys; MISSING where a sample has none.
     """
 
     sites: Sites
@@ -58,10 +64,10 @@ class GenotypeFile:
 
     Attributes:
         samples: The samples' names.
-        populations: For each sample, the names that the file gives its population, the surest first.
-        markers: What the file says that they are, or what they seem to be.
-        declared_chromosomes: Those that are known before its sites are read.
-        has_depths: Whether it declares read counts, or has them at its first site.
+        populations: For each sample, the names by which the file may mean its population, the most reliable first.
+        markers: Whether the loci are SNPs or microsatellites, as the file states or its alleles suggest.
+        declared_chromosomes: The chromosomes that the header lists, which are known before any site is read.
+        has_depths: Whether the file declares read counts, or has them at its first site.
         is_in_site_order: Whether it lists sites along chromosomes, each with its own alleles, as dating needs.
     """
 
@@ -73,16 +79,16 @@ class GenotypeFile:
     is_in_site_order = True
 
     def blocks(self, people: Sequence[int], *, counting: bool = False, pairs: KeyPairs = ()) -> Iterator[Block]:
-        """The sites in the file's order, for the samples at these indices.
+        """Yield blocks of sites in the file's order, for the samples whose indices are in `people`.
 
-        `counting` adds the `copies`. With it, `pairs` of FORMAT keys, such as READ_COUNTS, add the values of the first
-        pair that each record has.
+        `counting` fills `Block.copies`. `pairs` needs `counting`, and lists pairs of FORMAT keys, such as READ_COUNTS;
+        the first pair that a record has fills `Block.pairs`.
         """
         for sites, calls in self._diploid_blocks(people):
             yield Block(sites, calls, _copies_in(calls) if counting else None)
 
     def _diploid_blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
-        """The sites and calls of a format that holds only diploid genotypes."""
+        """Yield blocks of sites and calls. A format with only diploid genotypes overrides this instead of `blocks`."""
         raise NotImplementedError
 
 
@@ -94,13 +100,14 @@ def _copies_in(calls: Calls) -> Counts:
 
 
 def block_length(people: int) -> int:
+    """Return how many sites to read at a time, so that a block holds a few million genotypes at most."""
     return min(max(_BLOCK_GENOTYPES // max(people, 1), 64), 16_384)
 
 
 def allele_extremes(calls: Calls) -> tuple[Calls, Calls, NDArray[np.bool_]]:
-    """Each site's lowest and highest allele, both negative if it has none, and whether it has a third."""
+    """Return each site's lowest and highest allele (negative if it has no calls), and whether it has a third."""
     high = np.maximum(*calls).max(axis=1)
-    low = np.minimum(*calls.view(np.uint16)).min(axis=1).view(np.int16)  # unsigned, the codes sort last
+    low = np.minimum(*calls.view(np.uint16)).min(axis=1).view(np.int16)  # as unsigned, negative codes sort last
     has_third = np.zeros(len(high), bool)
     wide = np.flatnonzero(high - low > 1)
     has_third[wide] = ((calls[:, wide] > low[wide, None]) & (calls[:, wide] < high[wide, None])).any(axis=(0, 2))
@@ -108,7 +115,11 @@ def allele_extremes(calls: Calls) -> tuple[Calls, Calls, NDArray[np.bool_]]:
 
 
 class CallTable(GenotypeFile):
-    """A file that lists people and not sites, and so is held whole. It does not say what its markers are."""
+    """The genotypes of a file with a row for each person rather than each site, which must be held in memory whole.
+
+    Such files do not state their kind of marker. Numeric alleles are taken for microsatellites if more than a tenth of
+    the loci have three or more.
+    """
 
     is_in_site_order = False
 
@@ -127,4 +138,5 @@ class CallTable(GenotypeFile):
 
 
 def unplaced_sites(names: Sequence[str]) -> Sites:
+    """Build a table of sites that have names but no chromosomes or positions."""
     return as_sites("", 0, names)

@@ -19,10 +19,10 @@ from pymethis.io.formats.calls import MISSING, NOT_DIPLOID, Calls, CallTable, as
 
 POP_LINE = re.compile(r"\s*pop(?:\s+(?P<name>[^,\s][^,]*?))?[\s,]*", re.IGNORECASE)
 
-_TYPED_LOCUS = re.compile(r"(.*?)\s*(?:<([AHXYM])>)?")  # as DIYABC marks them
+_TYPED_LOCUS = re.compile(r"(.*?)\s*(?:<([AHXYM])>)?")  # DIYABC writes a locus's type after its name, as in <A>
 _WIDEST = 6
 
-# The chromosome that each type stands for. Only A is diploid and autosomal.
+# The chromosome given to each of DIYABC's locus types. Only type A is diploid and autosomal.
 LOCUS_TYPES = {"A": "", "H": "haploid", "X": "X", "Y": "Y", "M": "MT"}
 
 _LABELS = ["IND", "SEX", "POP"]
@@ -39,7 +39,11 @@ class _Person:
 
 
 def read_genepop(path: Path, lines: Mapping[int, str]) -> CallTable:
-    """Populations go by their number from 1, a name after "Pop", or the name of their last or first person."""
+    """Read a GENEPOP file from its non-blank `lines`, which are keyed by line number.
+
+    A population can be referred to by its number from 1, by a name after "Pop", or by the name of its last or first
+    person.
+    """
     header, people, titles = _sections(path, lines)
     genotypes = pa.array([person.genotypes for person in people], pa.large_string())
     cells = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(genotypes))
@@ -68,6 +72,7 @@ def read_genepop(path: Path, lines: Mapping[int, str]) -> CallTable:
 
 
 def _sections(path: Path, lines: Mapping[int, str]) -> tuple[list[str], list[_Person], list[str]]:
+    """Split the file into its header lines, its people, and each population's name after "Pop" (or "")."""
     header: list[str] = []
     people: list[_Person] = []
     titles: list[str] = []
@@ -104,6 +109,7 @@ def _locus_names(path: Path, header: list[str], loci: int) -> list[str]:
 
 
 def _calls(path: Path, people: list[_Person], names: list[str], cells: pa.Array) -> Calls:
+    """Decode genotypes such as 0102 or 183185 into a (2, loci, people) array of alleles."""
     widths = pc.binary_length(cells).to_numpy().clip(max=_WIDEST + 1).astype(np.int8).reshape(len(people), -1)
     if (is_stray := ~pc.ascii_is_decimal(cells).to_numpy(False) | (widths.ravel() > _WIDEST)).any():
         raise PymethisError(
@@ -112,7 +118,7 @@ def _calls(path: Path, people: list[_Person], names: list[str], cells: pa.Array)
         )
     codes = cells.cast(pa.int32()).to_numpy().reshape(widths.shape)
     is_padded = codes < (10 ** np.arange(_WIDEST, dtype=np.int32))[widths - 1]
-    # A spreadsheet strips leading zeros, so a locus has the coding of its widest genotype.
+    # A spreadsheet strips leading zeros, so a locus's widest genotype decides how many digits its alleles have.
     widest = np.where(codes > 0, widths, 0).max(axis=0)
     widest = np.where(widest > 0, widest, widths.max(axis=0))
     if len(mixed := np.argwhere((widths <= 4) & (widest > 4) & is_padded & (codes > 0))):

@@ -1,4 +1,4 @@
-"""Picks the reader for a genotype file, among the formats that file_layouts.py declares."""
+"""Picks the reader for a genotype file, among the formats that layouts.py declares."""
 
 import re
 from pathlib import Path
@@ -18,6 +18,7 @@ _START_BYTES = 1 << 22
 
 
 def open_genotypes(genotypes: PathLike, label_columns: int | None = None) -> tuple[Path, GenotypeFile]:
+    """Return the file's path and its reader. A PLINK fileset may be given by any of its files, or by its prefix."""
     path = Path(genotypes).expanduser()
     for suffixes, reader in _FILESETS.items():
         if path.suffix in suffixes:
@@ -40,7 +41,10 @@ def open_genotypes(genotypes: PathLike, label_columns: int | None = None) -> tup
 
 
 def _format_of(path: Path) -> GenotypeFormat:
-    """STRUCTURE has no mark of its own, so another format's suffix counts for more than looking like it."""
+    """Recognise a format by the file's first bytes, or else its suffix.
+
+    STRUCTURE has no distinctive start, so its loose pattern is tried last, after the suffixes.
+    """
     start, name = next(read_blocks(path, _START_BYTES), (1, b""))[1], Path(path.name.lower())
     suffix = (name.with_suffix("") if name.suffix in COMPRESSED else name).suffix
     *marked, last = GENOTYPES
@@ -53,7 +57,7 @@ def _format_of(path: Path) -> GenotypeFormat:
 
 
 def _refuse_cut_number(path: Path, lines: dict[int, str]) -> None:
-    """A file that stops within its last number would otherwise give a short allele."""
+    """Refuse a file that seems cut short within its last number, which would otherwise be read as another allele."""
     *others, last = (found[1] for line in lines.values() if (found := re.search(r"(\d+)\s*$", line[-20:])))
     if last not in others and len(last) < max(map(len, others), default=0):
         raise PymethisError(

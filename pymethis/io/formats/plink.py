@@ -17,7 +17,8 @@ from pymethis.io.layouts import PLINK_MAPS, PLINK_PEOPLE, PLINK_SITES, FileLayou
 
 _MAGIC = b"\x6c\x1b\x01"
 _PED_LABELS = 6
-# What --output-missing-genotype is set to. Since PLINK blanks both alleles or neither, none is in a heterozygote.
+# The usual values of PLINK's --output-missing-genotype. PLINK marks both alleles of a call as missing or neither, so a
+# symbol that occurs in a heterozygote is a real allele.
 _MISSING_SYMBOLS = {"0", "N", "-", ".", "?", "9", "-9"}
 
 
@@ -99,7 +100,11 @@ def read_ped(prefix: Path) -> CallTable:
 
 
 def _ped_rows(path: Path, sites: int) -> Iterator[tuple[list[tuple[str, str]], pa.DictionaryArray, bool]]:
-    """Some people's families and names; their alleles; and whether each cell is a compound genotype, such as AG."""
+    """Yield blocks of a .ped file as (people, cells, is_compound).
+
+    Each person is a family and a name. The cells hold the people's alleles, row after row. If `is_compound`, each cell
+    holds both alleles of a genotype, as in AG.
+    """
     for first, block in read_blocks(path):
         lines = pc.utf8_trim_whitespace(pa.array(decode(path, first, block).split("\n"), pa.large_string()))
         numbers = np.flatnonzero(pc.match_substring_regex(lines, "^[^#]").to_numpy(False))
@@ -119,7 +124,7 @@ def _ped_rows(path: Path, sites: int) -> Iterator[tuple[list[tuple[str, str]], p
 
 
 def _missing_symbols(symbols: list[str], calls: Calls) -> set[str]:
-    """0 is missing, unless the alleles are 0 and 1, as from --recode 01."""
+    """Find the symbols that mean a missing call. 0 is one, unless the alleles are 0 and 1, as from --recode 01."""
     in_heterozygotes = {symbols[code] for code in np.flatnonzero(np.bincount(calls[:, calls[0] != calls[1]].ravel()))}
     if in_heterozygotes == {"0", "1"}:
         return set(symbols) - in_heterozygotes
@@ -133,6 +138,7 @@ def _first_of(prefix: Path, *suffixes: str) -> Path:
 
 
 def _people(path: Path) -> tuple[list[str], list[tuple[str, ...]]]:
+    """Read a .fam or .psam file: the samples' names, and each one's population and family, where it has them."""
     table = Delimited(path, PLINK_PEOPLE, is_plinks=True)
     wanted = [table.columns[name] for name in ("iid", "population", "fid") if name in table.columns]
     people = [row for rows in table.blocks() for row in zip(*(rows.texts(n).to_pylist() for n in wanted), strict=True)]
@@ -141,7 +147,7 @@ def _people(path: Path) -> tuple[list[str], list[tuple[str, ...]]]:
 
 
 def _named_apart(people: Sequence[tuple[str, str]]) -> list[str]:
-    """A name need be unique only in its family. One that several families use becomes FAMILY_NAME, as in PLINK."""
+    """Name each (family, name) pair. A name that several families use becomes FAMILY_NAME, as in PLINK."""
     families = Counter(name for _, name in set(people))
     return [f"{family}_{name}" if families[name] > 1 else name for family, name in people]
 
@@ -161,6 +167,7 @@ def _sites(path: Path, layouts: Sequence[FileLayout]) -> Iterator[Sites]:
 
 
 def _site_blocks(path: Path, people: int) -> Iterator[tuple[Sites, int, int]]:
+    """Yield blocks of sites from a .bim or .pvar file, each with its start and end index among the file's sites."""
     end, step = 0, block_length(people)
     for sites in _sites(path, PLINK_SITES):
         for first in range(0, len(sites), step):

@@ -1,7 +1,7 @@
-"""STRUCTURE files. Their layout is kept in another file, so here it is found from the data.
+"""Reads STRUCTURE files. STRUCTURE keeps their layout in a separate file, so here it is inferred from the data.
 
-A row has a person's name, perhaps some label columns of which the first is the population, and then alleles:
-one a locus if each person has two rows, or else two.
+A row has a person's name, then any label columns, of which the first is the population, and then alleles. It has one
+allele per locus if each person has two rows, and otherwise two.
 """
 
 import re
@@ -26,12 +26,12 @@ _PROBABILITY = r"0(\.\d*)?|1(\.0*)?"
 _LABEL_HEADINGS = r"(?i)#?((ind|indiv|individual|sample|label|name|pop|population)?_?(id|data|flag)?|locdata)"
 _PAIRED_ENDINGS = (("", ""), ("1", "2"), ("a", "b"), ("A", "B"), ("", ".1"), ("", "_2"), ("", "b"))
 _COMMON = 0.1
-_TEXT = -32768  # stands among the numbers for a cell that is not one
+_TEXT = -32768  # marks a non-numeric cell in an array of numbers
 
 
 def read_structure(path: Path, lines: Mapping[int, str], label_columns: int | None) -> CallTable:
     """`label_columns` is the number of columns between the name and the first allele, if the user gave it."""
-    spaced = str.maketrans(',;"', "   ")  # the cells are few and much repeated, so each is held once
+    spaced = str.maketrans(',;"', "   ")  # few cells are distinct, so interning them below saves memory
     rows = {number: list(map(sys.intern, line.translate(spaced).split())) for number, line in lines.items()}
     header, body = _split_header(path, _without_phase_rows(rows))
     names = [cells[0] for cells in body.values()]
@@ -45,7 +45,7 @@ def read_structure(path: Path, lines: Mapping[int, str], label_columns: int | No
         raise _not_diploid_alleles(path, "has one column for each locus, as if haploid or with one number a genotype")
     if label_columns is None and named:
         label_columns = width - per_locus * len(named)
-        # In a file of few loci, a title could pass for their names.
+        # With few loci, a title could be mistaken for their names, so check that the implied labels look like labels.
         if not all(_is_label(column, has_two_rows) for column in numbers[:, 1:label_columns].T):
             raise _unclear(path)
     elif label_columns is None:
@@ -75,7 +75,7 @@ def _not_diploid_alleles(path: Path, finding: str) -> PymethisError:
 
 
 def _without_phase_rows(rows: dict[int, list[str]]) -> dict[int, list[str]]:
-    """With PHASEINFO, a row of probabilities follows each person's."""
+    """Drop the rows of phase probabilities that follow each person's row when STRUCTURE's PHASEINFO is set."""
     kept = {n: cells for n, cells in rows.items() if not all(re.fullmatch(_PROBABILITY, cell) for cell in cells)}
     return (
         kept if 4 * (len(rows) - len(kept)) > len(rows) and any("." in "".join(row) for row in rows.values()) else rows
@@ -83,7 +83,7 @@ def _without_phase_rows(rows: dict[int, list[str]]) -> dict[int, list[str]]:
 
 
 def _split_header(path: Path, rows: dict[int, list[str]]) -> tuple[list[list[str]], dict[int, list[str]]]:
-    """The lines above the first person (a title, names, distances), and the people's."""
+    """Split the rows into the header (a title, locus names, map distances) and the people's rows, by line number."""
     width = Counter(map(len, reversed(rows.values()))).most_common(1)[0][0] if rows else 0
     first = next(
         (n for n, cells in rows.items() if len(cells) == width > 2 and re.fullmatch(_WHOLE, cells[-1], re.ASCII)), None
@@ -107,7 +107,7 @@ def _not_an_allele(path: Path, line: int, cell: str) -> PymethisError:
 
 
 def _numbers(path: Path, body: dict[int, list[str]]) -> tuple[Cells, Calls]:
-    """The columns that may be labels, as text, and all columns as numbers."""
+    """Parse the columns after the name: the first few, which may be labels, as text, and all of them as numbers."""
     labels = np.array([cells[1 : 1 + _MOST_LABELS] for cells in body.values()])
     numbers = np.empty((len(body), len(next(iter(body.values()))) - 1), np.int16)
     for row, (line, cells) in zip(numbers, body.items(), strict=True):
@@ -137,7 +137,10 @@ def _has_two_rows(path: Path, names: list[str], lines: list[int]) -> bool:
 
 
 def _locus_names(cells: list[str]) -> list[str]:
-    """Without the labels' headings. Two that differ alike at every locus, as in L7.1 and L7.2, are one locus's."""
+    """Return a header line's locus names, without the headings of the label columns.
+
+    If every locus has a pair of headings with the same endings, as in L7.1 and L7.2, each pair gives one name.
+    """
     names = list(dropwhile(lambda cell: re.fullmatch(_LABEL_HEADINGS, cell), cells))
     for first, second in _PAIRED_ENDINGS if len(names) > 4 else ():
         stems = [name.removesuffix(first) for name in names[::2]]
@@ -147,7 +150,7 @@ def _locus_names(cells: list[str]) -> list[str]:
 
 
 def _named_loci(header: list[list[str]], width: int, per_locus: int) -> list[str]:
-    """The loci of a header that names each once."""
+    """Return the locus names from a header line that has about as many as the columns imply; otherwise []."""
     for cells in sorted(map(_locus_names, header), key=len, reverse=True):
         if cells and 0 <= width - per_locus * len(cells) <= _MOST_LABELS:
             return cells
@@ -155,10 +158,12 @@ def _named_loci(header: list[list[str]], width: int, per_locus: int) -> list[str
 
 
 def _count_labels(path: Path, labels: Cells, numbers: Calls, has_two_rows: bool) -> int:
+    """Infer how many label columns lie between the name and the first allele. Raise an error if that is ambiguous."""
     has_text = (numbers[:, : labels.shape[1]] == _TEXT).mean(axis=0) > 0.5
     least = int(np.flatnonzero(has_text).max(initial=-1)) + 1
     if has_two_rows:
-        # A label is the same in a person's two rows. So is a locus without heterozygotes, if those are common.
+        # A label is the same in a person's two rows, but so is a locus without heterozygotes. If such loci are common,
+        # a column counts as a label only when it also groups people as a population would.
         is_same = (numbers[::2] == numbers[1::2]).all(axis=0)
         count = max(least, int(np.argmin(is_same & (numbers >= 0).all(axis=0) | (np.arange(len(is_same)) < least))))
         doubtful = [column for column in range(least, count) if not _is_in_runs(numbers[::2, column])]
@@ -201,7 +206,10 @@ def _is_in_runs(column: Calls) -> bool:
 
 
 def _mark_missing(path: Path, calls: Calls) -> Calls:
-    """Negative numbers are missing. So are 9, 99 or 999 far above the alleles, and 0 unless it codes a SNP's allele."""
+    """Replace the file's codes for missing alleles with MISSING, in place.
+
+    The codes are negative numbers; 9, 99 or 999 if that is far above every allele; and 0, unless it is a SNP's allele.
+    """
     highest = calls.max()
     if highest in (9, 99, 999) and 2 * calls[calls < highest].max(initial=0) < highest + 1:
         calls[calls == highest] = MISSING

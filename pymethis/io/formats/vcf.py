@@ -1,4 +1,8 @@
-"""VCF by a parser of our own, which takes only the genotypes and so beats htslib; and BCF through htslib."""
+"""Readers of VCF and BCF files.
+
+VCF goes through cython/records.pyx, which is faster than htslib because it parses only the fields that are needed. BCF
+goes through htslib, by way of cyvcf2.
+"""
 
 import re
 from collections import Counter
@@ -36,9 +40,9 @@ _FIXED_COLUMNS = 9
 _MOST_BLOCK_BYTES = 1 << 25
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
-type _Extract = Callable[[Any, int], Any]  # from a record and its number of samples
+type _Extract = Callable[[Any, int], Any]  # takes a cyvcf2 record and its number of samples
 
-_END_OF_VECTOR = -(2**31) + 1  # htslib pads a sample that has fewer values than others with it
+_END_OF_VECTOR = -(2**31) + 1  # htslib's padding for a sample that has fewer values than others
 
 
 class VcfFile(GenotypeFile):
@@ -95,12 +99,13 @@ def declared_contigs(header: str) -> list[str]:
 
 
 def has_read_counts(header: str, first_keys: Sequence[str]) -> bool:
+    """Whether the header or the first record's FORMAT keys, `first_keys`, include one of the READ_COUNTS pairs."""
     keys = {"", *first_keys, *re.findall(r"(?m)^##FORMAT=<ID=(\w+)", header)}
     return any(keys.issuperset(pair) for pair in READ_COUNTS)
 
 
 def refuse_cut_bgzf(path: Path) -> None:
-    """A bgzip file that stops between blocks would otherwise be read as far as it goes."""
+    """Refuse a bgzip file without its end marker. One cut between blocks would otherwise be read without an error."""
     with path.open("rb") as file:
         start = file.read(16)
         file.seek(max(path.stat().st_size - len(_BGZF_END), 0))
@@ -148,7 +153,10 @@ class HtslibFile(GenotypeFile):
             yield Block(sites, calls, more[0].view(np.uint16) if counting else None, more[1] if pairs else None)
 
     def _batches(self, people: Sequence[int], extract: _Extract) -> Iterator[tuple[Sites, Sequence[Any], list[int]]]:
-        """Sites, what `extract` gives for each, and these people's columns in that. htslib skips others if it can."""
+        """Yield blocks of (sites, the result of `extract` for each site, the columns of `people` in those results).
+
+        htslib is told to skip the other samples, unless a name would be misread in its syntax for lists.
+        """
         vcf = self._open()
         written = vcf.samples
         names = [written[person] for person in people]
@@ -182,18 +190,18 @@ class HtslibFile(GenotypeFile):
 
 
 def _calls(record: Any, people: int) -> NDArray[np.int16]:
-    """Each person's alleles, and then whether they are phased."""
+    """Return a row for each person: the alleles, and then a flag that says whether they are phased."""
     return record.genotype.array() if "GT" in record.FORMAT else np.full((people, 3), MISSING, np.int16)
 
 
 def _numbers(record: Any, key: str, people: int) -> NDArray[Any]:
-    """(people, values), negative or NaN where there is none."""
+    """Return a numeric FORMAT field as a (people, values) array. Missing values are negative or NaN."""
     values = record.format(key) if key in record.FORMAT else None
     return np.full((people, 1), MISSING) if values is None or values.dtype.kind not in "if" else values
 
 
 def _reasons_to_blank(record: Any, calls: Calls) -> Calls:
-    """For each person FILTERED, NO_READS or 0."""
+    """Return why each person's call should count as missing: FILTERED, NO_READS (see calls.py), or 0 to keep it."""
     people, keys = len(calls), record.FORMAT
     reasons = np.zeros(people, np.int16)
     if "GQ" in keys and ((quality := _numbers(record, "GQ", people)[:, 0]) < 2).any():
@@ -209,6 +217,7 @@ def _reasons_to_blank(record: Any, calls: Calls) -> Calls:
 
 
 def _pair(record: Any, people: int, pairs: KeyPairs) -> Pairs:
+    """Return the (people, 2) values of the first of `pairs` of FORMAT keys that the record has, or MISSING."""
     keys = next((pair for pair in pairs if {"", *record.FORMAT}.issuperset(pair)), ("", ""))
     values = _numbers(record, keys[0], people)
     if keys[1]:
@@ -220,14 +229,14 @@ def _pair(record: Any, people: int, pairs: KeyPairs) -> Pairs:
 
 
 def _copies(calls: Calls, reasons: Calls) -> NDArray[np.int16]:
-    """(people, 2) copies of the first two alleles."""
+    """Count each person's copies of REF and of the first ALT, as (people, 2). A call with a reason to blank has 0."""
     copies = (calls[:, :-1, None] == np.arange(2, dtype=np.int16)).sum(axis=1, dtype=np.int16)
     copies[reasons < 0] = 0
     return copies
 
 
 def _diploid_calls(calls: Calls, reasons: Calls) -> Calls:
-    """Two alleles a person, and a spare column. It may overwrite `calls`."""
+    """Return (people, 3): two alleles or the codes of calls.py, and an unused column. It may overwrite `calls`."""
     diploid, reasons = calls, reasons * (calls[:, 0] >= 0)
     if calls.shape[1] != 3:
         diploid = calls[:, [0, 1, 1]]
