@@ -12,7 +12,7 @@ cdef extern from *:
 
 cdef enum:
     BINS = 256
-    BIN_WORDS = 4
+    BIN_WORDS = 4  # 64-bit integers in a mask with one bit per bin
     FIXED_POINT = 16777216
     FEW_ROWS = 400  # below this, sorting a node's rows beats scanning a histogram
 
@@ -20,19 +20,19 @@ UNIT = 1.0 / FIXED_POINT
 
 
 cdef struct Draw:
-    # A row of the bootstrap sample.
+    # A row of the table, with its class and the number of times that the bootstrap drew it.
     int32_t row
     uint16_t label
     uint16_t copies
 
 
 cdef struct Node:
-    # Ranges of the draws, and of the riders: the rows that the tree must predict.
+    # The node's ranges in the arrays of draws and of "riders", which are the rows that the tree must predict.
     int32_t start, end, riders_start, riders_end
 
 
 cdef struct Cut:
-    double score  # over the two sides: (sum of squared class counts, or squared sum of responses) / size
+    double score  # summed over both sides: (sum of squared class counts, or squared sum of responses) / size
     int feature
     int bin       # rows up to this bin go left
 
@@ -41,6 +41,7 @@ cdef inline void consider(
     Cut* best, double left_squares, int left, double right_squares, int right, int feature,
     int bin_below, int bin_above,
 ) noexcept nogil:
+    # Replace `best` if a cut midway between the two bins scores higher.
     cdef double numerator = left_squares * right + right_squares * left
     cdef double denominator = <double>left * right
     if numerator > best.score * denominator:
@@ -50,9 +51,12 @@ cdef inline void consider(
 cdef class Grower:
     """Grows trees one after another, and keeps only what they predict.
 
-    `bins` is features x (the table's rows, then targets). The rows to predict ride down each tree as it grows:
-    the targets, and those of the `watched` rows that are out of bag. Unless the tree is to be `whole`, a node
-    without riders is never split, so predicting one row costs a branch and not a tree.
+    `bins` is (features, rows), with the table's rows first and then the targets. The rows to predict, called riders,
+    are passed down each tree as it grows. They are the targets, and those of the `watched` rows that are out of bag.
+    Unless `whole` is set, a node without riders is never split, so predicting one row grows only one branch.
+
+    Each tree draws `sample_size` rows with replacement. Each node of at least `smallest_split` draws tries `tries`
+    random features.
     """
 
     cdef const uint8_t[:, ::1] bins
@@ -75,13 +79,13 @@ cdef class Grower:
         self.stack = np.empty((self.rows + 2, 4), np.int32)
 
     cdef int measure(self, const Draw* draws, int count, bint* pure) noexcept nogil:
-        """Take in a node's totals, and return its size."""
+        """Store a node's totals, set `pure` if all its responses are equal, and return its size counting copies."""
 
     cdef void scan(self, const Draw* draws, int count, int size, int feature, Cut* best) noexcept nogil:
         """Consider every cut of one feature."""
 
     cdef void credit(self, Cut cut, int size) noexcept nogil:
-        """Note a cut that is made."""
+        """Record the chosen cut's contribution to its feature's importance."""
 
     cdef void predict(self, Node leaf, int size) noexcept nogil:
         """Give a leaf's riders their prediction."""
@@ -145,7 +149,7 @@ cdef class Grower:
         return best
 
     cdef int partition_draws(self, Node node, Cut cut) noexcept nogil:
-        # Stable, so a node's rows stay in table order and are read from cache.
+        # The partition is stable, so a node's rows stay in table order, which makes good use of the CPU's cache.
         cdef const uint8_t* bins = &self.bins[cut.feature, 0]
         cdef Draw* draws = <Draw*>&self.draws[0]
         cdef Draw* spare = <Draw*>&self.spare_draws[0]
@@ -173,9 +177,11 @@ cdef class Grower:
 
 
 cdef class TreeClassifier(Grower):
-    """Splits by Gini decrease, and adds up `votes`, the targets' leaves' class shares and each feature's decrease.
+    """Grows classification trees, split by the decrease in Gini impurity, and keeps three sums over the trees.
 
-    The last two are in units of 2^-24: whole numbers sum to the same in any order, so on any number of threads.
+    `votes` counts each rider's predicted classes, `target_shares` sums the class proportions in each target's leaf,
+    and `decreases` sums each feature's Gini decrease. The last two are integers in units of 2^-24, so that their sums
+    do not depend on the order of addition, or therefore on the number of threads.
     """
 
     cdef int classes
@@ -263,7 +269,7 @@ cdef class TreeClassifier(Grower):
         cdef int64_t left_squares = 0, right_squares = self.squares
         memset(heads, 255, sizeof(heads))
         memset(occupied, 0, sizeof(occupied))
-        for i in range(count):  # a bucket sort, as one linked list a bin
+        for i in range(count):  # a bucket sort, with a linked list for each bin
             bin = bins[draws[i].row]
             chain[i] = heads[bin]
             heads[bin] = i
@@ -306,7 +312,7 @@ cdef class TreeClassifier(Grower):
 
 
 cdef class TreeRegressor(Grower):
-    """Splits by variance reduction, and tells which rows share each rider's leaf."""
+    """Grows regression trees, split by the reduction in variance, and reports which rows are in each rider's leaf."""
 
     cdef const double[::1] responses
     cdef double node_sum
@@ -322,7 +328,7 @@ cdef class TreeRegressor(Grower):
         self.leaves = np.empty((bins.shape[1] - self.rows + len(watched), 4), np.int32)
 
     def grow(self, uint64_t seed):
-        """Grow one tree, and return (rider, row of its leaf, that row's share of the leaf) as three arrays."""
+        """Grow one tree. Return three parallel arrays: a rider, a row in its leaf, and that row's fraction of it."""
         cdef Draw* draws = <Draw*>&self.draws[0]
         cdef Py_ssize_t count = 0, leaf
         cdef int i

@@ -1,1 +1,1 @@
-"""Approximate Bayesian computation on a table and a row of statistics; no genetics here."""
+"""Approximate Bayesian computation from a reference table and observed statistics. It involves no genetics."""

@@ -1,4 +1,4 @@
-"""Whether the simulations resemble the data: statistic by statistic, on principal axes, and by one test."""
+"""Checks that the simulations resemble the data: by statistic, by principal components, and by goodness of fit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -38,19 +38,28 @@ def _select(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StatisticsCheck:
-    """Each statistic's `simulated` values and its `observed` one."""
+    """The observed statistics beside their distributions under the priors.
+
+    Attributes:
+        simulated: A column for each statistic, and a row for each simulation, indexed by its scenario.
+        observed: Each statistic's value in the data.
+    """
 
     simulated: pd.DataFrame
     observed: pd.Series
 
     def to_frame(self) -> pd.DataFrame:
-        """By statistic: `observed`, the simulated `median`, 95% from `lower` to `upper`, and the `share_below`."""
+        """A row for each statistic: its `observed` value, and the simulations' `median` and central 95% interval.
+
+        `share_below` is the fraction of the simulations below the observed value, with ties counted as half.
+        """
         frame = self.simulated.quantile([0.5, 0.025, 0.975]).set_axis(["median", "lower", "upper"]).T
         frame.insert(0, "observed", self.observed)
         below = ((self.simulated < self.observed).mean() + (self.simulated <= self.observed).mean()) / 2
         return frame.assign(share_below=below).rename_axis("statistic")
 
     def plot(self) -> Figure:
+        """Plot each statistic's simulated distribution and its observed value."""
         return plots.fit.statistics(self.simulated, self.observed)
 
     def __repr__(self) -> str:
@@ -60,13 +69,33 @@ class StatisticsCheck:
 def check_statistics(
     table: Table, observed: Observed = None, *, scenarios: Scenarios = None, statistics: Statistics = None
 ) -> StatisticsCheck:
-    """Set each observed statistic against its prior distribution, under all the scenarios or some."""
+    """Compare each observed statistic with its distribution in the simulations.
+
+    Args:
+        table, observed: As in `estimate`.
+        scenarios: The name of a scenario, or a list of names, whose simulations to use; by default, all.
+        statistics: As in `estimate`, but by default the set "distances".
+
+    Example:
+        >>> check = pm.check_statistics(table, scenarios="flow", statistics=["f3", "mean.het.adm"])
+        >>> check.simulated.shape
+        (300, 2)
+        >>> list(check.to_frame().columns)
+        ['observed', 'median', 'lower', 'upper', 'share_below']
+    """
     return StatisticsCheck(*_select(table, observed, scenarios, statistics))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PrincipalComponents:
-    """The `simulated` scores by scenario, the `observed` scores, `loadings`, and each axis's share of `variance`."""
+    """The simulations and the data on the principal axes of the simulated statistics.
+
+    Attributes:
+        simulated: (simulations, axes) scores, indexed by scenario.
+        observed: The data's score on each axis.
+        loadings: (statistics, axes) coefficients of the standardised statistics.
+        variance: The fraction of the total variance that each axis explains.
+    """
 
     simulated: pd.DataFrame
     observed: pd.Series
@@ -74,11 +103,12 @@ class PrincipalComponents:
     variance: pd.Series
 
     def to_frame(self) -> pd.DataFrame:
-        """By axis: its share of `variance`, the `observed` score, and the share of simulations below that."""
+        """A row for each axis: its fraction of `variance`, the `observed` score, and the fraction of scores below."""
         below = (self.simulated < self.observed).mean()
         return pd.DataFrame({"variance": self.variance, "observed": self.observed, "share_below": below})
 
     def plot(self) -> Figure:
+        """Plot the simulations and the data on the principal axes."""
         return plots.fit.principal_components(self.simulated, self.observed, self.variance)
 
     def __repr__(self) -> str:
@@ -93,7 +123,17 @@ def pca(
     scenarios: Scenarios = None,
     statistics: Statistics = None,
 ) -> PrincipalComponents:
-    """Place the data on the principal axes of the standardised simulated statistics."""
+    """Project the data onto the principal axes of the standardised simulated statistics.
+
+    Args:
+        table, observed, scenarios, statistics: As in `check_statistics`.
+        axes: The number of axes to keep, at least 2.
+
+    Example:
+        >>> components = pm.pca(table, axes=2)
+        >>> components.simulated.shape, list(components.observed.index)
+        ((600, 2), ['PC1', 'PC2'])
+    """
     simulated, target = _select(table, observed, scenarios, statistics)
     if min(axes, len(target)) < 2:
         raise PymethisError("Principal components need at least 2 axes and 2 statistics.")
@@ -109,7 +149,14 @@ def pca(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GoodnessOfFit:
-    """The data's mean `distance` to their nearest simulations, and the same for simulations left out in turn."""
+    """A test of whether the data lie farther from the simulations than a simulation does from the others.
+
+    Attributes:
+        distance: The mean distance from the data to their nearest simulations.
+        null_distances: The same distance for each simulation that was treated as the data.
+        tolerance: The fraction of the simulations that count as nearest.
+        engine: "r" or "builtin".
+    """
 
     distance: float
     null_distances: Values
@@ -118,10 +165,11 @@ class GoodnessOfFit:
 
     @property
     def p_value(self) -> float:
-        """The share of simulations that lie as far from the rest as the data do. A small value is a poor fit."""
+        """The fraction of `null_distances` that are at least the data's `distance`. A small value means a poor fit."""
         return float(np.mean(self.null_distances >= self.distance))
 
     def to_frame(self) -> pd.DataFrame:
+        """One row, with the p-value, the data's distance, the median null distance and the test's settings."""
         row = {
             "p_value": self.p_value,
             "distance": self.distance,
@@ -133,6 +181,7 @@ class GoodnessOfFit:
         )
 
     def plot(self) -> Figure:
+        """Plot the data's distance against the null distribution."""
         return plots.fit.goodness_of_fit(self.null_distances, self.distance, self.p_value)
 
     def __repr__(self) -> str:
@@ -154,9 +203,23 @@ def goodness_of_fit(
     seed: int = 1,
     workers: int | None = None,
 ) -> GoodnessOfFit:
-    """Test whether the data lie farther from the simulations than simulations do, as abc's gfit is meant to.
+    """Test whether the data lie farther from the simulations than a simulation does from the others.
 
-    gfit itself ignores its tolerance and averages over all rows; `tolerance=1` gives that.
+    This is the test that the manual of abc's gfit describes. gfit itself ignores its tolerance and averages over all
+    simulations, which `tolerance=1` reproduces.
+
+    Args:
+        table, observed, scenarios, statistics: As in `check_statistics`.
+        replicates: The number of simulations treated in turn as the data, which give the null distribution.
+        tolerance: The fraction of the simulations over which distances are averaged, with `estimate`'s default.
+        engine: "r" for abc, "builtin", or "auto" for abc where it is installed.
+        seed: Seeds the pick of the replicates.
+        workers: The number of threads; by default, one per core.
+
+    Example:
+        >>> fit = pm.goodness_of_fit(table, scenarios="flow", replicates=50, engine="builtin")
+        >>> len(fit.null_distances), 0 <= fit.p_value <= 1
+        (50, True)
     """
     if replicates < 1:
         raise PymethisError(f"The test needs at least 1 replicate, not {replicates}.")

@@ -22,24 +22,31 @@ if TYPE_CHECKING:
 
 
 def misclassified(confusion: pd.DataFrame) -> float:
+    """The fraction of a confusion matrix's counts that lie off its diagonal."""
     return float(1 - np.trace(confusion) / confusion.to_numpy().sum())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Choice:
-    """The scenario that best explains the data. With many observed rows, `choice[i]` is that of row i.
+    """The scenario that best explains the data. With many observed rows, `choice[i]` is the choice for row i.
+
+    A simulation is classified "out of bag" when only the trees or networks that were not trained on it vote.
 
     Attributes:
-        verdicts: By observed row, the `best` scenario and its `posterior_probability`.
-        all_votes: By observed row, each scenario's share of the trees, or its probability by the networks.
-        confusion: Simulations by their true scenario (rows) and the one chosen for them out of bag.
-        importance: Each statistic's and discriminant axis's Gini decrease in a tree, largest first.
-        error_by_trees: The prior error of the first so many trees, if `error_curve` was asked for.
+        verdicts: For each observed row, the `best` scenario and its `posterior_probability`.
+        all_votes: For each observed row, each scenario's fraction of the trees' votes, or its probability according
+            to the networks.
+        confusion: Counts of simulations, by their true scenario (rows) and the one chosen out of bag (columns).
+        importance: For each statistic and discriminant axis, its mean decrease in Gini impurity per tree, largest
+            first. Empty for deep networks.
+        error_by_trees: The prior error against the number of trees. Empty unless `error_curve` was asked for.
         chosen: The scenario chosen out of bag for each row of `table` that was used.
-        statistics: The statistics used.
-        calibration: For deep networks, by the probability given to a held-out row's `chosen`: how often it is `right`.
+        table: The reference table.
+        statistics: The names of the statistics used.
+        calibration: For deep networks, the held-out simulations in ten bins of the probability given to their chosen
+            scenario: the mean `stated` probability, the fraction chosen `right`, and the number of `simulations`.
         chosen_by: The method, with its settings. `method` is its name.
-        trees: The size of the forest. Networks have 0 trees, and no `importance`.
+        trees: The number of trees in the forest; 0 for deep networks.
         engine: "r" (abcrf) or "builtin".
     """
 
@@ -68,26 +75,26 @@ class Choice:
 
     @property
     def posterior_probability(self) -> float:
-        """The chance that `best` is right for data like these. It is not its share of the votes."""
+        """The probability that `best` is right for data like these. It is not a forest's fraction of votes for it."""
         return float(self._only(self.verdicts)["posterior_probability"])
 
     @property
     def votes(self) -> pd.Series:
-        """Each scenario's share of the trees."""
+        """Each scenario's fraction of the trees' votes, or its probability according to the networks."""
         return self._only(self.all_votes).rename("votes")
 
     @property
     def prior_error(self) -> float:
-        """The share of all simulations for which the wrong scenario is chosen."""
+        """The fraction of all simulations for which the wrong scenario is chosen out of bag."""
         return misclassified(self.confusion)
 
     def __getitem__(self, row: int) -> Choice:
         return replace(self, verdicts=self.verdicts.iloc[[row]], all_votes=self.all_votes.iloc[[row]])
 
     def to_frame(self) -> pd.DataFrame:
-        """By scenario, most votes first: `votes`, and the share of its simulations `recognised`.
+        """A row for each scenario, most votes first: its `votes`, and the fraction of its simulations `recognised`.
 
-        With many observed rows, it is by row instead: the verdict, and the votes.
+        With many observed rows, there is a row for each of those instead, with its verdict and its votes.
         """
         if len(self.verdicts) > 1:
             return pd.concat([self.verdicts, self.all_votes], axis=1)
@@ -96,7 +103,15 @@ class Choice:
         return frame.sort_values("votes", ascending=False, kind="stable")
 
     def errors(self, scenario: str, *, bins: int = 10) -> pd.DataFrame:
-        """Where a scenario is mistaken for which: by quantile bin of each parameter, the share given to each."""
+        """Where in its parameter space a scenario is mistaken for others.
+
+        Args:
+            scenario: The name of the true scenario.
+            bins: The number of quantile bins into which each parameter is cut.
+
+        Returns:
+            A row for each parameter and bin, with the fraction of its simulations assigned to each scenario.
+        """
         parameters = self.table.parameters(scenario)
         rows = self.table.frame.loc[self.chosen.index]
         rows = rows[rows["scenario"] == scenario]
@@ -110,7 +125,7 @@ class Choice:
         return frame.reindex(columns=self.confusion.columns, fill_value=0.0)
 
     def plot(self) -> Figure:
-        """The votes."""
+        """Plot each scenario's votes."""
         if len(self.verdicts) > 1:
             return plots.scenarios.stacked_votes(self.all_votes)
         return plots.scenarios.shares(
@@ -118,20 +133,23 @@ class Choice:
         )
 
     def plot_confusion(self) -> Figure:
+        """Plot the confusion matrix of the simulations."""
         return plots.scenarios.confusion(self.confusion)
 
     def plot_importance(self) -> Figure:
+        """Plot the statistics' importance to the forest."""
         if self.importance.empty:
             raise PymethisError('Only a forest ranks the statistics. Call `choose` with method="forest".')
         return plots.scenarios.importance(self.importance)
 
     def plot_error_by_trees(self) -> Figure:
+        """Plot the prior error against the number of trees. It needs `choose(..., error_curve=True)`."""
         if self.error_by_trees.empty:
             raise PymethisError("The error was not tracked. Call `choose` with error_curve=True.")
         return plots.scenarios.error_by_trees(self.error_by_trees)
 
     def plot_errors(self, scenario: str, *, bins: int = 10) -> Figure:
-        """Where in its parameter space a scenario is mistaken for which."""
+        """Plot where in its parameter space `scenario` is mistaken for others, in `bins` bins of each parameter."""
         return plots.scenarios.errors_by_parameter(self.errors(scenario, bins=bins), scenario)
 
     def _only(self, frame: pd.DataFrame) -> pd.Series:
@@ -159,23 +177,31 @@ def choose(
     workers: int | None = None,
     **settings: Any,
 ) -> Choice:
-    """Choose among the table's scenarios. Each is as likely beforehand as its share of the rows.
+    """Choose the scenario that best explains the data. A scenario's prior probability is its fraction of the rows.
 
     Args:
-        table: Simulations of two or more scenarios.
+        table: Simulations of two or more scenarios: a `ReferenceTable`, a frame or a file.
         observed: A dataset, or one or many rows of statistics; by default the data that the table was made for.
-        scenarios: A list of those to compare, or named groups such as {"pulses": [...], "flow": [...]}.
-        statistics: "default", "paper", "all", or a list of names, which may have *.
+        scenarios: A list of the scenarios to compare, or named groups such as {"pulses": [...], "flow": [...]}.
+            By default, all.
+        statistics: A set such as "default", "paper" or "all", or a list of names, in which * is a wildcard.
         lda: Add linear discriminant axes to a forest's statistics.
-        error_curve: Also find a forest's error against the number of trees.
+        error_curve: Also compute a forest's error against the number of trees.
         engine: "r" for abcrf, "builtin", or "auto" for abcrf where it is installed.
         seed: The same seed gives the same result on any number of workers.
-        workers: Threads; by default, one a core.
+        workers: The number of threads; by default, one per core.
 
     Keyword Args:
-        method: "forest" or "deep". By default it is deep with over 100 statistics, unless the engine is "r".
-        trees: The size of the forest (1,000).
+        method: "forest" or "deep". The default is "deep" with over 100 statistics, unless the engine is "r".
+        trees: The number of trees in the forest (1,000).
         networks, layers, epochs: As in `estimate`.
+
+    Example:
+        >>> choice = pm.choose(table, trees=100, engine="builtin")
+        >>> list(choice.votes.index)
+        ['pulse', 'flow']
+        >>> choice.best in table.scenarios, choice.prior_error < 0.5
+        (True, True)
     """
     method = settle_classifier(table := read_table(table), statistics, engine, settings)
     targets = targets_for(table, observed)
@@ -206,6 +232,7 @@ def choose(
 
 
 def _calibration(found: Classification, labels: Labels) -> pd.DataFrame:
+    """The frame `Choice.calibration`, which is empty for a forest."""
     if found.stated is None:
         return pd.DataFrame()
     held_out = pd.DataFrame({"stated": found.stated, "right": found.out_of_bag == labels})

@@ -1,7 +1,6 @@
-"""How well estimation recovers known parameters: the leave-one-out procedure of abc's cv4abc.
+"""Measures how well estimation recovers known parameters, as abc's cv4abc does, and compares methods by that.
 
-It loops over the estimator itself, because cv4abc ignores the number of hidden units, keeps no intervals
-and uses one core.
+It does not call cv4abc, which ignores the number of hidden units, keeps no intervals and uses one core.
 """
 
 import itertools
@@ -29,7 +28,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation:
-    """By left-out row and parameter: the `truth`, the posterior `median`, and the 95% interval's ends."""
+    """Estimates for simulations whose parameters are known. Each frame is (left-out simulations, parameters).
+
+    Attributes:
+        scenario: The scenario's name.
+        truth: The parameters that were simulated.
+        median: The posterior medians.
+        lower, upper: The ends of the central 95% intervals.
+        engine: "r" or "builtin".
+    """
 
     scenario: str
     truth: pd.DataFrame
@@ -39,7 +46,7 @@ class CrossValidation:
     engine: str
 
     def to_frame(self) -> pd.DataFrame:
-        """By parameter: three errors of the median, and the `coverage` of the 95% interval.
+        """For each parameter, three measures of the median's error, and the `coverage` of the 95% interval.
 
         `error` is cv4abc's: the mean `squared_error` over the variance of the truth. 0 is perfect, and 1 is no
         better than guessing the mean. `absolute_error` is the mean absolute error.
@@ -55,7 +62,7 @@ class CrossValidation:
         ).rename_axis("parameter")
 
     def plot(self) -> Figure:
-        """Estimates against the truth."""
+        """Plot the estimates against the true values."""
         return plots.parameters.recovery(self.truth, self.median, self.to_frame()["error"])
 
     def __repr__(self) -> str:
@@ -77,11 +84,28 @@ def cross_validate(
     workers: int | None = None,
     **settings: Any,
 ) -> CrossValidation:
-    """Treat `validations` simulations in turn as the data, and estimate each from all the others.
+    """Treat some simulations in turn as the observed data, and estimate their parameters from the others.
 
-    They are random, or those nearest the data given as `near`; True means the data that the table was made
-    for. The other arguments are those of `estimate`. The result does not depend on `workers`.
-    Deep networks leave out a fifth of the rows at a time.
+    abc's methods leave out one simulation at a time, and forests use the trees for which it is out of bag. Deep
+    networks and your own estimators leave out up to a fifth of the simulations at a time (more, with under 5 networks).
+
+    Args:
+        table, scenario, statistics, engine: As in `estimate`.
+        validations: The number of simulations to test, at least 2.
+        near: Test the simulations nearest these observed data. True means the data that the table was made for.
+            By default the simulations are picked at random.
+        seed: Seeds the random pick, and the networks or forests.
+        workers: The number of threads; by default, one per core. The result does not depend on it.
+
+    Keyword Args:
+        method: As in `estimate`, as are its settings, such as `tolerance`.
+
+    Example:
+        >>> found = pm.cross_validate(table, scenario="flow", validations=10, method="rejection", engine="builtin")
+        >>> len(found.truth)
+        10
+        >>> list(found.to_frame().columns)
+        ['error', 'absolute_error', 'squared_error', 'coverage']
     """
     if validations < 2:
         raise PymethisError(f"Cross-validation needs at least 2 validations, not {validations}.")
@@ -92,6 +116,7 @@ def cross_validate(
 
 
 def validation_of(estimator: Estimator, validations: int, target: pd.DataFrame | None, engine: str) -> CrossValidation:
+    """Cross-validate a fitted estimator on the simulations nearest `target`, or on random ones if that is None."""
     simulations = estimator.simulations
     if target is None:
         rows = generator(simulations.seed, "validation").permutation(len(simulations.draws))
@@ -107,7 +132,11 @@ def validation_of(estimator: Estimator, validations: int, target: pd.DataFrame |
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """Cross-validations of the same rows, by a description of their settings."""
+    """Cross-validations of several methods or settings on the same simulations.
+
+    Attributes:
+        validations: Each `CrossValidation`, under a description of its method and settings.
+    """
 
     validations: dict[str, CrossValidation]
 
@@ -120,6 +149,7 @@ class Comparison:
         return self.by_parameter().groupby(level="settings", sort=False).mean()
 
     def plot(self) -> Figure:
+        """Plot each parameter's error and coverage under each of the settings."""
         return plots.parameters.comparison(self.by_parameter())
 
     def __repr__(self) -> str:
@@ -127,13 +157,18 @@ class Comparison:
 
 
 def compare(table: Table, **arguments: Any) -> Comparison:
-    """Cross-validate several methods or settings on the same rows.
+    """Cross-validate several methods or settings on the same simulations.
 
-    The arguments are those of `cross_validate`, and the method or any of its settings may be a list. Each
-    method runs with every combination of those that apply to it:
+    Args:
+        table: As in `estimate`.
+        **arguments: Those of `cross_validate`. The method, or any of its settings, may be a list. Each method runs
+            with every combination of the settings that apply to it.
 
-        compare(table, tolerance=[0.01, 0.05], hidden_units=[4, 5, 6])
-        compare(table, method=["neuralnet", "forest", "rejection"], jointly=[True, False], near=True)
+    Example:
+        >>> job = {"scenario": "flow", "validations": 5, "engine": "builtin"}
+        >>> found = pm.compare(table, method=["rejection", "loclinear"], tolerance=[0.3, 0.5], **job)
+        >>> print(*found.to_frame().index, sep="; ")
+        rejection, tolerance 0.3; rejection, tolerance 0.5; loclinear, tolerance 0.3; loclinear, tolerance 0.5
     """
     varied = {"method"}.union(*map(settings_of, METHODS))
     grid = {name: _as_list(arguments.pop(name)) for name in list(arguments) if name in varied}
@@ -152,7 +187,7 @@ def compare(table: Table, **arguments: Any) -> Comparison:
         label += f" {number}" * (labels.count(label) > 1)
         for values in itertools.product(*(grid[name] for name in names)):
             settings = dict(zip(names, values, strict=True))
-            build_method(method, **settings)  # refuses a wrong one before any is run
+            build_method(method, **settings)  # refuses an invalid setting before any slow work starts
             described = ", ".join([label, *(f"{name} {settings[name]}" for name in names if len(grid[name]) > 1)])
             plans[described] = {"method": method, **settings}
     return Comparison({label: cross_validate(table, **arguments, **plan) for label, plan in plans.items()})

@@ -16,6 +16,8 @@ type Package = Literal["abc", "abcrf"]
 
 
 class BuiltinEngine:
+    """The equivalents of abc and abcrf that need no R. `REngine` has the same methods."""
+
     name = "builtin"
     classify = staticmethod(forest.classify)
     forest_weights = staticmethod(forest.forest_weights)
@@ -28,7 +30,7 @@ type Engine = BuiltinEngine | REngine
 
 
 def resolve_engine(engine: str, package: Package | None) -> Literal["r", "builtin"]:
-    """Which engine runs a method of this R package. It is an error to ask for an R that is not there."""
+    """Which engine will run a method from this R `package`. Asking for "r" is an error if it is not installed."""
     require_choice(engine, EngineName, "engine")
     if engine != "builtin" and package and package in r_versions():
         return "r"
@@ -47,8 +49,10 @@ def resolve_engine(engine: str, package: Package | None) -> Literal["r", "builti
 
 @contextmanager
 def open_engine(engine: str, package: Package | None) -> Iterator[Engine]:
+    """Yield the engine that `resolve_engine` picks. Any R processes stop when the block ends."""
     if resolve_engine(engine, package) == "builtin":
-        with threadpool_limits(1 if package else None):  # abc's matrices are small, and our own threads fill the cores
+        # BLAS gets one thread, because these methods' matrices are small and our own threads already fill the cores.
+        with threadpool_limits(1 if package else None):
             yield BuiltinEngine()
     else:
         with RProcesses() as processes:

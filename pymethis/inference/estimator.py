@@ -1,4 +1,7 @@
-"""The protocol of estimators: a `Method` is fitted to `Simulations`, and the result gives posterior samples."""
+"""The interface of inference methods: a `Method` is fitted to `Simulations`, which gives an `Estimator`.
+
+An `Estimator` draws posterior samples, and a `Classifier` is a method that can also choose a scenario.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -25,7 +28,7 @@ type Tolerance = Annotated[float | None, Field(gt=0, le=1)]
 QUANTILE_NAMES = ("median", "lower", "upper")
 _USUAL_ACCEPTED = 1000
 FEWEST_ACCEPTED = 20
-_MOST_LEFT_OUT = 0.2  # of the simulations, at one time
+_MOST_LEFT_OUT = 0.2  # the largest fraction of the simulations that cross-validation leaves out at once
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,10 +39,10 @@ class Simulations:
         scenario: The scenario's name.
         statistics: (simulations, statistics) values.
         statistic_names: The names of those columns.
-        draws: The parameters of each simulation, by name. `parameters` has the same as an array.
+        draws: A frame of the simulations' parameters. `parameters` holds the same values as an array.
         priors: By parameter: its `low` and `high` bounds, whether it is an `integer`, and its `meaning`.
         seed: Seed any random step with this, so that results repeat.
-        workers: The number of threads to use, or None for one a core.
+        workers: The number of threads to use, or None for one per core.
     """
 
     scenario: str
@@ -56,7 +59,7 @@ class Simulations:
         return self.draws.to_numpy(float, copy=True)
 
     def without(self, rows: Labels) -> Simulations:
-        """A copy that lacks the simulations with these numbers."""
+        """A copy without the simulations at the positions `rows`."""
         kept = np.delete(np.arange(len(self.draws)), rows)
         return replace(self, statistics=self.statistics[kept], draws=self.draws.iloc[kept])
 
@@ -65,6 +68,8 @@ class Simulations:
 
 
 class Citation(NamedTuple):
+    """A paper that reports cite for a method."""
+
     text: str
     doi: str = ""
 
@@ -80,9 +85,10 @@ class Method(Record):
     """A way to estimate parameters, with its settings as fields. `estimate` describes the built-in ones.
 
     Attributes:
-        package: The R package whose method it is, which the R engine then calls; None if R has no such method.
+        key: The name by which users ask for it.
+        package: The R package that implements it, for the R engine to call; None if there is none.
         usual_statistics: The set of statistics that it uses unless told otherwise.
-        usual_validations: The number of cross-validations in a run, unless the study says.
+        usual_validations: The number of simulations that `run` cross-validates, unless the study sets it.
         is_joint: Whether a row of its sample is one draw of all the parameters, and so implies a history.
         citations: What a paper that uses it should cite.
     """
@@ -96,11 +102,11 @@ class Method(Record):
 
     @property
     def name(self) -> str:
-        """What results call it."""
+        """The method's name in results and reports."""
         return self.key
 
     def kept_share(self, simulations: int, statistics: int) -> float:
-        """The share of the simulations that make up its sample. Refuses a table that is too small for it."""
+        """The fraction of the simulations that its sample keeps. Raises an error if that is too few for the method."""
         return 1.0
 
     @abstractmethod
@@ -112,7 +118,7 @@ class Method(Record):
         """For a report: the end of the sentence "Parameters were estimated from so many simulations ..."."""
 
     def quantiles(self, values: Values, weights: Values, levels: Values) -> Values:
-        """Quantiles of a weighted sample along its first axis, by the rule of the method's authors."""
+        """Quantiles of a weighted sample along its first axis. A method overrides this to match its R package."""
         return np.quantile(values, levels, axis=0, weights=weights, method="inverted_cdf")
 
     def mode(self, values: Values, weights: Values) -> float:
@@ -133,7 +139,7 @@ class Estimator(ABC):
         """The posterior for one row of observed statistics: values and weights, each (draws, parameters)."""
 
     def leave_out(self, engine: Engine, rows: Labels) -> Values:
-        """(3, rows, parameters): the posterior median and 95% interval for each of these simulations, without it."""
+        """Estimate each simulation in `rows` without using it: (3, rows, parameters) medians and 95% interval ends."""
         simulations, found = self.simulations, []
         with track("Cross-validating", len(rows)) as advance:
             for fold in np.array_split(rows, math.ceil(len(rows) / (_MOST_LEFT_OUT * len(simulations.draws)))):
@@ -167,11 +173,14 @@ def quantile_levels(interval: float = 0.95) -> Values:
 
 
 def accepted_share(rows: int, tolerance: float | None, fewest: int = FEWEST_ACCEPTED) -> float:
-    """By default the paper's 1%, widened in a small table to keep its 1,000 rows, but never past half."""
+    """The tolerance to use for a table of `rows` simulations, checked to keep at least `fewest` of them.
+
+    The default is 1%, as in Fortes-Lima et al. (2021). In a small table it is raised to keep 1,000 rows, up to half.
+    """
     if tolerance is None:
         tolerance = min(max(0.01, _USUAL_ACCEPTED / max(rows, 1)), 0.5)
     if not 0 < tolerance <= 1:
-        raise PymethisError(f"tolerance is a share of the simulations, above 0 and up to 1, not {tolerance}.")
+        raise PymethisError(f"tolerance is a fraction of the simulations, above 0 and up to 1, not {tolerance}.")
     if (accepted := math.ceil(rows * tolerance)) < fewest:
         raise PymethisError(
             f"A tolerance of {tolerance:g} keeps {accepted} of {rows:,} simulations, and this method needs at "

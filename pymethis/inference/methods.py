@@ -1,4 +1,4 @@
-"""The one list of methods, the wrapper for a user's own, and the rule that picks a default."""
+"""The registry of inference methods, the wrapper for a user's own estimator, and the choice of a default method."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -47,12 +47,12 @@ class UserMethod(Method):
 class _UserEstimator(Estimator):
     def __init__(self, method: UserMethod, simulations: Simulations) -> None:
         super().__init__(method, simulations)
-        self._posterior = method.function(simulations.without(np.arange(0)))  # a copy, which it may change
+        self._posterior = method.function(simulations.without(np.arange(0)))  # a copy, in case the function alters it
         if not callable(self._posterior):
             raise PymethisError(f"{method.name} must return a function from observed statistics to posterior draws.")
 
     def sample(self, engine: Engine, observed: Values) -> WeightedSample:
-        """Whole numbers are rounded, and draws outside the priors are dropped, since the posterior is 0 there."""
+        """Check the user's draws, round integer parameters, and drop draws outside the priors, which are impossible."""
         answer, priors, name = self._posterior(observed.copy()), self.simulations.priors, self.method.name
         draws, weights = answer if isinstance(answer, tuple) else (answer, None)
         values = np.asarray(draws[list(priors)] if isinstance(draws, pd.DataFrame) else draws).astype(float)
@@ -67,7 +67,7 @@ class _UserEstimator(Estimator):
         values = np.where(is_whole, np.rint(values), values)
         is_kept = ((low <= values) & (values <= high)).all(axis=1) & (weights > 0)
         if is_kept.sum() < 2:
-            raise PymethisError(f"{name} gave fewer than 2 weighted draws within the priors. Give a whole sample.")
+            raise PymethisError(f"{name} gave fewer than 2 weighted draws within the priors. Return a larger sample.")
         return WeightedSample(values[is_kept], np.repeat(weights[is_kept, None], len(priors), axis=1))
 
 
@@ -77,7 +77,7 @@ def settings_of(method: str | EstimatorFunction) -> set[str]:
 
 
 def build_method(method: str | EstimatorFunction, **settings: Any) -> Method:
-    """From a built-in method's name and settings; or from a user's function, which may be given as FILE.py:NAME."""
+    """Make a method from a built-in's name and settings, or from a user's function or its FILE.py:NAME reference."""
     if isinstance(method, str) and is_function_reference(method):
         method = load_function(method)
     if not callable(method) and method not in METHODS:
@@ -94,9 +94,10 @@ def build_method(method: str | EstimatorFunction, **settings: Any) -> Method:
 def settle_estimator(
     table: ReferenceTable, statistics: Statistics, engine: str, settings: Mapping[str, Any]
 ) -> tuple[Method, Statistics]:
-    """The method that estimates parameters, and its statistics.
+    """The method and the statistics with which to estimate parameters, with defaults for what the user left out.
 
-    abc's networks already give too narrow intervals on MetHis's statistics and a few more, so more call for deep ones.
+    abc's networks give intervals that are too narrow once a few statistics are added to MetHis's. So deep networks
+    are the default with any extended statistic, or with many statistics.
     """
     names = resolve_statistics(table, statistics)
     are_many = len(names) > _MANY_STATISTICS or not set(names).isdisjoint(table.statistics_in(StatisticSet.EXTENDED))
@@ -116,6 +117,10 @@ def settle_classifier(
 
 
 def _settle(usual: type[Method], are_many: bool, engine: str, settings: Mapping[str, Any]) -> Method:
+    """Build the method that `settings` names, or else a default that accepts those settings.
+
+    The default is deep networks if the statistics are many or only they accept the settings, and otherwise `usual`.
+    """
     suits_deep, suits_usual = (settings.keys() <= kind.model_fields.keys() for kind in (DeepNetworks, usual))
     is_deep = suits_deep and engine != "r" and (are_many or not suits_usual)
     method = build_method(**{"method": (DeepNetworks if is_deep else usual).key, **settings})

@@ -21,18 +21,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Posterior:
-    """What the data say of one scenario's parameters.
+    """The posterior distribution of one scenario's parameters, as a weighted sample.
 
     Attributes:
         scenario: The scenario's name.
-        samples: The nearest simulations' parameters, adjusted to the data; for a forest, every simulation's.
-        weights: The weight of each value in `samples`. Only a forest weighs each parameter differently.
-        prior: The parameters of all the scenario's simulations.
+        samples: The sample, with a column for each parameter. For most methods it is the nearest simulations'
+            parameters, adjusted to the data; for a forest, it is every simulation's.
+        weights: The weight of each value in `samples`. Only a forest gives each parameter different weights.
+        prior: The parameters of all the scenario's usable simulations.
         parameters: Each parameter's bounds and meaning.
-        statistics: The statistics used.
-        outside: Those of them whose observed value no simulation of the scenario reached.
+        statistics: The names of the statistics used.
+        outside: The statistics whose observed value lies outside the range of the scenario's simulations.
         estimated_by: The method, with its settings. `method` is its name.
-        tolerance: The share of simulations kept.
+        tolerance: The fraction of the simulations kept.
         engine: "r" or "builtin".
     """
 
@@ -53,7 +54,11 @@ class Posterior:
         return self.estimated_by.name
 
     def to_frame(self, interval: float = 0.95) -> pd.DataFrame:
-        """By parameter: `median`, the central interval from `lower` to `upper`, `mean` and `mode`."""
+        """A row for each parameter: its `median`, a central interval from `lower` to `upper`, its `mean` and `mode`.
+
+        Args:
+            interval: The posterior probability that the interval contains.
+        """
         rows = {}
         for name, known in self.parameters.items():
             values, weights = self.samples[name].to_numpy(), self.weights[name].to_numpy()
@@ -67,7 +72,7 @@ class Posterior:
         return pd.DataFrame(rows, [*QUANTILE_NAMES, "mean", "mode"]).T.rename_axis("parameter")
 
     def plot(self) -> Figure:
-        """Each parameter's posterior over its prior."""
+        """Plot each parameter's posterior over its prior."""
         return plots.parameters.posteriors(self.samples, self.weights, self.prior, self.to_frame(), self.parameters)
 
     def __repr__(self) -> str:
@@ -91,27 +96,36 @@ def estimate(
     """Estimate a scenario's parameters. Regressions work on the logit scale between the priors' bounds.
 
     Args:
-        table: Simulations.
+        table: The simulations: a `ReferenceTable`, a frame or a file.
         observed: A dataset, or its statistics by name; by default the data that the table was made for.
-        scenario: Which of the table's scenarios, if it has several.
-        statistics: "default", "paper", "all", or a list of names, which may have *.
+        scenario: The name of the scenario, if the table has several.
+        statistics: A set such as "default", "paper" or "all", or a list of names, in which * is a wildcard.
+            By default, the set that suits the method.
         engine: "r" for abc or abcrf, "builtin", or "auto" for the R package where it is installed.
-        seed: Starts the networks or the forests.
-        workers: Threads for the forests and deep networks; by default, one a core.
+        seed: Seeds the networks or the forests. The same seed gives the same result on any number of workers.
+        workers: The number of threads for forests and deep networks; by default, one per core.
 
     Keyword Args:
-        method: "neuralnet", "rejection", "loclinear", "ridge", "forest" or "deep". By default it is neuralnet for
-            MetHis's statistics, for up to 100 others and with the engine "r"; otherwise deep. It may also be your own
-            estimator, as docs/extending.md describes.
-        tolerance: The share of simulations to keep. By default 1%, or 1,000 rows if that is more, up to half.
-        kernel: How a regression weighs them: "epanechnikov" (the default), "triangular", "biweight",
-            "cosine", or "gaussian", which keeps them all.
-        heteroscedastic: Whether a regression also corrects the spread (True).
-        hidden_units: The size of each of the ten networks (4).
-        jointly: Whether one network fits all parameters (True), or each has its own.
-        trees: The size of each parameter's forest (500).
-        networks, layers, epochs: How many deep networks (5), their trunk (256, 128, 64), and their passes over the
-            rows (30 for 10,000 rows, and fewer for more).
+        method: "neuralnet", "rejection", "loclinear", "ridge", "forest", "deep", or your own estimator, as
+            docs/extending.md describes. The default is "deep" if there are over 100 statistics or any from the set
+            "extended" (beyond MetHis's), unless the engine is "r". Otherwise it is "neuralnet".
+        tolerance: The fraction of the simulations to keep. By default 1%, or 1,000 rows if that is more, up to half.
+        kernel: How a regression weights the kept simulations by their distance: "epanechnikov" (the default),
+            "triangular", "biweight", "cosine", or "gaussian", which keeps all the simulations.
+        heteroscedastic: Whether a regression corrects the variance as well as the mean (True).
+        hidden_units: For "neuralnet", the number of hidden units in each of its ten networks (4).
+        jointly: For "neuralnet", whether the same networks fit all parameters (True), or each has its own.
+        trees: For "forest", the number of trees for each parameter (500).
+        networks: For "deep", the number of networks (5).
+        layers: For "deep", the widths of the layers that all parameters share (256, 128, 64).
+        epochs: For "deep", the number of passes over the simulations (30 for 10,000 of them, and fewer for more).
+
+    Example:
+        >>> found = pm.estimate(table, scenario="flow", method="loclinear", tolerance=0.4, engine="builtin")
+        >>> len(found.samples), len(found.prior)
+        (120, 300)
+        >>> list(found.to_frame(interval=0.9).columns)
+        ['median', 'lower', 'upper', 'mean', 'mode']
     """
     method, statistics = settle_estimator(table := read_table(table), statistics, engine, settings)
     target = target_for(table, observed)
@@ -119,6 +133,7 @@ def estimate(
 
 
 def posterior_of(estimator: Estimator, target: pd.DataFrame, engine: str) -> Posterior:
+    """Apply a fitted estimator to `target`, a frame with one row of observed statistics."""
     simulations, method = estimator.simulations, estimator.method
     observed, simulated = target[list(simulations.statistic_names)].iloc[0], simulations.statistics
     with open_engine(engine, method.package) as opened:

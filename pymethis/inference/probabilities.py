@@ -32,7 +32,14 @@ _HIDDEN_UNITS = 5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Probabilities:
-    """Each scenario's posterior probability if all were equally likely beforehand, and its `accepted` rows."""
+    """The scenarios' posterior probabilities, from `postpr`.
+
+    Attributes:
+        probabilities: Each scenario's posterior probability, given equal prior probabilities.
+        accepted: Each scenario's number of simulations among those nearest the data.
+        method: The method that was used. It is "rejection" if any scenario had no accepted simulation.
+        engine: "r" or "builtin".
+    """
 
     probabilities: pd.Series
     accepted: pd.Series
@@ -41,18 +48,21 @@ class Probabilities:
 
     @property
     def best(self) -> str:
+        """The most probable scenario."""
         return str(self.probabilities.idxmax())
 
     @property
     def bayes_factors(self) -> pd.DataFrame:
-        """Each row's scenario against each column's, corrected for unequal numbers of simulations."""
+        """The Bayes factor of each row's scenario over each column's, corrected for unequal numbers of simulations."""
         return pd.DataFrame({name: self.probabilities / other for name, other in self.probabilities.items()})
 
     def to_frame(self) -> pd.DataFrame:
+        """A row for each scenario, most probable first: its `probability` and its number of `accepted` simulations."""
         frame = pd.DataFrame({"probability": self.probabilities, "accepted": self.accepted})
         return frame.sort_values("probability", ascending=False, kind="stable")
 
     def plot(self) -> Figure:
+        """Plot each scenario's probability."""
         return plots.scenarios.shares(self.probabilities, self.best, "Posterior probability")
 
     def __repr__(self) -> str:
@@ -62,7 +72,14 @@ class Probabilities:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ProbabilityValidation:
-    """The `probabilities` given to each left-out simulation, indexed by its true scenario, and their `confusion`."""
+    """How well `postpr` recognises simulations whose scenario is known.
+
+    Attributes:
+        probabilities: A row for each left-out simulation, indexed by its true scenario, with each scenario's
+            probability.
+        confusion: Counts of those simulations, by their true scenario (rows) and the most probable one (columns).
+        engine: "r" or "builtin".
+    """
 
     probabilities: pd.DataFrame
     confusion: pd.DataFrame
@@ -70,13 +87,15 @@ class ProbabilityValidation:
 
     @property
     def prior_error(self) -> float:
+        """The fraction of the left-out simulations whose most probable scenario is not their true one."""
         return misclassified(self.confusion)
 
     def to_frame(self) -> pd.DataFrame:
-        """By true scenario, the mean probability given to each."""
+        """For each true scenario (rows), the mean probability given to each scenario (columns)."""
         return self.probabilities.groupby(level=0, sort=False).mean()
 
     def plot(self) -> Figure:
+        """Plot the confusion matrix."""
         return plots.scenarios.confusion(self.confusion)
 
     def __repr__(self) -> str:
@@ -87,6 +106,7 @@ class ProbabilityValidation:
 
 
 def _settings(classes: Classes, method: str, tolerance: float | None, hidden_units: int | None) -> tuple[float, int]:
+    """Check the settings, and return the tolerance and the number of hidden units, with defaults filled in."""
     require_choice(method, PostprMethod, "method")
     if hidden_units is not None and method != "neuralnet":
         raise PymethisError(f"The method {method} has no use for hidden_units. Leave that out.")
@@ -106,10 +126,24 @@ def postpr(
     engine: EngineName = "auto",
     seed: int = 1,
 ) -> Probabilities:
-    """Every scenario's posterior probability, from the simulations nearest the data.
+    """Estimate every scenario's posterior probability from the simulations nearest the data, given equal priors.
 
-    `method` counts them ("rejection"), or fits a logistic regression ("mnlogistic") or ten networks of
-    `hidden_units`, by default 5 ("neuralnet"). The other arguments are those of `choose` and `estimate`.
+    Args:
+        table, scenarios: As in `choose`.
+        observed, tolerance: As in `estimate`.
+        method: "rejection" counts the nearest simulations, "mnlogistic" fits a multinomial logistic regression to
+            them, and "neuralnet" fits ten networks. If a scenario has none among them, it warns and uses rejection.
+        hidden_units: For "neuralnet", the number of hidden units in each network (5).
+        statistics: As in `choose`, but by default the set "distances".
+        engine: "r" for abc, "builtin", or "auto" for abc where it is installed.
+        seed: Seeds the networks.
+
+    Example:
+        >>> found = pm.postpr(table, method="rejection", tolerance=0.25, engine="builtin")
+        >>> int(found.accepted.sum())  # of 600 simulations
+        150
+        >>> print(found.probabilities.sum().round(6))
+        1.0
     """
     table = read_table(table)
     target = target_for(table, observed)
@@ -143,7 +177,19 @@ def cross_validate_postpr(
     seed: int = 1,
     workers: int | None = None,
 ) -> ProbabilityValidation:
-    """Run `postpr` on `validations` random simulations of each scenario, each against all the others."""
+    """Run `postpr` on random simulations of each scenario, leaving each out of the table in turn.
+
+    Args:
+        table, method, tolerance, hidden_units, scenarios, statistics, engine: As in `postpr`.
+        validations: The number of simulations to test from each scenario.
+        seed: Seeds the pick of those simulations, and the networks.
+        workers: The number of threads; by default, one per core.
+
+    Example:
+        >>> found = pm.cross_validate_postpr(table, validations=5, method="rejection", engine="builtin")
+        >>> found.confusion.sum(axis=1).to_dict()
+        {'pulse': 5, 'flow': 5}
+    """
     if validations < 1:
         raise PymethisError(f"Cross-validation needs at least 1 validation, not {validations}.")
     classes = classes_of(read_table(table), scenarios, None, for_distances(statistics))

@@ -1,4 +1,4 @@
-"""What an engine is asked and what it answers: checked arrays, with no names in them."""
+"""The inputs and outputs of the engines, as plain arrays, and the transforms that remove parameters' bounds."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,9 +15,13 @@ type Labels = NDArray[np.intp]
 
 
 class ChoiceProblem(NamedTuple):
-    """(simulations, statistics) values with each one's class as its label, and (targets, statistics) to classify.
+    """The input to a choice among classes, which are scenarios or groups of them.
 
-    `lda`, `error_curve`, `seed` and `workers` are as in `choose`.
+    Attributes:
+        statistics: (simulations, statistics) simulated values.
+        labels: Each simulation's class, from 0.
+        targets: (targets, statistics) observed values to classify.
+        lda, error_curve, seed, workers: As in `choose`.
     """
 
     statistics: Values
@@ -30,7 +34,7 @@ class ChoiceProblem(NamedTuple):
 
 
 class Forest(NamedTuple):
-    """How to grow a forest for scenario choice. Its error is also wanted after each of `checkpoints` trees."""
+    """Settings of a forest for scenario choice. `checkpoints` are the numbers of trees at which to record its error."""
 
     trees: int
     lda: bool
@@ -41,7 +45,7 @@ class Classification(NamedTuple):
     """A classifier's answer.
 
     Attributes:
-        votes: (targets, classes) votes. An engine gives counts of trees, and a `Classifier` shares.
+        votes: (targets, classes) votes. An engine returns counts of trees, and a `Classifier` returns fractions.
         best: For each target, the class chosen.
         probability: For each target, the posterior probability of that class.
         out_of_bag: For each simulation, the class chosen by the trees or networks that never saw it.
@@ -74,7 +78,13 @@ class Adjustment(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Reference:
-    """Finite statistics and (rows, parameters), with the parameters' (low, high) `bounds`, perhaps infinite."""
+    """Simulations that are ready for rejection or regression adjustment.
+
+    Attributes:
+        neighbours: Their statistics, which are all finite.
+        parameters: (simulations, parameters) values.
+        bounds: (parameters, 2) lower and upper bounds, which may be infinite.
+    """
 
     neighbours: Neighbours
     parameters: Values
@@ -86,10 +96,13 @@ class Reference:
 
     @cached_property
     def spreads(self) -> MedianDeviations:
+        """The median absolute deviations of the transformed parameters, by which abc's networks scale them."""
         return MedianDeviations(self.unbounded.T)
 
 
 class WeightedSample(NamedTuple):
+    """(draws, parameters) posterior values. `weights` is (draws,) from an engine, and 2-D from an `Estimator`."""
+
     values: Values
     weights: Values
 
@@ -100,7 +113,7 @@ def transform_names(bounds: Values) -> list[str]:
 
 
 def to_unbounded(parameters: Values, bounds: Values) -> Values:
-    """As in abc, a value on a bound first becomes the nearest value that is not."""
+    """Map parameters onto the real line by logit or log. As in abc, a value on a bound moves to the nearest inside."""
     columns = []
     for column, (low, high), name in zip(parameters.T, bounds, transform_names(bounds), strict=True):
         inside = column[(column > low) & (column < high)]
@@ -113,6 +126,7 @@ def to_unbounded(parameters: Values, bounds: Values) -> Values:
 
 
 def from_unbounded(values: Values, bounds: Values) -> Values:
+    """The inverse of `to_unbounded`."""
     columns = []
     for column, (low, high), name in zip(values.T, bounds, transform_names(bounds), strict=True):
         if name == "logit":

@@ -1,4 +1,4 @@
-"""Picks the statistics and rows that can serve. Both engines get only what passes here."""
+"""Selects the rows, statistics and classes of a table that inference can use, in the same way for both engines."""
 
 import fnmatch
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ _LARGEST = 1e100  # beyond it, sums of squares overflow
 
 
 def resolve_statistics(table: ReferenceTable, wanted: Statistics) -> list[str]:
-    """The names that `wanted` stands for. It may mix names, patterns with *, the table's sets and "all"."""
+    """Expand `wanted` into names of statistics. It may mix names, patterns with *, the table's sets and "all"."""
     names: list[str] = []
     for name in [wanted] if isinstance(wanted, str) else [StatisticSet.DEFAULT] if wanted is None else wanted:
         if not isinstance(name, str):
@@ -39,14 +39,14 @@ def resolve_statistics(table: ReferenceTable, wanted: Statistics) -> list[str]:
 
 
 def for_distances(statistics: Statistics) -> Statistics:
-    """Many statistics make every simulation seem equally far."""
+    """Default to the small set of statistics meant for distances: with many, every simulation seems equally far."""
     return StatisticSet.DISTANCES.value if statistics is None else statistics
 
 
 def usable(
     table: ReferenceTable, rows: pd.DataFrame, targets: pd.DataFrame | None, wanted: Statistics
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The rows whose statistics are all finite, and the statistics that vary and were observed."""
+    """The rows whose statistics are all finite, and the names of the statistics that vary and were observed."""
     names = resolve_statistics(table, wanted)
     if targets is not None:
         if absent := [name for name in names if name not in targets]:
@@ -67,7 +67,7 @@ def usable(
             f"{len(rows)} simulations are usable, and at least {FEWEST_ROWS} are needed. Simulate more."
         )
     is_constant = pd.Series({name: np.ptp(rows[name].to_numpy()) == 0 for name in names}, dtype=bool)
-    may_be_constant = set(table.statistics_in(StatisticSet.EXTENDED))  # such as an empty bin of tract lengths
+    may_be_constant = set(table.statistics_in(StatisticSet.EXTENDED))  # these are dropped without a warning
     names = [name for name in names if not (is_constant[name] and name in may_be_constant)]
     names = _without(names, is_constant[names], "do not vary")
     if not names:
@@ -101,13 +101,20 @@ def rows_of(table: ReferenceTable, scenarios: str | Sequence[str] | None) -> pd.
         return table.frame
     names = [scenarios] if isinstance(scenarios, str) else list(scenarios)
     for name in names:
-        table.parameters(name)
+        table.parameters(name)  # refuses an unknown scenario
     is_wanted = table.frame["scenario"].isin(names)
     return table.frame if is_wanted.all() else table.frame[is_wanted]
 
 
 class Classes(NamedTuple):
-    """Usable `rows`, the `statistics` to use, the classes' `names` and each row's class."""
+    """The classes to choose among, each a scenario or a group of scenarios, with their simulations.
+
+    Attributes:
+        rows: The usable rows of the table.
+        statistics: The names of the statistics to use.
+        names: The classes' names.
+        labels: Each row's class, as an index into `names`.
+    """
 
     rows: pd.DataFrame
     statistics: list[str]
@@ -115,6 +122,7 @@ class Classes(NamedTuple):
     labels: Labels
 
     def confusion(self, true: Labels, chosen: Labels) -> pd.DataFrame:
+        """Count the simulations by their true class (rows) and their chosen one (columns)."""
         count = len(self.names)
         cells = np.bincount(true * count + chosen, minlength=count**2).reshape(count, count)
         return pd.DataFrame(cells, self.names, self.names.rename("chosen"))
@@ -123,7 +131,7 @@ class Classes(NamedTuple):
 def classes_of(
     table: ReferenceTable, scenarios: Scenarios, targets: pd.DataFrame | None, wanted: Statistics
 ) -> Classes:
-    """The scenarios, or named groups of them, to tell apart."""
+    """Label the usable rows by scenario, or by named group of scenarios, and check that each class has enough."""
     if not isinstance(scenarios, Mapping):
         listed = [scenarios] if isinstance(scenarios, str) else scenarios or table.scenarios
         scenarios = {name: [name] for name in listed}
@@ -149,6 +157,7 @@ def classes_of(
 
 
 def _without(names: list[str], is_flawed: pd.Series, flaw: str) -> list[str]:
+    """Drop the flawed statistics, with a warning in which `flaw` completes "Statistics that ..."."""
     if is_flawed.any():
         warn(f"Statistics that {flaw} are left out: {list_some(is_flawed.index[is_flawed])}.")
     return [name for name in names if not is_flawed[name]]

@@ -1,4 +1,4 @@
-"""Deep networks that are trained once and then asked about many data sets."""
+"""Deep networks that are trained once and then applied to many data sets."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,30 +18,42 @@ from pymethis.tables.targets import Observed, target_for, targets_for
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Networks:
-    """The result of `train_networks`. `observed` is as in `estimate`."""
+    """An ensemble of deep networks, trained on one scenario's simulations. `train_networks` returns it.
+
+    Its methods take observed data in any form that `estimate` takes.
+    """
 
     _table: ReferenceTable
     _estimator: TrainedEnsemble
 
     def estimate(self, observed: Observed = None) -> Posterior:
-        """The calibrated posterior."""
+        """The calibrated posterior for the `observed` data, by default those that the table was made for."""
         target = self._checked(target_for(self._table, observed))
         return posterior_of(self._estimator, target, "builtin")
 
     def predict(self, observed: Observed = None) -> pd.DataFrame:
-        """Each network's estimate, averaged over the observed rows. Their spread is training noise, not uncertainty."""
+        """Each network's estimate of each parameter, averaged over the rows of `observed`.
+
+        The networks differ only by the randomness of training, so their spread is not the posterior's uncertainty.
+        """
         means = self._trained.means(self._outputs(targets_for(self._table, observed))).mean(axis=1)
         return pd.DataFrame(means, columns=self._estimator.simulations.draws.columns).rename_axis("network")
 
     def generalised_variance(self, one: Observed, other: Observed) -> pd.Series:
-        """By parameter, the determinant of the networks' covariance between two callers, on the scale of `test_mse`."""
+        """For each parameter, the determinant of the covariance, across networks, of the estimates from two data sets.
+
+        `one` and `other` are typically the same people's tracts from two local-ancestry programs. As in `test_mse`,
+        each prior's range is scaled to 1.
+        """
         first, second = (self.predict(observed) / self._ranges for observed in (one, other))
         return (first.var() * second.var() * (1 - first.corrwith(second) ** 2)).rename("generalised_variance")
 
     def test_mse(self, fresh: Table | None = None) -> pd.Series:
-        """By parameter, the mean squared error of the estimate, with each prior's range scaled to 1.
+        """For each parameter, the mean squared error of the estimate, with each prior's range scaled to 1.
 
-        It is of the `fresh` simulations; or else of the table's own, each by the networks that never saw it.
+        Args:
+            fresh: New simulations of the scenario, on which to measure it. By default the training simulations are
+                used, each estimated by the networks that were trained without it.
         """
         truth = self._estimator.simulations.draws if fresh is None else self._rows(fresh)
         outputs = self._trained.ensemble.held_out[None] if fresh is None else self._outputs(truth)
@@ -49,7 +61,13 @@ class Networks:
         return ((misses / self._ranges) ** 2).mean().rename("test_mse")
 
     def validate(self, fresh: Table | None = None, *, validations: int = 1000) -> CrossValidation:
-        """The medians and intervals of all the `fresh` simulations, or else of some held-out ones."""
+        """Compare the posterior medians and 95% intervals of simulations with their true parameters.
+
+        Args:
+            fresh: New simulations of the scenario, all of which are used. By default training simulations are used,
+                each estimated by the networks that were trained without it.
+            validations: How many training simulations to use, if `fresh` is not given.
+        """
         estimator = self._estimator
         if fresh is None:
             return validation_of(estimator, validations, None, "builtin")
@@ -67,6 +85,7 @@ class Networks:
 
     @property
     def _ranges(self) -> pd.Series:
+        """The width of each parameter's prior, or the range of its simulated values if the prior is unbounded."""
         known, draws = self._estimator.simulations.priors, self._estimator.simulations.draws
         ranges = pd.Series({name: parameter.high - parameter.low for name, parameter in known.items()})
         return ranges.where(ranges < float("inf"), draws.max() - draws.min())
@@ -75,6 +94,7 @@ class Networks:
         return read_table(fresh).rows(self._estimator.simulations.scenario)
 
     def _checked(self, targets: pd.DataFrame) -> pd.DataFrame:
+        """Return `targets`, or refuse them if they lack a finite value of any statistic that the networks use."""
         is_known = (
             targets.reindex(columns=list(self._estimator.simulations.statistic_names)).abs().lt(float("inf")).all()
         )
@@ -101,7 +121,21 @@ def train_networks(
     workers: int | None = None,
     **settings: Any,
 ) -> Networks:
-    """Train the networks of `estimate(method="deep")`, whose arguments these are."""
+    """Train the networks of `estimate(method="deep")` once, to apply them to any number of data sets.
+
+    Args:
+        table, scenario, statistics, seed, workers: As in `estimate`.
+
+    Keyword Args:
+        tolerance, networks, layers, epochs: As in `estimate`.
+
+    Example:
+        >>> networks = pm.train_networks(table, scenario="flow", networks=2, layers=[16], epochs=5)
+        >>> networks.estimate().method
+        'deep'
+        >>> len(networks.predict())  # a row for each network
+        2
+    """
     table = read_table(table)
     method = DeepNetworks(**{name: value for name, value in settings.items() if name != "method"})
     return Networks(table, method.fit(simulations_of(table, scenario, None, statistics, seed, workers)))

@@ -1,10 +1,10 @@
 # A posterior from abc, with the defaults of pymethis's own R engine.
 
-# The few statistics that suit a method which compares distances. More make every simulation seem equally far.
+# The small set of statistics for methods that compare distances. With many, every simulation seems equally far.
 distance_statistics <- function(table) {
   declared <- table$provenance$statistics
   if (!is.null(declared)) return(names(Filter(function(statistic) "distances" %in% statistic$sets, declared)))
-  # Format 1 declares nothing, so there the names tell.
+  # A table of format 1 declares no sets, so they are inferred from the statistics' names.
   beyond_methis <- grepl("^(tracts|X|local|between|ALD)\\.", table$statistics)
   table$statistics[!beyond_methis | grepl("^(tracts|X)\\.profile", table$statistics)]
 }
@@ -27,7 +27,7 @@ estimate_parameters <- function(table, scenario = NULL, statistics = NULL,
          "Simulate more, or raise the tolerance.", call. = FALSE)
   }
 
-  # The caller's random numbers go on as if this had not run.
+  # Restore the caller's random number generator on exit.
   if (exists(".Random.seed", globalenv())) {
     state <- get(".Random.seed", globalenv())
     on.exit(assign(".Random.seed", state, globalenv()))
@@ -49,7 +49,7 @@ estimate_parameters <- function(table, scenario = NULL, statistics = NULL,
   ))
 }
 
-# abc's networks divide by a parameter's MAD, and return zeros if that is 0. Such whole numbers are spread out.
+# Jitters integer parameters whose MAD is 0, because abc's networks divide by the MAD and would return zeros.
 spread_lumps <- function(parameters, is_integer, method) {
   lumped <- apply(parameters, 2, stats::mad) == 0
   if (method == "neuralnet" && any(lumped & !is_integer)) {

@@ -4,7 +4,8 @@ stop_damaged <- function(path, finding) {
   stop(path, " is damaged or cut short (", finding, "). Copy it, or make it again.", call. = FALSE)
 }
 
-# The footer has a stamp with the CRC-32 of all the bytes before it and of all those after. Returns whether it has one.
+# Returns whether the file's footer has a checksum, and stops if it has one that does not match. The checksum is
+# the CRC-32 of all the bytes before it, followed by that of all the bytes after.
 check_stamp <- function(path) {
   size <- file.size(path)
   connection <- file(path, "rb")
@@ -24,7 +25,8 @@ check_stamp <- function(path) {
   TRUE
 }
 
-# Rows are independent draws, so a long run of zeros among few others is no chance.
+# For a table with no checksum: looks for repeated row numbers, or the zeros that a failed write leaves. Simulations
+# are independent, so a long run of zeros in a column that has few elsewhere cannot be a coincidence.
 check_unstamped <- function(rows, path) {
   if (anyDuplicated(rows$row + as.integer(rows$scenario) * 2^31)) stop_damaged(path, "a row's number is repeated")
   by_number <- order(rows$row)

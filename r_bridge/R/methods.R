@@ -6,14 +6,15 @@ neutral_names <- function(values, prefix) {
   values
 }
 
-# abcrf's LDA refuses a statistic of small spread. Scaling by a power of two changes no result.
+# Divisors for the statistics, since abcrf's discriminant analysis refuses one with a small spread within classes.
+# They are powers of two, so that dividing by them changes no result.
 lda_scales <- function(statistics, labels) {
   means <- rowsum(statistics, labels) / tabulate(labels)
   spread <- apply(statistics - means[labels, , drop = FALSE], 2, stats::sd)
   ifelse(spread > 0, 2^round(log2(spread)), 1)
 }
 
-# The discriminant analysis refuses these too.
+# Which statistics are constant within every class. The discriminant analysis refuses those at any scale.
 constant_within <- function(statistics, labels) {
   colSums(statistics != statistics[match(labels, labels), , drop = FALSE]) == 0
 }
@@ -25,7 +26,7 @@ expecting_warning <- function(pattern, code) {
   })
 }
 
-# `labels` run from 1 to the number of classes.
+# Scenario choice by abcrf. `labels` run from 1 to the number of classes.
 forest_choice <- function(statistics, labels, targets, trees, lda, error_curve, seed, threads) {
   scales <- lda_scales(statistics, labels)
   prepare <- function(values) as.data.frame(neutral_names(sweep(values, 2, scales, "/"), "s"))
@@ -33,7 +34,7 @@ forest_choice <- function(statistics, labels, targets, trees, lda, error_curve, 
   observed <- prepare(targets)
   constant <- constant_within(statistics, labels)
   if (lda && any(constant) && !all(constant)) {
-    # abcrf's own axes, from the statistics that can give them. The forest still gets the others.
+    # Compute the discriminant axes as abcrf would, from the varying statistics only. The forest still gets them all.
     varying <- names(observed)[!constant]
     axes <- MASS::lda(training[varying], training$label)
     training <- cbind(training, stats::predict(axes, training[varying])$x)
@@ -73,7 +74,7 @@ forest_weights <- function(statistics, response, targets, left_out, trees, seed,
     weights <- asplit(all, 2)
   }
   if (length(left_out) > 0) {
-    # predictOOB's weights, for these rows alone: it would work through every row of the table.
+    # The weights that predictOOB would give. It is not called, because it computes them for every row of the table.
     leaves <- stats::predict(model$model.rf, training, type = "terminalNodes", num.threads = threads)$predictions
     found <- matrix(0, nrow(training), length(left_out))
     for (tree in seq_len(trees)) {
@@ -96,7 +97,7 @@ nearest <- function(statistics, target, tolerance) {
   abc::abc(target, index, neutral_names(statistics, "s"), tol = tolerance, method = "rejection")
 }
 
-# `bounds` is parameters x 2, and counts where the transform is "logit".
+# A weighted posterior sample from abc. `bounds` is parameters x 2, and is used only where the transform is "logit".
 abc_posterior <- function(statistics, parameters, target, method, tolerance, kernel, heteroscedastic, transforms,
                           bounds, hidden_units, seed) {
   if (method == "rejection") {
@@ -117,15 +118,15 @@ abc_posterior <- function(statistics, parameters, target, method, tolerance, ker
     fit <- regress(order, sizenet = hidden_units, MaxNWts = coefficients)
   } else {
     fit <- regress(order)
-    # abc misassigns the coefficients unless the statistics that depend on others, among the accepted rows, come last.
+    # abc misassigns the coefficients unless statistics that are collinear among the accepted rows come last.
     independent_first <- qr(sqrt(fit$weights) * cbind(1, fit$ss))$pivot[-1] - 1
     if (any(independent_first != order)) fit <- regress(independent_first)
   }
   list(values = as.matrix(fit$adj.values), weights = fit$weights)
 }
 
-# abc's ridge method leaves the intercept unweighted, so its answer depends on the origin. This is that method
-# from the same parts, abc's neighbourhood and MASS's lm.ridge, with the intercept weighted.
+# abc's ridge method leaves the intercept unweighted, so its answer depends on the origin. This rebuilds the method
+# from the same parts, abc's accepted rows and MASS's lm.ridge, with the intercept weighted.
 ridge_posterior <- function(statistics, parameters, target, tolerance, kernel, heteroscedastic) {
   near <- expecting_warning("^All parameters are|collinear", abc::abc(
     target, cbind(row = seq_len(nrow(statistics))), neutral_names(statistics, "s"),
@@ -167,7 +168,8 @@ scenario_probabilities <- function(statistics, labels, target, method, tolerance
   }
   fit <- switch(method,
     rejection = run(),
-    # postpr keeps `maxit` from multinom, which then stops at 100 iterations, converged or not. `maxi` gets through.
+    # postpr does not pass `maxit` on to multinom, which then stops at 100 iterations, converged or not. The
+    # abbreviation `maxi` does reach it, by partial matching.
     mnlogistic = run(maxit = 500, maxi = 10000),
     neuralnet = run(sizenet = hidden_units, MaxNWts = (length(target) + 1 + max(labels)) * hidden_units + max(labels))
   )
@@ -176,7 +178,7 @@ scenario_probabilities <- function(statistics, labels, target, method, tolerance
   list(accepted = accepted, probabilities = shares / sum(shares))
 }
 
-# gfit's statistic as its manual has it. gfit itself averages over every row, whatever the tolerance.
+# gfit's statistic as its manual defines it. gfit itself averages over every row, whatever the tolerance.
 mean_distance <- function(statistics, target, tolerance) {
   fit <- nearest(statistics, target, tolerance)
   list(distance = mean(fit$dist[fit$region]))

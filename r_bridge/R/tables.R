@@ -1,3 +1,5 @@
+# Reads pymethis's reference tables, and prepares them as arguments for abc and abcrf.
+
 FORMAT_VERSION <- 2
 
 read_reference_table <- function(path) {
@@ -79,7 +81,7 @@ abcrf_data <- function(table, scenarios = names(table$priors), statistics = tabl
   )
 }
 
-# Half a unit of room lets a whole number keep its end values through the logit.
+# An integer's bounds are widened by 0.5, so that its lowest and highest values have a finite logit.
 logit_bounds <- function(priors) cbind(priors$low, priors$high) + outer(priors$integer, c(-0.5, 0.5))
 
 abc_arguments <- function(table, scenario, statistics = table$statistics) {

@@ -84,13 +84,13 @@ class LocalLinear(Method):
 
 
 class Ridge(LocalLinear):
-    """The same with a ridge regression, which copes with collinear statistics."""
+    """As `LocalLinear`, but with a ridge regression, which copes with collinear statistics."""
 
     key = "ridge"
 
 
 class NeuralNet(LocalLinear):
-    """The same with ten small neural networks, as Fortes-Lima et al. (2021) did."""
+    """As `LocalLinear`, but with ten small neural networks, as in Fortes-Lima et al. (2021)."""
 
     hidden_units: int = Field(4, ge=1, le=MOST_HIDDEN_UNITS)
     jointly: bool = True
@@ -108,13 +108,16 @@ class NeuralNet(LocalLinear):
 
 
 class NearestSimulations(Estimator):
-    """Has either engine adjust the nearest simulations. `references` holds all the parameters together, or each."""
+    """The estimator for abc's methods, which asks an engine to keep and adjust the nearest simulations.
+
+    `references` holds one `Reference` for all the parameters, or one for each if they are not fitted `jointly`.
+    """
 
     def __init__(self, method: Method, simulations: Simulations, parameters: Values, *, jointly: bool = True) -> None:
         super().__init__(method, simulations)
         settings = method.model_dump(include={"kernel", "heteroscedastic", "hidden_units"})
         self._adjustment, priors = Adjustment(method.name, self.tolerance, **settings), simulations.priors.values()
-        # Half a unit of room lets a whole number keep its end values through the logit.
+        # Widen an integer's bounds by 0.5, so that its lowest and highest values have a finite logit.
         bounds = np.array([(prior.low, prior.high) for prior in priors], float)
         bounds += np.outer([prior.integer for prior in priors], [-0.5, 0.5])
         groups = np.array_split(np.arange(len(bounds)), 1 if jointly else len(bounds))
@@ -126,7 +129,7 @@ class NearestSimulations(Estimator):
         return WeightedSample(values, np.repeat(weights[:, None], values.shape[1], axis=1))
 
     def leave_out(self, engine: Engine, rows: Labels) -> Values:
-        """One simulation at a time, as cv4abc does."""
+        """Leave out one simulation at a time, as cv4abc does."""
         simulations = self.simulations
 
         def quantiles(job: tuple[int, int]) -> Values:
@@ -149,7 +152,7 @@ class NearestSimulations(Estimator):
             )
         for column, (name, prior) in zip(values.T, self.simulations.priors.items(), strict=True):
             if prior.integer:
-                column[:] = np.rint(column).clip(draws[name].min(), draws[name].max()) + 0.0  # not -0
+                column[:] = np.rint(column).clip(draws[name].min(), draws[name].max()) + 0.0  # turns -0 into 0
         return WeightedSample(values, weights)
 
 

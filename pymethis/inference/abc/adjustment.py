@@ -22,7 +22,10 @@ _COLLINEAR = 1e-7
 
 
 def adjust(reference: Reference, method: Adjustment, target: Values, seed: int, without: int | None) -> WeightedSample:
-    """Take the rows nearest the target, and move their parameters to what they would be at the target."""
+    """Keep the simulations nearest the target, and adjust their parameters by regression to the target's statistics.
+
+    `without` is the index of a simulation to leave out, for cross-validation.
+    """
     near = reference.neighbours.find(target, method.tolerance, method.kernel, without)
     if method.method == "rejection":
         return WeightedSample(reference.parameters[near.rows], np.ones(len(near.rows)))
@@ -60,9 +63,9 @@ def weigh_classes(
     seed: int,
     without: int | None,
 ) -> tuple[Labels, Values]:
-    """Each class's accepted rows, and its probability if all classes had as many rows in the table.
+    """Each class's number of accepted simulations, and its posterior probability given equal priors, as in postpr.
 
-    If a class has no accepted row, the regressions give way to rejection.
+    If a class has no accepted simulation, rejection replaces the regression.
     """
     near = neighbours.find(target, tolerance, without=without)
     in_table = np.bincount(labels)
@@ -80,11 +83,12 @@ def weigh_classes(
 
 
 def mean_distance(neighbours: Neighbours, tolerance: float, target: Values, without: int | None) -> float:
+    """The mean distance from the target to its accepted simulations, which is the goodness-of-fit statistic."""
     return float(neighbours.find(target, tolerance, without=without).distances.mean())
 
 
 def _standardise(inputs: Values, weights: Values) -> Values:
-    """Centre and scale by the weighted rows. A statistic that is constant among them becomes 0."""
+    """Centre and scale by the weighted simulations. A statistic that is constant among them becomes 0."""
     shifted = inputs - inputs[weights.argmax()]
     centred = shifted - np.average(shifted[:-1], axis=0, weights=weights)
     spreads = np.sqrt(weights @ centred[:-1] ** 2 / len(weights))
@@ -92,14 +96,17 @@ def _standardise(inputs: Values, weights: Values) -> Values:
 
 
 def ridge_slopes(inputs: Values, outputs: Values, penalty: float) -> Values:
-    """Penalised least squares through the origin. Without a penalty, collinear directions get no slope."""
+    """Coefficients of penalised least squares through the origin. With no penalty, collinear directions get 0."""
     if not penalty:
         return np.linalg.lstsq(inputs, outputs, rcond=_COLLINEAR)[0].astype(np.float64)
     return np.linalg.solve(inputs.T @ inputs + penalty * np.eye(inputs.shape[1]), inputs.T @ outputs).astype(np.float64)
 
 
 def linear(inputs: Values, outputs: Values, weights: Values, *, ridge: bool) -> Values:
-    """Least squares, or the median of three ridge regressions. Unlike abc's, those weigh the intercept too."""
+    """Predict by weighted least squares, or by the median of three ridge regressions.
+
+    Unlike abc's ridge regressions, these apply the weights to the intercept too.
+    """
     standard, mean, roots = (
         _standardise(inputs, weights),
         np.average(outputs, 0, weights),
@@ -127,14 +134,14 @@ def multinomial(inputs: Values, classes: Values) -> Values:
 
 
 class ShallowNetworks:
-    """abc's ten networks, each with a random decay that it keeps from one fit to the next."""
+    """abc's ten networks. Each draws a random weight decay, and keeps it for the fits of both mean and variance."""
 
     def __init__(self, hidden_units: int, random: np.random.Generator) -> None:
         self._hidden, self._random = hidden_units, random
         self._decays = random.choice(_PENALTIES, _NETWORKS)
 
     def fit(self, inputs: Values, outputs: Values, weights: Values, iterations: int, softmax: bool = False) -> Values:
-        """(networks, rows, outputs) predictions."""
+        """Fit the networks to all but the last row of `inputs`, and return (networks, rows, outputs) predictions."""
         everyone, known, wanted = (np.array(part.T, float, order="C") for part in (inputs, inputs[:-1], outputs))
         count = nnet.coefficient_count(len(known), self._hidden, len(wanted))
         predictions = []

@@ -1,4 +1,7 @@
-"""The simulations nearest a target, as abc finds them: by Euclidean distance in units of each statistic's MAD."""
+"""Finds the simulations nearest a target, as abc does.
+
+Distance is Euclidean, in units of each statistic's median absolute deviation (MAD).
+"""
 
 import math
 from collections.abc import Callable
@@ -11,7 +14,8 @@ from numpy.typing import NDArray
 from pymethis.arrays import Values
 from pymethis.kernels.jit import vector_kernel
 
-# By distance over the largest accepted distance. abc's "rectangular" is not that, and is not offered.
+# Weights as functions of u, a distance divided by the largest accepted one. abc's "rectangular" kernel is not
+# offered, because it does not give the equal weights that its name implies.
 KERNELS: dict[str, Callable[[Values], Values]] = {
     "epanechnikov": lambda u: 1 - u**2,
     "triangular": lambda u: 1 - u,
@@ -25,13 +29,14 @@ _BLOCK_ROWS = 2048
 
 
 def _middle(columns: Values) -> Values:
-    """Three consecutive order statistics of each column, which settle its median with or without any one value."""
+    """The three middle order statistics of each column, which determine its median with or without any one value."""
     first = (columns.shape[1] - 2) // 2
     upper = np.partition(columns, first, axis=1)[:, first:]
     return np.sort(np.partition(upper, 2, axis=1)[:, :3], axis=1).T
 
 
 def _median(middle: Values, count: int, removed: Values | None = None) -> Values:
+    """The medians of columns of `count` values, from their `_middle`, without the values `removed` if given."""
     low, centre, high = middle
     if removed is None:
         return centre if count % 2 else (low + centre) / 2
@@ -43,13 +48,14 @@ type KernelName = Literal["epanechnikov", "triangular", "biweight", "cosine", "g
 
 
 class MedianDeviations:
-    """R's `mad` of each of (columns, rows), also with any one row left out, which then costs no pass over them."""
+    """R's `mad` of each column of a (columns, rows) array. Leaving out any one row needs no new pass over the data."""
 
     def __init__(self, columns: Values) -> None:
         self._columns, self._count = columns, columns.shape[1]
         self._middle = _middle(columns)
 
     def of(self, without: int | None = None) -> Values:
+        """Each column's MAD, leaving out the row `without` if it is given."""
         if without is None:
             return self._whole
         removed = self._columns[:, without]
@@ -87,7 +93,7 @@ def _distances(columns: Values, target: Values, scales: Values) -> Values:
 
 
 class Near(NamedTuple):
-    """Accepted `rows` in the table's order, their `distances` and `weights`, and the statistics' `scales`."""
+    """The accepted `rows` in the table's order, their `distances` and kernel `weights`, and the statistics' MADs."""
 
     rows: NDArray[np.intp]
     distances: Values
@@ -96,6 +102,8 @@ class Near(NamedTuple):
 
 
 class Neighbours:
+    """(simulations, statistics) values, stored by column for repeated searches for those nearest a target."""
+
     def __init__(self, statistics: Values) -> None:
         self._columns = np.require(statistics.T, float, ["C", "W"])
         self.statistics = self._columns.T
@@ -105,7 +113,10 @@ class Neighbours:
         return MedianDeviations(self._columns)
 
     def find(self, target: Values, tolerance: float, kernel: str = "epanechnikov", without: int | None = None) -> Near:
-        """The nearest share `tolerance` of the rows. The Gaussian kernel takes all, and only narrows with it."""
+        """Accept the fraction `tolerance` of the rows that are nearest `target`, never the row `without`.
+
+        The Gaussian kernel accepts every row, and the tolerance only sets its width.
+        """
         scales = self._deviations.of(without)
         scales = np.where(scales > 0, scales, 1.0)
         distances = _distances(self._columns, np.array(target, float), scales)

@@ -1,7 +1,7 @@
 """A network of one hidden layer, fitted as R's nnet fits it: by BFGS on a penalised loss.
 
-Arrays are (columns, rows), so that the rows run across vector lanes. Coefficients go unit by unit, hidden
-units and then outputs, each with its bias first.
+Arrays are (variables, simulations), so that loops over simulations vectorise. The coefficients are stored unit by
+unit, first the hidden units and then the outputs, each with its bias first.
 """
 
 import numpy as np
@@ -23,7 +23,7 @@ def coefficient_count(inputs: int, hidden: int, outputs: int) -> int:
 
 @inline
 def _logistic(x: float) -> float:
-    """exp by its series at x / 32 and five squarings: unlike libm's, this vectorises."""
+    """The logistic function. exp is a Taylor series at x / 32, squared five times, which unlike libm's vectorises."""
     small = -min(max(x, -_SATURATED), _SATURATED) / 32
     power = 1 / 6227020800
     for factorial in (479001600, 39916800, 3628800, 362880, 40320, 5040, 720, 120, 24, 6, 2, 1, 1):
@@ -65,6 +65,7 @@ def _project(rows: Values, vector: Values, out: Values) -> None:
 
 @vector_kernel
 def _layer(coefficients: Values, inputs: Values, out: Values) -> None:
+    """Write each unit's bias plus its weighted sum of `inputs` to `out`."""
     width = len(inputs) + 1
     for unit in range(len(out)):
         _combine(coefficients[unit * width + 1 :], inputs, coefficients[unit * width], out[unit])
@@ -80,6 +81,7 @@ def _layer_gradient(inputs: Values, deltas: Values, out: Values) -> None:
 
 @vector_kernel
 def _activate(sums: Values, slopes: Values, step: float, out: Values) -> None:
+    """out = logistic(sums + step * slopes): the hidden units' activations at a step along the search direction."""
     flat_sums, flat_slopes, flat_out = sums.ravel(), slopes.ravel(), out.ravel()
     for i in range(len(flat_out)):
         flat_out[i] = _logistic(flat_sums[i] + step * flat_slopes[i])
@@ -145,6 +147,7 @@ def _gradient(
 
 @vector_kernel
 def _update_inverse_hessian(inverse: Values, move: Values, change: Values, scratch: Values) -> bool:
+    """The BFGS update for a `move` and the gradient's `change`. Returns False if the curvature is not positive."""
     curvature = dot(move, change)
     if not curvature > 0:
         return False
@@ -170,7 +173,7 @@ def fit(
 ) -> float:
     """Improve `coefficients` in place, in at most `iterations - 1` steps, and return the loss.
 
-    With `softmax`, the outputs are classes: 1 for a row's own, and 0 for the rest.
+    With `softmax`, `outputs` has an indicator for each class: 1 for a simulation's own class, and 0 for the rest.
     """
     count, split = len(coefficients), hidden * (len(inputs) + 1)
     sums, slopes = np.empty((hidden, len(weights))), np.zeros((hidden, len(weights)))
@@ -226,7 +229,7 @@ def fit(
 
 @vector_kernel
 def predict(coefficients: Values, inputs: Values, hidden: int, softmax: bool) -> Values:
-    """(outputs, rows)."""
+    """The network's (outputs, simulations) predictions."""
     split = hidden * (len(inputs) + 1)
     active = np.empty((hidden, inputs.shape[1]))
     out = np.empty(((len(coefficients) - split) // (hidden + 1), inputs.shape[1]))

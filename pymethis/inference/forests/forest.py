@@ -25,7 +25,10 @@ _SMALLEST_SINGULAR_VALUE = 1e-4
 def classify(
     statistics: Values, labels: Labels, targets: Values, forest: Forest, seed: int, workers: int | None
 ) -> Classification:
-    """One forest votes. A second learns where the first errs out of bag, which gives the probability."""
+    """Choose a class for each target by a forest's votes.
+
+    A second forest learns where the first is wrong out of bag, which gives the posterior probability of the choice.
+    """
     rows, classes = len(labels), int(labels.max()) + 1
     features = [np.vstack([statistics, targets])]
     if forest.lda:
@@ -48,7 +51,7 @@ def classify(
             winners = (votes + tie_breaks).argmax(axis=1)
             errors[end] = np.mean(winners[:rows] != labels)
 
-    # On errors of 0 or 1, a regression tree's variance reduction is the Gini decrease of two classes.
+    # abcrf grows regression trees here. On responses of 0 or 1 they split as two-class trees do, so those are used.
     wrong = (winners[:rows] != labels).astype(np.uint16)
     judges = PerThread(lambda: TreeClassifier(bins, wrong, 2, tries, draws, _SMALLEST_REGRESSION_SPLIT, False))
     grown = map_in_threads(lambda tree: judges.get().grow(tree), seeds[forest.trees :], workers)
@@ -73,9 +76,10 @@ def forest_weights(
     seed: int,
     workers: int | None,
 ) -> csr_array:
-    """The weight of each row of the table for each target, and then for each left-out row.
+    """(targets + left-out rows, simulations) posterior weights, from a regression forest for one parameter.
 
-    A left-out row is predicted by the trees whose bootstrap sample lacks it.
+    `response` is the parameter's simulated values. A row in `left_out` is predicted by the trees whose bootstrap
+    sample lacks it. The weights are not normalised.
     """
     rows = len(response)
     bins = _bin_all([np.vstack([statistics, targets])], rows, workers)
@@ -95,6 +99,7 @@ def forest_weights(
 
 
 def _bin_all(blocks: list[Values], rows: int, workers: int | None) -> NDArray[np.uint8]:
+    """(features, rows + targets) bin numbers for all the columns of `blocks`."""
     columns = [column for block in blocks for column in block.T]
     return np.array(list(map_in_threads(lambda column: _bin(column, rows), columns, workers)))
 
@@ -110,9 +115,9 @@ def _bin(column: Values, rows: int) -> NDArray[np.uint8]:
 
 
 def discriminant_scores(statistics: Values, labels: Labels, targets: Values) -> Values:
-    """Scores of the rows and then the targets, on axes of unit variance within classes.
+    """Linear discriminant scores of the simulations and then the targets, with unit variance within classes.
 
-    Unlike a library's default LDA, directions are dropped by the thresholds that abcrf uses.
+    It is written here, and not taken from a library, so as to drop degenerate directions by abcrf's thresholds.
     """
     counts = np.bincount(labels)
     means = np.array([statistics[labels == label].mean(axis=0) for label in range(len(counts))])

@@ -16,7 +16,7 @@ _TREES_TO_CHOOSE, _TREES_TO_ESTIMATE = 1000, 500
 
 
 class RandomForest(Classifier):
-    """For estimation, one regression forest for each parameter gives every simulation a weight."""
+    """Random forests. One chooses a scenario; for estimation, one for each parameter weights every simulation."""
 
     trees: int | None = Field(None, ge=FEWEST_TREES, le=MOST_TREES)
 
@@ -45,7 +45,7 @@ class RandomForest(Classifier):
         return f"by a regression forest of {self.trees or _TREES_TO_ESTIMATE:,} trees for each (Raynal et al. 2019)"
 
     def quantiles(self, values: Values, weights: Values, levels: Values) -> Values:
-        """Of one parameter at a time, since each has its own weights."""
+        """Quantiles of a single parameter, since a forest gives each parameter its own weights."""
         order = np.argsort(values, kind="stable")
         return forest_quantiles(values[order], weights[order], levels)
 
@@ -68,7 +68,7 @@ class RandomForest(Classifier):
 
 
 class _RegressionForests(Estimator):
-    """The forests are grown for each question, since the built-in engine grows only the branches that it needs."""
+    """Grows new forests at each call, because the built-in engine grows only the branches that the targets reach."""
 
     def __init__(self, method: Method, simulations: Simulations, trees: int) -> None:
         super().__init__(method, simulations)
@@ -102,7 +102,7 @@ class _RegressionForests(Estimator):
 
 
 def forest_quantiles(ordered: Values, weights: Values, levels: Values) -> Values:
-    """Interpolates from the table's previous value, whatever its weight."""
+    """Weighted quantiles of sorted values, as in abcrf: interpolated from the value before, even if its weight is 0."""
     cumulative = np.cumsum(weights)
     cumulative /= cumulative[-1]
     above = np.searchsorted(cumulative, levels - 1e-12)  # rounding must not decide an exact tie

@@ -26,11 +26,12 @@ from pymethis.inference.problems import ChoiceProblem, Classification, Labels, W
 from pymethis.parallel import map_in_threads
 from pymethis.streams import generator
 
+# A parameter's head has three outputs: the logit of its scaled mean, and the centre and sharpness of a beta.
 _OUTPUTS = _MEAN, _CENTRE, _SHARPNESS = range(3)
-_MEAN_WEIGHT = 20  # of the squared error of a parameter scaled to [0, 1], against the beta's log-likelihood
+_MEAN_WEIGHT = 20  # in the loss, the weight of the mean's squared error relative to the beta's log-likelihood
 _LARGEST_OUTPUT = 12
-_UNCHANGED = np.array([1.0, 1.0, 0.0])
-_ROWS_TO_TEMPER, _OVERFIT = 5000, 0.05  # of log-likelihood a row
+_UNCHANGED = np.array([1.0, 1.0, 0.0])  # the tempering that has no effect
+_ROWS_TO_TEMPER, _OVERFIT = 5000, 0.05  # tempering must gain more than _OVERFIT in log-likelihood per row
 
 
 class DeepNetworks(Classifier):
@@ -94,7 +95,7 @@ class DeepNetworks(Classifier):
 
 
 class TrainedEnsemble(Estimator):
-    """`posterior` holds the networks, which are trained once for all observed data."""
+    """The estimator for deep networks. `posterior` holds the networks, which are trained once for any data."""
 
     def __init__(self, method: DeepNetworks, simulations: Simulations) -> None:
         super().__init__(method, simulations)
@@ -114,13 +115,14 @@ class TrainedEnsemble(Estimator):
 
 
 def _betas(outputs: Values | Singles) -> tuple[Values, Values]:
+    """The shape parameters (a, b) of the beta distributions that the networks' outputs encode."""
     bounded = outputs.clip(-_LARGEST_OUTPUT, _LARGEST_OUTPUT).astype(float)
     centre, total = expit(bounded[..., _CENTRE]), 2 * np.exp(bounded[..., _SHARPNESS])
     return centre * total, (1 - centre) * total
 
 
 def _tempered(outputs: Values, by: Values) -> Values:
-    """`by` has a factor for the centre, and a factor and an offset for the sharpness."""
+    """Rescale the outputs. `by` holds a factor for the centre, and then a factor and an offset for the sharpness."""
     tempered = outputs.copy()
     tempered[..., _CENTRE] *= by[..., 0]
     tempered[..., _SHARPNESS] = by[..., 1] * outputs[..., _SHARPNESS] + by[..., 2]
@@ -128,7 +130,10 @@ def _tempered(outputs: Values, by: Values) -> Values:
 
 
 def _tempering(held_out: Values, ranks: Values) -> Values:
-    """Networks that have learnt noise are far too sure, past what quantiles can mend. Held-out rows show it."""
+    """Fit `_tempered`'s coefficients to one parameter's held-out rows, or return `_UNCHANGED` if they gain little.
+
+    Networks that overfit give betas so narrow that recalibrating quantiles cannot correct them.
+    """
     outputs, ranks = held_out[:_ROWS_TO_TEMPER], ranks[:_ROWS_TO_TEMPER]
 
     def loss(by: Values) -> float:
@@ -142,9 +147,10 @@ def _tempering(held_out: Values, ranks: Values) -> Values:
 class DeepPosterior:
     """Calibrated posteriors from an ensemble of networks.
 
-    Each head gives a parameter's mean, and a beta distribution for its quantile in the prior. Where each held-out truth
-    fell in its own beta shows how the betas err. The posterior puts the nearest rows' truths at those same places in
-    the target's betas (Rodrigues, Prangle and Sisson 2018), which also keeps the parameters' dependence.
+    Each head gives a parameter's mean, and a beta distribution for its quantile in the prior. For each held-out
+    simulation, the quantile at which its true value falls in its own beta shows how the betas err. The posterior sample
+    takes those quantiles from the nearest simulations and applies them to the target's betas (Rodrigues, Prangle and
+    Sisson 2018). This also preserves the dependence between parameters.
     """
 
     def __init__(
@@ -173,18 +179,26 @@ class DeepPosterior:
         self._neighbours = Neighbours(self.means(self.ensemble.held_out))
 
     def means(self, outputs: Values) -> Values:
+        """The predicted means, in the parameters' own units."""
         return self._low + self._range * expit(outputs[..., _MEAN])
 
     def pooled(self, outputs: Values) -> Values:
-        """The networks' mean. Where they overfit, that errs otherwise than a held-out row's one does, so one stands."""
+        """Average the networks' outputs, except for a parameter on which they overfit: there, use the first alone.
+
+        Calibration is measured on each row's held-out networks, usually one, and an average of overfitted networks
+        errs differently from a single one.
+        """
         return np.where((self._tempering != _UNCHANGED).any(axis=1, keepdims=True), outputs[0], outputs.mean(axis=0))
 
     def sample(self, outputs: Values, tolerance: float) -> Values:
-        """(rows, parameters), equally weighted, for one target's (parameters, outputs)."""
+        """An equally weighted (draws, parameters) posterior sample, from one target's (parameters, outputs)."""
         return self._values(outputs, self._near(outputs, tolerance, None))
 
     def intervals(self, outputs: Values, tolerance: float, workers: int | None, rows: Labels | None = None) -> Values:
-        """(3, targets, parameters): the median and 95% interval of each target's `sample`, less its own row."""
+        """(3, targets, parameters): the median and the ends of the 95% interval of each target's `sample`.
+
+        If the targets are training simulations, `rows` gives their indices, so that none is its own neighbour.
+        """
 
         def places(target: int) -> Values:
             near = self._near(outputs[target], tolerance, None if rows is None else rows[target])
@@ -193,8 +207,10 @@ class DeepPosterior:
         return np.array(list(map_in_threads(places, range(len(outputs)), workers))).swapaxes(0, 1)
 
     def _near(self, outputs: Values, tolerance: float, without: int | None) -> Values:
+        """For the nearest held-out simulations, the quantiles of their true values in their own betas."""
         return self._places[self._neighbours.find(self.means(outputs), tolerance, without=without).rows]
 
     def _values(self, outputs: Values, places: Values) -> Values:
+        """The parameter values at the quantiles `places` of a target's betas."""
         rows = (betaincinv(*_betas(_tempered(outputs, self._tempering)), places) * len(self._ordered)).astype(np.intp)
         return np.take_along_axis(self._ordered, rows.clip(0, len(self._ordered) - 1), axis=0)

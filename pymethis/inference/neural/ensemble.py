@@ -1,6 +1,6 @@
-"""Deep networks with a shared trunk and a head for each target, trained by AdamW in single precision.
+"""Deep networks with shared layers and a head for each quantity to predict, trained by AdamW in single precision.
 
-Each network of an ensemble leaves out one fold of the rows, so that every row has a prediction that never saw it.
+Each network of an ensemble leaves out one fold of the rows, so every row can be predicted by one that never saw it.
 """
 
 import itertools
@@ -20,7 +20,7 @@ from pymethis.parallel import map_in_threads
 from pymethis.progress import track
 from pymethis.streams import generator
 
-# From (rows, heads, outputs) and those rows' numbers, the loss's gradient in the outputs.
+# Takes a batch's (rows, heads, outputs) and its row indices, and returns the loss's gradient for each output.
 type Slope = Callable[[Singles, NDArray[np.intp]], Singles]
 
 _HEAD_UNITS = 32
@@ -36,7 +36,7 @@ _FOLDS = 5
 
 
 class Network:
-    """ReLU `layers`, and then for each of the `heads` a ReLU layer and its linear `outputs`."""
+    """Shared ReLU `layers`, followed by `heads` that each have one ReLU layer and `outputs` linear outputs."""
 
     def __init__(
         self, inputs: int, layers: Sequence[int], heads: int, outputs: int, random: np.random.Generator
@@ -50,17 +50,20 @@ class Network:
         self._weights[-1][:] = random.normal(0, 0.1 * _HEAD_UNITS**-0.5, self._weights[-1].shape)
 
     def predict(self, inputs: Singles) -> Singles:
-        """(rows, heads, outputs)."""
+        """The (rows, heads, outputs) predictions for (rows, statistics) scaled inputs."""
         blocks = range(0, max(len(inputs), 1), _ROWS_AT_ONCE)
         return np.concatenate([self._forward(inputs[start : start + _ROWS_AT_ONCE])[1] for start in blocks])
 
     def train(
         self, inputs: Singles, rows: NDArray[np.intp], slope: Slope, epochs: int, random: np.random.Generator
     ) -> Iterator[None]:
-        """Yields after each epoch on these `rows`, with a little noise added. The rate falls to 0 along a cosine."""
+        """Train on these `rows` of `inputs`, with a little noise added, and yield after each epoch.
+
+        The learning rate warms up, and then falls to 0 along a cosine.
+        """
         gradient, of_weights, of_biases = self._blank()
         moments = np.zeros((2, len(gradient)), np.float32)
-        # Noise and decay stop overfitting but blur sharp statistics, so they fall as rows outnumber inputs.
+        # Noise and weight decay limit overfitting but blur precise statistics, so both shrink with more rows per input.
         spread = min(math.sqrt(inputs.shape[1] / len(rows)), _MOST_NOISE)
         noise = random.standard_normal((16 * _BATCH, inputs.shape[1]), np.float32) * np.float32(spread)
         batches = max(len(rows) // _BATCH, 1)
@@ -85,7 +88,7 @@ class Network:
                 yield
 
     def _blank(self) -> tuple[Singles, list[Singles], list[Singles]]:
-        """One flat array, and its views as each layer's weights and biases."""
+        """A flat array of zeros, one for each coefficient, and views of it as each layer's weights and biases."""
         ends = np.cumsum([math.prod(shape) for shape in self._shapes])
         flat = np.zeros(ends[-1], np.float32)
         parts = [part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), self._shapes, strict=True)]
@@ -101,6 +104,7 @@ class Network:
     def _backward(
         self, activities: list[Singles], slopes: Singles, of_weights: list[Singles], of_biases: list[Singles]
     ) -> None:
+        """Backpropagate `slopes`, the gradient at the outputs, into `of_weights` and `of_biases`."""
         by_head, back = slopes.swapaxes(0, 1), np.empty_like(activities[-1])
         np.matmul(self._by_head(activities[-1]).swapaxes(1, 2), by_head, out=of_weights[-1])
         np.matmul(by_head, self._weights[-1].swapaxes(1, 2), out=self._by_head(back))
@@ -117,6 +121,7 @@ class Network:
 
 @vector_kernel
 def _rectify(sums: Singles, biases: Singles) -> None:
+    """Add the biases and apply ReLU, in place."""
     for row in sums:
         for unit in range(len(biases)):
             row[unit] = max(row[unit] + biases[unit], np.float32(0))
@@ -124,6 +129,7 @@ def _rectify(sums: Singles, biases: Singles) -> None:
 
 @vector_kernel
 def _pass_active(slopes: Singles, activities: Singles, totals: Singles) -> None:
+    """Backpropagate through ReLU in place, by zeroing inactive units' gradients. `totals` gets the biases' gradient."""
     totals[:] = 0
     for row in range(len(slopes)):
         own, active = slopes[row], activities[row]
@@ -136,7 +142,9 @@ def _pass_active(slopes: Singles, activities: Singles, totals: Singles) -> None:
 def _step(
     values: Singles, gradient: Singles, first: Singles, second: Singles, scale: np.float32, kept: np.float32
 ) -> None:
-    one, tiny = np.float32(1), np.float32(1e-15)  # a silent unit's moments must not sink to slow subnormal numbers
+    """One AdamW update in place. `first` and `second` are the moments, and `kept` is the factor of weight decay."""
+    # Without `tiny`, an inactive unit's moments would decay to subnormal numbers, on which arithmetic is slow.
+    one, tiny = np.float32(1), np.float32(1e-15)
     for at in range(len(values)):
         slope = gradient[at] + tiny
         first[at] = mean = _MOMENTUM * first[at] + (one - _MOMENTUM) * slope
@@ -145,7 +153,7 @@ def _step(
 
 
 class Training(NamedTuple):
-    """How many `networks` to train, their shared `layers`, and their `epochs` if not the usual number."""
+    """How many `networks` to train, the widths of their shared `layers`, and their `epochs` (None for the default)."""
 
     networks: int
     layers: tuple[int, ...]
@@ -153,7 +161,10 @@ class Training(NamedTuple):
 
 
 class _Scaler:
-    """Averages each statistic's standard score and its normal score. Values beyond the simulated ones stop at them."""
+    """Scales each statistic to the mean of its z-score and its rank-based normal score.
+
+    Values outside the simulated range are clipped to it.
+    """
 
     def __init__(self, statistics: Values) -> None:
         self._knots = []
@@ -171,7 +182,10 @@ class _Scaler:
 
 
 class Ensemble:
-    """`held_out` is (rows, heads, outputs): the mean of the networks that were not trained on each row."""
+    """Networks that are trained on construction, each with the (heads, outputs) that `shape` gives.
+
+    `held_out` is (rows, heads, outputs): for each row, the mean prediction of the networks trained without it.
+    """
 
     def __init__(
         self,
@@ -210,7 +224,7 @@ class Ensemble:
                 self.held_out[fold_of == fold] = np.mean([net.predict(own) for net in self._networks[fold::folds]], 0)
 
     def predict(self, statistics: Values) -> Values:
-        """(networks, rows, heads, outputs)."""
+        """The (networks, rows, heads, outputs) predictions for (rows, statistics) unscaled values."""
         inputs = self._scale(statistics)
         with threadpool_limits(1):
             return np.array([network.predict(inputs) for network in self._networks], float)

@@ -33,8 +33,10 @@ from pymethis.progress import track
 
 
 class _Process:
+    """A subprocess that runs r_worker.py, and exchanges pickled calls and answers over pipes."""
+
     def __init__(self, scratch: str) -> None:
-        # R lies beside Python in a conda environment, which need not have been activated.
+        # In a conda environment R is beside Python, and is not on the PATH unless the environment was activated.
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
         self._log = Path(tempfile.mkdtemp(dir=scratch), "log")
         with self._log.open("wb") as log:
@@ -44,8 +46,8 @@ class _Process:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 env=os.environ | {"PATH": path, "TMPDIR": scratch, "OPENBLAS_NUM_THREADS": "1"},
-                cwd=scratch,  # R would run a .Rprofile in the working folder
-                start_new_session=True,  # Ctrl-C reaches only us, and we stop R
+                cwd=scratch,  # otherwise R would run any .Rprofile in the user's working folder
+                start_new_session=True,  # so that Ctrl-C reaches only this process, which then stops R
             )
 
     def call(self, function: str, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -66,7 +68,7 @@ class _Process:
 
 
 class RProcesses:
-    """One R for each thread that calls. Leaving the `with` block stops them all and removes their files."""
+    """An R process for each calling thread. Leaving the `with` block stops them all and removes their files."""
 
     def __enter__(self) -> Self:
         self._scratch = tempfile.TemporaryDirectory(prefix="pymethis-r-")
@@ -98,7 +100,7 @@ class RProcesses:
 
 @cache
 def r_versions() -> dict[str, str]:
-    """The versions of R and of those of abc and abcrf that it has; empty if R cannot be started."""
+    """The versions of R, and of abc and abcrf if they are installed; empty if R cannot be started."""
     if importlib.util.find_spec("rpy2") is None:
         return {}
     try:
@@ -109,6 +111,8 @@ def r_versions() -> dict[str, str]:
 
 
 class REngine:
+    """Runs abc and abcrf. Its methods take and return the same as `BuiltinEngine`'s, where they are described."""
+
     name = "r"
 
     def __init__(self, processes: RProcesses) -> None:
@@ -224,6 +228,7 @@ def _without(values: np.ndarray, row: int | None) -> np.ndarray:
 
 
 def _from_one(indices: Labels) -> np.ndarray:
+    """Convert indices from 0 to R's indices from 1."""
     return (indices + 1).astype(np.int32)
 
 

@@ -33,7 +33,7 @@ def serve() -> None:
             return {name: from_r(item) for name, item in zip(value.names, value, strict=True)}
         return list(value) if isinstance(value, robjects.StrVector) else np.array(value)
 
-    # The user's own profile is run for the sake of its library paths. Its functions and generator must not count.
+    # The user's profile has run, to set library paths. Discard any objects it made, and reset the random generator.
     robjects.r("rm(list = ls(all.names = TRUE)); RNGkind('default', 'default', 'default')")
     for source in sorted(Path(__file__).with_name("R").glob("*.R")):
         robjects.r["source"](str(source))
