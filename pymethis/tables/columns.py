@@ -1,7 +1,8 @@
-"""Loads a file of columns (Arrow, Parquet or delimited text), and finds damage that Arrow would take for values.
+"""Loads a file of columns (Arrow, Parquet or delimited text), and detects damage that Arrow would read as values.
 
-A file's footer has a stamp with the CRC-32 of all the bytes before it and of all those after. Arrow's readers pass
-over it and its writers do not copy it, so a table that a user filters and saves is not taken for a damaged one.
+The footer of an Arrow file that pymethis wrote has a checksum, the "stamp": the CRC-32 of all the bytes before it and
+that of all the bytes after. Arrow's readers ignore it and its writers do not copy it, so a table that a user filters
+and saves is not mistaken for a damaged one.
 """
 
 import re
@@ -32,6 +33,8 @@ _ROWS_TO_JUDGE = 30
 
 
 class DamagedTable(PymethisError):
+    """A table's file is corrupt or truncated. `where` names the file, and `finding` says what showed it."""
+
     def __init__(self, where: object, finding: object) -> None:
         super().__init__(where, finding)
 
@@ -40,7 +43,7 @@ class DamagedTable(PymethisError):
 
 
 def _find_stamp(content: memoryview) -> tuple[slice, bytes] | None:
-    """Where its digits are, and what they should be."""
+    """The position of the checksum's digits in a file, and the digits that it should have; None if it has none."""
     footer = max(len(content) - 10 - int.from_bytes(content[-10:-6], "little"), 0)
     if not (found := _STAMP.search(content, footer)):
         return None
@@ -49,7 +52,7 @@ def _find_stamp(content: memoryview) -> tuple[slice, bytes] | None:
 
 
 def stamp(path: Path) -> None:
-    """Fill in the `BLANK_STAMP` of an Arrow file."""
+    """Write the checksum into an Arrow file that was saved with `BLANK_STAMP` in its footer."""
     with pa.memory_map(str(path)) as mapped:
         found = _find_stamp(memoryview(mapped.read_buffer()).cast("B"))
     assert found is not None
@@ -59,7 +62,7 @@ def stamp(path: Path) -> None:
 
 
 def is_stamped(content: pa.Buffer, path: Path) -> bool:
-    """Refuses an Arrow file whose stamp does not match."""
+    """Whether the file has a checksum. Raises `DamagedTable` if it has one that does not match."""
     view = memoryview(content).cast("B")
     if (found := _find_stamp(view)) and view[found[0]] != found[1]:
         raise DamagedTable(path, "its checksum does not match")
@@ -67,9 +70,9 @@ def is_stamped(content: pa.Buffer, path: Path) -> bool:
 
 
 def check_unstamped(frame: pd.DataFrame, where: str) -> None:
-    """For a table of ours without a stamp, as release 0.1 wrote them: look for the zeros that a failed write leaves.
+    """Look for repeated row numbers, or the zeros that a failed write leaves, in a pymethis table with no checksum.
 
-    Rows in the order of their numbers are independent draws, so a long run of zeros among few others is no chance.
+    Simulations are independent, so a long run of zeros in a column that has few elsewhere cannot be a coincidence.
     """
     numbers, scenarios = frame["row"].to_numpy(), pd.factorize(frame["scenario"])[0]
     if frame.duplicated(["scenario", "row"]).any():
@@ -91,7 +94,7 @@ def check_unstamped(frame: pd.DataFrame, where: str) -> None:
 
 
 class Columns(NamedTuple):
-    """A file's columns, its schema's metadata, and whether a checksum showed it to be whole."""
+    """A file's columns, its schema's metadata, and whether a checksum showed it to be intact."""
 
     frame: pd.DataFrame
     metadata: dict[bytes, bytes]
@@ -99,7 +102,7 @@ class Columns(NamedTuple):
 
 
 def load_columns(path: Path) -> Columns:
-    """Text is left as text, and its rows are indexed by line number."""
+    """Read an Arrow, Parquet or text file. For text, cells stay strings and rows are indexed by line number."""
     with path.open("rb") as file:
         magic = file.read(4)
     if magic not in (b"ARRO", b"PAR1"):
@@ -132,7 +135,7 @@ def _load_text(path: Path) -> pd.DataFrame:
 
 
 def holds_numbers(column: pd.Series) -> bool:
-    """False for a column of names or remarks."""
+    """Whether any cell is a number or NA, which tells numeric columns from those of names or remarks."""
     if pd.api.types.is_numeric_dtype(column):
         return True
     text = column.astype(_TEXT)
@@ -141,7 +144,7 @@ def holds_numbers(column: pd.Series) -> bool:
 
 
 def as_numbers(frame: pd.DataFrame, where: str) -> pd.DataFrame:
-    """These columns as floats, or an error that points at the value that is not a number."""
+    """Convert the columns to floats. If a value is not a number, the error gives its row and column."""
     texts = [name for name in frame if not pd.api.types.is_numeric_dtype(frame[name])]
     if not texts:
         return frame.astype(float)
@@ -161,6 +164,6 @@ def as_numbers(frame: pd.DataFrame, where: str) -> pd.DataFrame:
 def _parse_columns(columns: list[pa.ChunkedArray]) -> list[NDArray[np.float64]]:
     try:
         return list(map_in_threads(parse_numbers, columns, None))
-    except NotANumber:  # one column may show what a comma means in another
+    except NotANumber:  # parsed together, one column may show whether another's commas are decimal marks
         together = parse_numbers(pa.chunked_array([chunk for column in columns for chunk in column.chunks]))
         return np.split(together, len(columns))

@@ -1,4 +1,4 @@
-"""What a table's statistics mean, and which analyses use them."""
+"""Declares what a table's statistics mean and which analyses use them, or infers that from their names."""
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -31,8 +31,8 @@ class Statistic:
     Attributes:
         name: The column's name. Nothing is deduced from its spelling.
         meaning: What it measures, in words that a report can print.
-        sets: The sets that it is in, which docs/statistics.md lists. By default every method uses it, and it is
-            computed again when people are resampled.
+        sets: The sets that it belongs to; docs/statistics.md lists them. By default every method uses it, and it
+            is computed again when people are resampled.
 
     Example:
         >>> sharing = pm.Statistic("sharing", "the alleles shared by two people", sets=["default"])
@@ -59,7 +59,7 @@ def names_in(statistics: Iterable[Statistic], wanted: str) -> list[str]:
 
 
 def with_default(declared: Mapping[str, Statistic], default: Iterable[str]) -> dict[str, Statistic]:
-    """The declarations, changed where needed so that just these statistics are used unless told otherwise."""
+    """A copy of the declarations in which exactly the statistics named in `default` are in the default set."""
     changed, wanted = dict(declared), set(default)
     for name, known in declared.items():
         if name in wanted and StatisticSet.DEFAULT not in known.sets:
@@ -72,7 +72,7 @@ def with_default(declared: Mapping[str, Statistic], default: Iterable[str]) -> d
     return changed
 
 
-# Tables of format 1, and those of other programs, declare nothing. Only there are the sets read from the names.
+# Tables of format 1 and those of other programs have no declarations, so their sets are inferred from the names.
 _SUMMARY = r"(mean|var|skew|kurt|mode|perc(100|[1-9]?0))"
 _GROUP, _PAIR = r"(s\d+|adm)", r"s\d+\.(s\d+|adm)"
 _OF_METHIS = re.compile(
@@ -100,8 +100,8 @@ def is_known_name(name: str) -> bool:
 
 
 def usual_by_spelling(names: Sequence[str]) -> list[str]:
-    """Of such names, those that pymethis uses by default."""
-    last_mean = [name for name in names if name.startswith("mean.adm.props.")][-1:]  # the means sum to 1
+    """Those of an undeclared table's statistics that pymethis would use by default, judging by their names."""
+    last_mean = [name for name in names if name.startswith("mean.adm.props.")][-1:]  # redundant: the means sum to 1
     return [name for name in names if re.fullmatch(f"{_OF_PAPER}|{_EXTENDED}", name) and name not in last_mean]
 
 

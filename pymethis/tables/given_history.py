@@ -1,4 +1,4 @@
-"""A scenario from a table with a row for each generation."""
+"""Reads a scenario with a fixed history from a table that has a row for each generation."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,14 +19,23 @@ _SIZE_HEADINGS = ("size", "ne")
 def read_history(
     table: PathLike | pd.DataFrame, *, name: str, sources: Sequence[str] = (), mutation: Any = None
 ) -> Scenario:
-    """A scenario with one fixed history.
+    """Read a scenario that has one fixed history, and so no parameters to estimate.
 
     Args:
-        table: A file or a frame with a row for each generation from the founding on: `size`, each source's
-            contribution, and perhaps `generation`. MetHis's .par files are such tables.
+        table: A file or a frame with a row for each generation from the founding on. Its columns are `size` (in
+            people), each source's contribution (a fraction of the parents), and optionally `generation` (0, 1, ...).
+            MetHis's .par files are such tables.
         name: The scenario's name.
-        sources: The sources' columns; by default, all others of numbers. Columns c1, c2, ... stand for them in order.
+        sources: The names of the sources' columns; by default, all the other numeric columns. If a source has no
+            column of its name, the first source takes the column c1, the second c2, and so on.
         mutation: For microsatellites, a `Mutation`.
+
+    Example:
+        >>> import pandas as pd
+        >>> rows = pd.DataFrame({"size": [100, 150, 200], "Afr": [0.8, 0, 0], "Eur": [0.2, 0.1, 0]})
+        >>> scenario = pm.read_history(rows, name="known")
+        >>> scenario.sources, len(scenario.parameters())
+        (('Afr', 'Eur'), 0)
     """
     where, frame = "The history", table
     if not isinstance(frame, pd.DataFrame):

@@ -1,4 +1,4 @@
-"""What a table records of how it was made. docs/tables.md is the contract."""
+"""What a table records of how it was made. docs/tables.md specifies the fields."""
 
 import math
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ FORMAT_VERSION = 2
 
 
 class TractRecord(Record):
-    """How the tracts were seen."""
+    """The design of the observed tracts, such as the chromosomes' lengths and the resolution of the calls."""
 
     centimorgans: dict[str, float]
     males: int
@@ -45,7 +45,7 @@ class DataRecord(BaseModel):
 
 
 class ReservoirRecord(Record):
-    """Sources that were given, and not taken from the data."""
+    """The reservoir of source haplotypes or frequencies, if the user gave one in place of the data's panels."""
 
     description: str
     fingerprint: str
@@ -59,14 +59,14 @@ class Declaration(Record):
 
 
 class FunctionRecord(Record):
-    """A user's function that computed statistics. `sha256` is of its code, and is empty if that could not be read."""
+    """A user's function that computed statistics. `sha256` hashes its code, and is empty if that was unreadable."""
 
     name: str
     sha256: str
 
 
 class Provenance(Record):
-    """Format 1 lacks `statistics` and `user_statistics`, and is written back without them."""
+    """How a table was made. Format 1 lacks `statistics` and `user_statistics`, and is written back without them."""
 
     format_version: int
     pymethis_version: str
@@ -104,7 +104,7 @@ class Provenance(Record):
         return any(value is not None for value in self.observed.values())
 
     def conflict_with(self, other: Provenance) -> str | None:
-        """Why rows made under `other` could differ from rows made under this, if they could."""
+        """Why `other`'s rows cannot be mixed with this table's, as the end of "made with ..."; None if they can."""
         for field in ("pymethis_version", "seed", "like_methis"):
             if getattr(other, field) != getattr(self, field):
                 return f"{field} = {getattr(other, field)}, not {getattr(self, field)}"
@@ -122,7 +122,10 @@ class Provenance(Record):
         return None
 
     def _has_user_values_of(self, other: Provenance) -> bool:
-        """A function's code does not show what it reads from outside itself, but its values in the data do."""
+        """Whether the user's statistics have the same observed values in both.
+
+        This detects a change in something that a function reads from outside itself, which its hash would miss.
+        """
         names = [name for name, known in self.statistics.items() if StatisticSet.USER in known.sets]
         ours, theirs = (np.array([record.observed[name] for name in names], float) for record in (self, other))
         return np.allclose(ours, theirs, rtol=1e-6, atol=1e-12, equal_nan=True)

@@ -1,7 +1,7 @@
-"""Saves a table's rows as they are made, so that an interrupted job can go on; and merges the shards of a job.
+"""Saves a table's rows as they are made, so that an interrupted job can resume; and splits and merges shards.
 
-Until the table is whole they are in TABLE.parts/, as small tables with the same provenance. Each file appears
-whole or not at all, and the table itself is replaced only at the end.
+Until the table is complete, its rows are in TABLE.parts/, as small tables with the same provenance. Each file is
+written atomically, and the table itself is replaced only at the end.
 """
 
 import os
@@ -28,7 +28,7 @@ from pymethis.tables.provenance import Provenance
 from pymethis.tables.table import ReferenceTable
 from pymethis.tables.table_reading import read_table
 
-# Saves come at a tenth of the time spent so far, within these limits.
+# The time between saves is a tenth of the time spent so far, within these limits.
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 1, 120
 
 type Numbers = NDArray[np.int64]
@@ -38,7 +38,10 @@ type Shard = tuple[int, int] | None
 
 @contextmanager
 def saving(out: PathLike | None, rows: RowSet, *, overwrite: bool) -> Iterator[Callable[[Batch], None]]:
-    """Add to `rows` what `out` has of the same job, and yield a function that adds more. Write all at the end."""
+    """Load into `rows` what this job has already saved at `out`, and yield a function that adds and saves a batch.
+
+    The complete table is written when the block ends. If `out` is None, rows are only collected.
+    """
     if out is None:
         yield rows.add
         return
@@ -63,7 +66,10 @@ def has_saved_rows(out: PathLike) -> bool:
 
 
 def saved_tables(out: PathLike, provenance: Provenance, *, overwrite: bool) -> Iterator[ReferenceTable]:
-    """What `out` and its parts hold of this job. Anything else there is an error, or with `overwrite` is ignored."""
+    """Yield the tables that this job has saved at `out` and in its folder of parts.
+
+    Another job's file is an error. With `overwrite` it is skipped instead, and deleted unless it is `out` itself.
+    """
     path = Path(out).expanduser()
     for file in _saved_files(out):
         try:
@@ -88,7 +94,7 @@ def saved_tables(out: PathLike, provenance: Provenance, *, overwrite: bool) -> I
 
 
 def discard_unfinished(out: Resumable, provenance: Provenance) -> None:
-    """Remove the rows that another job saved on its way to this table, unless that job still runs."""
+    """Delete the unfinished rows that a different job saved for this table, unless that job is still running."""
     with suppress(PymethisError, OSError), exclusively(out.path):
         deque(saved_tables(out, provenance, overwrite=True), 0)
         _parts_folder(out.path).rmdir()
@@ -101,7 +107,7 @@ def _saved_files(out: PathLike) -> list[Path]:
 
 
 def _difference(ours: Provenance, saved: Provenance) -> str | None:
-    """Why saving our job over theirs would mix or lose rows, if it would."""
+    """Why saving our job over the `saved` one would mix or lose rows, as the end of "made with ..."; or None."""
     if saved.shard != ours.shard:
         return "--shard {}/{}".format(*saved.shard) if saved.shard else "no --shard"
     others = [f"the scenario {name}" for name in saved.scenarios if name not in ours.scenarios]
@@ -113,6 +119,8 @@ def _parts_folder(path: Path) -> Path:
 
 
 class _Parts:
+    """Saves new rows at intervals in the folder of parts beside `path`, and at the end writes all rows to `whole`."""
+
     def __init__(self, path: Path, whole: Path, rows: RowSet) -> None:
         self._path, self._whole, self._folder = path, whole, _parts_folder(path)
         self._rows, self._unsaved = rows, RowSet(rows.provenance)
@@ -131,7 +139,7 @@ class _Parts:
         self._unsaved, self._last_save = RowSet(self._rows.provenance), time.monotonic()
 
     def finish(self) -> None:
-        self.save()  # the whole table needs as much room again, and may not find it
+        self.save()  # so that no row is lost if the disk has no room for the complete table
         self._write(self._rows, self._whole)
         shutil.rmtree(self._folder)
 
@@ -155,7 +163,7 @@ class Batch(NamedTuple):
 
 
 class RowSet:
-    """A row may come twice, since it is the same wherever it was made."""
+    """Collects batches of rows. Duplicates are harmless, since a job's row is the same wherever it was simulated."""
 
     def __init__(self, provenance: Provenance) -> None:
         self.provenance = provenance
@@ -172,13 +180,15 @@ class RowSet:
                 self.add(Batch(name, frame["row"].to_numpy(np.int64), frame[self._columns(name)].to_numpy(float)))
 
     def numbers(self, scenario: str) -> Numbers:
+        """The sorted row numbers that the set holds for a scenario."""
         return np.unique(np.concatenate([np.empty(0, np.int64), *(batch.numbers for batch in self._batches[scenario])]))
 
     def lacking(self, scenario: str, wanted: Numbers) -> Numbers:
+        """The row numbers among `wanted` that the set does not yet hold for a scenario."""
         return np.setdiff1d(wanted, self.numbers(scenario), assume_unique=True)
 
     def table(self, *, below: int | None = None) -> ReferenceTable:
-        """The rows in order, or those numbered `below` a limit."""
+        """The rows as a table, sorted by scenario and row number. `below` keeps only the row numbers under it."""
         parameters = dict.fromkeys(name for names in self.provenance.parameters.values() for name in names)
         columns = pd.Index([*parameters, *self.provenance.observed])
         numbers = [known if below is None else known[known < below] for known in map(self.numbers, self._batches)]
@@ -204,6 +214,7 @@ class RowSet:
 
 
 def parse_shard(shard: str | tuple[int, int] | None) -> Shard:
+    """Check a shard given as "I/N" or (I, N), and return it as (I, N)."""
     if shard is None:
         return None
     found = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", shard if isinstance(shard, str) else "/".join(map(str, shard)))
@@ -213,7 +224,7 @@ def parse_shard(shard: str | tuple[int, int] | None) -> Shard:
 
 
 def rows_of_shard(shard: Shard, simulations: int) -> Numbers:
-    """Every Nth row, so that a shard can be extended like any table."""
+    """The row numbers of shard I of N. They are every Nth, so that they stay valid if more simulations are added."""
     number, count = shard or (1, 1)
     if count > simulations:
         raise PymethisError(f"{simulations:,} simulations cannot be shared among {count:,} shards. Use fewer shards.")
@@ -229,6 +240,12 @@ def merge_tables(
         shards: The shards, or their files, in any order.
         out: An Arrow file to save the table in. Further rows of the same job that it holds are kept.
         overwrite: Replace `out` even if it holds something else.
+
+    Example:
+        >>> job = {"like": data, "simulations": 10, "seed": 1, "like_methis": True}
+        >>> shards = [pm.simulate(pulse, shard=(number, 2), **job) for number in (1, 2)]
+        >>> len(shards[0]), len(pm.merge_tables(shards))
+        (5, 10)
     """
     found: dict[int, tuple[str, ReferenceTable]] = {}
     for place, shard in enumerate([shards] if isinstance(shards, str | os.PathLike) else shards, 1):
@@ -264,6 +281,7 @@ def merge_tables(
 
 
 def _shard_difference(first: Provenance, other: Provenance) -> str | None:
+    """Why `other` is not a shard of the same job as `first`, as the end of "made with ..."; or None."""
     if first.shard and other.shard and first.shard[1] != other.shard[1]:
         return f"{other.shard[1]} shards in all"
     if set(first.scenarios) != set(other.scenarios):

@@ -1,4 +1,4 @@
-"""A reference table: one row a simulation, with its scenario, parameters and statistics."""
+"""A reference table: a row for each simulation, with its scenario, parameters and statistics."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,16 +22,18 @@ LIKE_METHIS_KEY = b"pymethis.like_methis"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ReferenceTable:
-    """Simulations, ready for inference.
+    """Simulations, ready for inference. `simulate` and `read_table` make one.
 
     Attributes:
         frame: The column `scenario`, every scenario's parameters, and the statistics.
         declared: By name, each statistic's meaning and sets.
         unknowns: Each scenario's parameters, with their bounds.
         provenance: How pymethis made the table; None for a table from elsewhere.
-        like_methis: Whether admixture proportions are folded at 1, as observed ones then must be.
+        like_methis: Whether ancestry proportions above 1 are folded back, as in MetHis (1.03 becomes 0.97). The
+            observed ones must then be folded too.
         functions: The user's functions that computed some of the statistics. A file keeps only their names.
-        default_statistics: The names of those that inference uses unless told otherwise; by default, as declared.
+        default_statistics: The names of the statistics that inference uses unless told otherwise. If it is left empty,
+            they are those declared to be in the set "default".
     """
 
     frame: pd.DataFrame
@@ -49,6 +51,7 @@ class ReferenceTable:
 
     @classmethod
     def described_by(cls, provenance: Provenance, frame: pd.DataFrame) -> ReferenceTable:
+        """The table of the rows in `frame`, with the statistics and parameters that `provenance` declares."""
         return cls(frame, provenance.declared(), provenance.parameters, provenance, provenance.like_methis)
 
     @property
@@ -57,44 +60,51 @@ class ReferenceTable:
         return tuple(self.declared)
 
     def statistics_in(self, wanted: str) -> list[str]:
-        """The names of the statistics in a set, such as "paper"."""
+        """The names of the statistics in the set `wanted`, such as "paper"."""
         return names_in(self.declared.values(), wanted)
 
     @property
     def scenarios(self) -> tuple[str, ...]:
+        """The names of the scenarios."""
         return tuple(self.unknowns)
 
     @property
     def origin(self) -> Provenance:
-        """The provenance, where there has to be one."""
+        """The provenance. Unlike `provenance`, it raises an error for a table that pymethis did not simulate."""
         if self.provenance is None:
             raise PymethisError("This needs a table that pymethis simulated, and this one is from elsewhere.")
         return self.provenance
 
     def sole_scenario(self) -> str:
+        """The name of the only scenario. Raises an error if there are several."""
         if len(self.scenarios) > 1:
             raise PymethisError(f"Say which `scenario` is meant: one of {', '.join(self.scenarios)}.")
         return self.scenarios[0]
 
     def parameters(self, scenario: str) -> dict[str, Parameter]:
-        """A scenario's unknowns, with their prior bounds."""
+        """The parameters of the scenario of this name, with their prior bounds."""
         if scenario not in self.unknowns:
             raise PymethisError(f"The table has no scenario {scenario!r}. {suggest(str(scenario), self.scenarios)}")
         return self.unknowns[scenario]
 
     def rows(self, scenario: str) -> pd.DataFrame:
-        """One scenario's parameters and statistics."""
+        """The parameters and statistics of the simulations of the scenario of this name."""
         columns = [*self.parameters(scenario), *self.statistics]
         frame, is_own = self.frame[columns], self.frame["scenario"] == scenario
         return (frame if is_own.all() else frame[is_own]).reset_index(drop=True)
 
     def scenario(self, name: str) -> Scenario:
-        """The scenario that made the rows of this name."""
+        """Rebuild the `Scenario` of this name from the provenance."""
         self.parameters(name)
         return Scenario(**self.origin.scenarios[name])
 
     def write(self, path: PathLike, *, scratch_folder: Path | None = None) -> None:
-        """Save as an Arrow IPC (Feather) file, which pandas and R's arrow open directly."""
+        """Save as an Arrow IPC (Feather) file, which pandas and R's arrow open directly.
+
+        Args:
+            path: The file, which is replaced only once the new one is complete.
+            scratch_folder: Where to write it meanwhile, on the same file system; by default, beside `path`.
+        """
         table = pa.Table.from_pandas(self.frame, preserve_index=False)
         table = table.set_column(0, "scenario", table["scenario"].cast(pa.dictionary(pa.int32(), pa.string())))
         if self.provenance is not None:

@@ -1,4 +1,4 @@
-"""Opens a reference table: one of ours, or anyone's columns of parameters and statistics."""
+"""Opens a reference table: one that pymethis wrote, or any other columns of parameters and statistics."""
 
 import json
 import math
@@ -21,7 +21,8 @@ type Table = ReferenceTable | pd.DataFrame | pa.Table | PathLike
 type Bounds = Prior | tuple[float, float] | None
 
 _ONLY_SCENARIO = "model"
-_STATISTICS_OF_PAPER = 25  # a table with fewer of them has other statistics that matter
+# Another program's table defaults to pymethis's usual statistics if it has this many of them, and else to all its own.
+_STATISTICS_OF_PAPER = 25
 
 
 def read_table(
@@ -35,11 +36,22 @@ def read_table(
 
     Args:
         source: An Arrow, Parquet or delimited text file, a pandas frame or an Arrow table.
-        parameters: The parameters' columns, each with its prior or its (low, high) bounds if given as a mapping.
-            Without bounds, the range in the table stands for them. (0, inf) is a log scale, (-inf, inf) none.
-        statistics: The statistics' columns. If only one of the two is given, the other is the remaining columns.
-            With neither, columns with MetHis's names are the statistics; if there are none, all columns are.
+        parameters: The names of the parameters' columns, or a mapping from each name to its prior or its (low, high)
+            bounds. Bounds that are not given are estimated from the values in the table. Regressions use the logit
+            scale for finite bounds, the log scale for (0, inf), and no transform for (-inf, inf).
+        statistics: The names of the statistics' columns. If only this or `parameters` is given, the remaining numeric
+            columns are the other. With neither, the statistics are the columns with MetHis's names, or all the
+            columns if none has such a name.
         scenario_column: The column of scenario names, if it is not called "scenario".
+
+    Example:
+        >>> table.write("reference.arrow")
+        >>> pm.read_table("reference.arrow").scenarios
+        ('pulse', 'flow')
+        >>> import pandas as pd
+        >>> frame = pd.DataFrame({"rate": [0.5, 2.5, 7.5], "mean": [0.4, 2.9, 7.1]})
+        >>> pm.read_table(frame, parameters={"rate": (0, 10)}).statistics
+        ('mean',)
     """
     described = (parameters, statistics, scenario_column) != (None, None, None)
     if isinstance(source, ReferenceTable):
@@ -64,6 +76,7 @@ def read_table(
 
 
 def _own_table(frame: pd.DataFrame, description: bytes, where: str) -> ReferenceTable:
+    """A table that pymethis wrote. `description` is the JSON of its provenance."""
     try:
         recorded = json.loads(description)
         is_later = recorded["format_version"] > FORMAT_VERSION
@@ -88,6 +101,7 @@ def _foreign_table(
     scenario_column: str | None,
     where: str,
 ) -> ReferenceTable:
+    """A table without provenance, whose columns are sorted into parameters and statistics as `read_table` describes."""
     if frame.columns.has_duplicates:
         raise PymethisError(
             f"{where} has two columns called {frame.columns[frame.columns.duplicated()][0]}. Rename one."
@@ -134,22 +148,27 @@ def _foreign_table(
 
 
 def _labels(frame: pd.DataFrame, column: str | None, where: str) -> pd.Categorical:
+    """Each row's scenario. Without a `column` of names, all rows are of one scenario."""
     if column is None:
         return pd.Categorical([_ONLY_SCENARIO] * len(frame))
     if (blank := frame[column].isna() | (frame[column] == "")).any():
         raise PymethisError(f"{where}, {frame.index.name or 'row'} {blank.idxmax()}: {column} is empty. Fill it in.")
     labels = pd.Categorical(frame[column].astype(str))
     if len(alike := labels.categories[labels.categories.str.casefold().duplicated(keep=False)]):
-        raise PymethisError(f"{where} has the scenarios {' and '.join(alike)}. Spell them alike, or further apart.")
+        raise PymethisError(
+            f"{where} has the scenarios {' and '.join(alike)}. Use one spelling, or names that differ beyond case."
+        )
     return labels
 
 
 def _parameter(values: pd.Series, given: Bounds, where: str) -> Parameter:
+    """Describe a parameter from its `given` bounds, or else from its values, and check that the values lie within."""
     whole = bool((values % 1 == 0).all())
     if isinstance(given, Prior):
         low, high, whole = given.low, given.high, isinstance(given, Integer)
     elif given is None:
-        gap = 0 if whole else (values.max() - values.min()) / (len(values) - 1)  # what a sample leaves of a range
+        # A uniform sample falls short of each bound by the mean spacing of its values, on average.
+        gap = 0 if whole else (values.max() - values.min()) / (len(values) - 1)
         low, high = values.min() - gap, values.max() + gap
         low = max(low, 0) if values.min() >= 0 else low
     else:

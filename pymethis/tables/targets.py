@@ -1,4 +1,4 @@
-"""Observed statistics, in whatever form they come, checked against a table."""
+"""Converts observed data, in any accepted form, to rows of statistics, and checks that they suit a table."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, cast, runtime_checkable
@@ -28,7 +28,7 @@ _ROWS_TO_JUDGE_BY = 30
 
 
 def targets_for(table: ReferenceTable, observed: Observed) -> pd.DataFrame:
-    """One row for each observed data set, with those of the table's statistics that it has."""
+    """A row for each observed data set, with a column for each of the table's statistics that the data provide."""
     if observed is None:
         if table.provenance is None or not table.provenance.has_observed:
             raise PymethisError("This table does not record the observed statistics. Give them as `observed`.")
@@ -63,7 +63,7 @@ def targets_for(table: ReferenceTable, observed: Observed) -> pd.DataFrame:
 
 
 def target_for(table: ReferenceTable, observed: Observed) -> pd.DataFrame:
-    """As `targets_for`, where only one row makes sense."""
+    """As `targets_for`, but refuses more than one row."""
     targets = targets_for(table, observed)
     if len(targets) > 1:
         raise PymethisError(f"This takes one row of observed statistics, not {len(targets)}. Give them one at a time.")
@@ -71,6 +71,7 @@ def target_for(table: ReferenceTable, observed: Observed) -> pd.DataFrame:
 
 
 def _check_design(table: ReferenceTable, design: dict[str, Any]) -> None:
+    """Refuse data whose design (sample sizes, loci, sources and so on) is not the one that the table simulated."""
     ours = table.origin.data
     if design["outline"] != ours.outline:
         raise PymethisError(
@@ -83,12 +84,15 @@ def _check_design(table: ReferenceTable, design: dict[str, Any]) -> None:
         )
     if table.origin.like_methis != design["like_methis"]:
         raise PymethisError(
-            f"The table has like_methis={table.origin.like_methis}. Compute the observed statistics alike."
+            f"The table has like_methis={table.origin.like_methis}. Summarise the data with the same setting."
         )
 
 
 def _check_sources(table: ReferenceTable, frame: pd.DataFrame) -> None:
-    """A bare row does not say its design, but its sources must look like the table's, real or simulated."""
+    """Refuse statistics whose values for the source samples match neither the table's data nor its simulations.
+
+    This replaces `_check_design` for plain rows of numbers, which do not record their design.
+    """
     names = [name for name in table.statistics_in(StatisticSet.SOURCES) if name in frame]
     if len(table) < _ROWS_TO_JUDGE_BY:
         return
