@@ -1,4 +1,7 @@
-"""How traits are spread over people. The loops are written out, since array expressions take seconds to compile."""
+"""Statistics of how a trait varies among people, and of ancestry on X against the autosomes.
+
+Genotypes and tracts both use them. The loops are written out, since array expressions take Numba seconds to compile.
+"""
 
 from collections.abc import Iterable
 
@@ -18,7 +21,7 @@ def percentile_names(percentiles: Iterable[int]) -> dict[str, str]:
     return {f"perc{percent}": ends.get(percent, f"{percent}th percentile") for percent in percentiles}
 
 
-# Each maps a part of a column's name to its meaning, in which {} stands for a source.
+# Each maps a part of a column's name to its meaning, in which {} is replaced by a source's name.
 SUMMARIES = {"mean": "mean", "sd": "standard deviation"} | percentile_names(_PERCENTILES)
 X_AGAINST_AUTOSOMES = {
     "share": "the {} ancestry of the sex chromosome",
@@ -28,11 +31,11 @@ X_AGAINST_AUTOSOMES = {
     "slope": "the regression of {} ancestry on the sex chromosome on that of the autosomes",
 }
 _SUMMARY_COUNT = len(SUMMARIES)  # kernels cannot read a dict
-ROOM = 0.005  # added to shares, so that a ratio stays finite when a source is absent
+ROOM = 0.005  # added to proportions, so that a ratio stays finite when a source is absent
 
 
 def describe_traits(traits: Values) -> Values:
-    """The SUMMARIES of each row of (traits, people) in turn."""
+    """The SUMMARIES over people of each row of (traits, people), as one flat array."""
     return _describe(np.sort(traits))
 
 
@@ -49,7 +52,7 @@ def _describe(ordered: Values) -> Values:
 
 @kernel
 def mean_by_copies(values: Values, males: NDArray[np.bool_]) -> float:
-    """The mean over copies of X, of which a male has one."""
+    """The mean over people, weighted by their copies of X: one for a male and two for a female."""
     total = copies = 0.0
     for person in range(len(males)):
         total, copies = total + (2.0 - males[person]) * values[person], copies + 2.0 - males[person]
@@ -58,7 +61,10 @@ def mean_by_copies(values: Values, males: NDArray[np.bool_]) -> float:
 
 @kernel
 def compare_x(on_x: Values, autosomal: Values, males: NDArray[np.bool_], out: Values) -> None:
-    """X_AGAINST_AUTOSOMES, from each person's shares of one source. A male has half a female's weight."""
+    """Write X_AGAINST_AUTOSOMES to `out`, from each person's proportions of one source on X and on the autosomes.
+
+    A male has half a female's weight.
+    """
     mean_x, mean_a = mean_by_copies(on_x, males), mean_by_copies(autosomal, males)
     products, p, q = np.empty((3, len(males))), min(max(mean_x, 0.0), 1.0), min(max(mean_a, 0.0), 1.0)
     for person in range(len(males)):

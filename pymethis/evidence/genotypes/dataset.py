@@ -1,4 +1,4 @@
-"""A study's genotypes, with who is who and what was left out; or a blank design in their place."""
+"""A study's genotypes with their people, sites and log of what was dropped, and planned designs with no genotypes."""
 
 import hashlib
 from collections.abc import Mapping
@@ -32,26 +32,28 @@ _SELDOM_CALLED = f"called in fewer than {FEWEST_PEOPLE} people of a source or of
 
 
 def nameless_sites(loci: int) -> pd.DataFrame:
+    """A table of `loci` sites that have no name or position."""
     return pd.DataFrame({"chromosome": "", "position": 0, "name": "."}, range(loci))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset(Evidence):
-    """The genotypes that a study uses.
+    """The genotypes that a study uses, as `read_genotypes` returns them.
 
     Attributes:
-        sample: The genotypes.
-        groups: The populations behind each source, in order, and then behind the admixed population.
-        people: In the order of `sample`, each one's `name`, `population` and `group`; with `sexes`, also `male`.
-        sites: In the order of `sample`, each one's `chromosome`, `position`, `name` and, for a SNP, `alleles`.
-            Linked SNPs have `cM`, and are in its order. Those on the sex chromosome, which is called X or Z, come
-            last. There a person with one copy is homozygous.
+        sample: The genotypes, as a `SnpSample` or a `MicrosatelliteSample`.
+        groups: Each group's name and the populations that it pools: the sources in order, then the admixed population.
+        people: A row for each person of `sample`, with `name`, `population` and `group`, and `male` if sexes were
+            given.
+        sites: A row for each locus of `sample`, with `chromosome`, `position`, `name` and, for SNPs, `alleles`. Linked
+            SNPs also have `cM`, and are sorted by it within chromosomes. The sex chromosome is called X or Z and comes
+            last. A person with one copy of it is stored as homozygous.
         file: The genotype file's name.
-        losses: What was left out.
+        losses: The log of the people, sites and calls that were dropped.
         checks: Sentences that say how the data were screened.
-        is_planned: Whether it is only a design, without genotypes.
-        is_mapped: Whether the cM were given, and not assumed.
-        source_drift: The largest Fst between a true source and the population that stands in for it, if given.
+        is_planned: Whether it came from `planned_data`, and so has sample sizes but no real genotypes.
+        is_mapped: Whether `cM` came from a map or a rate, rather than being guessed from the chromosomes' lengths.
+        source_drift: The largest Fst between a true source and its proxy population, if the user gave it.
     """
 
     sample: Genotypes
@@ -70,7 +72,9 @@ class Dataset(Evidence):
     def __post_init__(self) -> None:
         shape = (len(self.groups), len(self.people), len(self.sites))
         if shape != (len(self.sample.sizes), sum(self.sample.sizes), self.sample.loci):
-            raise PymethisError("A dataset's groups, people and sites must be those of its sample. See `without`.")
+            raise PymethisError(
+                "A dataset's groups, people and sites must match its sample. To drop some, use `without`."
+            )
         if min(self.sample.sizes) < FEWEST_PEOPLE or not self.sample.loci:
             raise PymethisError(f"A dataset needs loci, and at least {FEWEST_PEOPLE} people in each group.")
 
@@ -84,7 +88,7 @@ class Dataset(Evidence):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Those of the admixed people."""
+        """The names of the admixed people."""
         return tuple(self.people["name"].iloc[-self.sample.sizes[-1] :])
 
     @property
@@ -94,7 +98,7 @@ class Dataset(Evidence):
 
     @property
     def is_sex_linked(self) -> NDArray[np.bool_]:
-        """For each site."""
+        """For each site, whether it is on the sex chromosome."""
         return self.sites["chromosome"].isin(("X", "Z")).to_numpy(bool)
 
     @property
@@ -110,6 +114,7 @@ class Dataset(Evidence):
 
     @property
     def missing_share(self) -> float:
+        """The fraction of all genotypes that are missing."""
         return float(self.sample.missing_by_person().mean() / self.sample.loci)
 
     @property
@@ -131,6 +136,7 @@ class Dataset(Evidence):
         return mds_coordinates(self.autosomal)
 
     def summarize(self, *, like_methis: bool) -> dict[Statistic, float]:
+        """Each statistic and its value, or NaN for a planned design. `like_methis` is as in `simulate`."""
         layout = self.layout
         declared = genotype_statistics(tuple(self.groups), self.sample, None if like_methis else layout)
         if self.is_planned:
@@ -151,6 +157,7 @@ class Dataset(Evidence):
     def simulation_design(
         self, *, like_methis: bool = False, reservoir: Reservoir | None = None, seed: int = 1
     ) -> GenotypeDesign:
+        """What simulations copy from these genotypes. The arguments are as in `simulate`."""
         design = GenotypeDesign(self.sample, self.sources, like_methis, self.layout, self.source_drift, self.is_planned)
         return design if reservoir is None else design.with_reservoir(reservoir, self.sites, seed)
 
@@ -173,12 +180,12 @@ class Dataset(Evidence):
         return self._hash(self.sample.genotypes)
 
     def design_fingerprint(self) -> str:
-        """The same of what simulations take from the data: all but the admixed people's alleles."""
+        """A SHA-256 hash of what simulations copy from the data: everything but the admixed people's alleles."""
         sources = sum(self.sample.sizes[:-1])
         return self._hash(self.sample.genotypes[:sources], self.sample.gaps()[sources:])
 
     def dropped(self) -> pd.DataFrame:
-        """`kind`, `name`, `where` and `reason` of what was left out: the first 100,000 for each reason."""
+        """List what was dropped, by `kind`, `name`, `where` and `reason`: the first 100,000 for each reason."""
         return self.losses.listing()
 
     def account(self) -> pd.DataFrame:
@@ -186,7 +193,12 @@ class Dataset(Evidence):
         return self.losses.summary()
 
     def without(self, reason: str, *, people: ArrayLike = (), sites: ArrayLike = ()) -> Self:
-        """Drop people and sites by their row numbers, and then the sites that too few people are left with."""
+        """Drop people and sites, and then any sites at which too few of a group's remaining people are called.
+
+        Args:
+            reason: Why they are dropped, for the log.
+            people, sites: Row numbers in `self.people` and `self.sites`.
+        """
         people, sites = np.asarray(people, np.intp), np.asarray(sites, np.intp)
         if not len(people) and not len(sites):
             return self
@@ -204,22 +216,30 @@ class Dataset(Evidence):
         return data.without_seldom_called() if len(people) else data
 
     def of_people(self, people: NDArray[np.intp]) -> Self:
-        """With the sources, and these of the admixed people."""
+        """Keep all the sources' people, and the admixed people whose indices in `names` are `people`."""
         sources = sum(self.sample.sizes[:-1])
         rows = np.append(np.arange(sources), sources + people)
         sample = self.sample.take(rows, (*self.sample.sizes[:-1], len(people)), np.arange(self.sample.loci))
         return replace(self, sample=sample, people=self.people.iloc[rows].reset_index(drop=True))
 
     def without_people(self, people: NDArray[np.intp], reason: str) -> Self:
+        """Drop the admixed people whose indices in `names` are `people`, and log the `reason`."""
         return self.without(reason, people=sum(self.sample.sizes[:-1]) + people)
 
     def without_seldom_called(self) -> Self:
+        """Drop the sites at which some group has too few called genotypes to give its statistics."""
         if not self.sample.missing_by_person().any():
             return self
         return self.without(_SELDOM_CALLED, sites=np.flatnonzero(self.sample.called().min(axis=0) < FEWEST_PEOPLE))
 
     def subsample(self, *, people: Mapping[str, int] | None = None, loci: int | None = None, seed: int) -> Self:
-        """Keep at most this many loci, and people of each named group or population, chosen at random."""
+        """Keep a random subset of the people and loci.
+
+        Args:
+            people: The most people to keep in each named group or population. Those not named are kept whole.
+            loci: The most loci to keep; by default, all.
+            seed: The seed of the random choice.
+        """
         data = self
         for name, count in (people or {}).items():
             column = "group" if name in self.groups else "population"
@@ -237,10 +257,14 @@ class Dataset(Evidence):
     def bootstrap(
         self, loci: int, *, seed: int, among: NDArray[np.bool_] | None = None, chromosomes: Chromosomes | None = None
     ) -> Dataset:
-        """Draw this many loci with replacement: a design of any size with these allele frequencies.
+        """Draw autosomal loci with replacement, to make a design of any size with these allele frequencies.
 
-        `among` marks the loci to draw from, in the order of `sites`; by default, all. They are unlinked, unless
-        `chromosomes` ("human", a map or lengths in cM) gives autosomes to spread them over at random.
+        Args:
+            loci: How many loci to draw.
+            seed: The seed of the random draws.
+            among: For each row of `sites`, whether it may be drawn; by default, all may.
+            chromosomes: "human", a map or lengths in cM. SNPs are spread at random over its autosomes. By default they
+                are unlinked.
         """
         if not FEWEST_LOCI <= loci <= (most := most_loci(self.sample.markers, len(self.people))):
             raise PymethisError(f"loci must be from {FEWEST_LOCI} to {most:,}, not {loci:,}.")
@@ -284,7 +308,7 @@ class Dataset(Evidence):
 
 
 def blank_sample(reservoir: Reservoir, sizes: tuple[int, ...], loci: int) -> Genotypes:
-    """A sample without variation or gaps, which says only how large simulated ones are to be."""
+    """A placeholder with no variation or missing calls, which gives only the size of the samples to simulate."""
     if min(sizes) < FEWEST_PEOPLE or sum(sizes) > MAX_PEOPLE:
         raise PymethisError(
             f"Each sample needs at least {FEWEST_PEOPLE} people, and all together at most {MAX_PEOPLE:,}."
@@ -297,12 +321,21 @@ def blank_sample(reservoir: Reservoir, sizes: tuple[int, ...], loci: int) -> Gen
 
 
 def planned_data(reservoir: Reservoir, *, people: Mapping[str, int], loci: int | None = None) -> Dataset:
-    """A design to give as `like`, with the same `reservoir`, when there are no observed genotypes.
+    """Describe a study that has no genotypes yet, to learn from simulations what it could show.
+
+    Pass the result to `simulate` as `like`, together with the same `reservoir`.
 
     Args:
-        reservoir: The sources.
-        people: How many are sampled from each source, and from the admixed population under any other name.
-        loci: How many are genotyped; by default, all the reservoir's.
+        reservoir: The sources' alleles, from `read_reservoir`.
+        people: The number of people sampled from each source, by name. One further name is the admixed population's.
+        loci: How many loci are genotyped; by default, all the reservoir's.
+
+    Example:
+        >>> import pandas as pd
+        >>> frequencies = pd.DataFrame({"Afr": [0.9, 0.2, 0.6], "Eur": [0.1, 0.7, 0.5]})
+        >>> reservoir = pm.read_reservoir(frequencies, sources=["Afr", "Eur"])
+        >>> pm.planned_data(reservoir, people={"Afr": 30, "Eur": 30, "mixed": 40})
+        A planned design: 3 SNPs in 40 mixed, with 30 Afr and 30 Eur
     """
     others = [name for name in people if name not in reservoir.sources]
     if len(others) != 1 or len(people) != len(reservoir.sources) + 1:

@@ -33,8 +33,8 @@ class GenotypeDesign(Design):
         layout: Where the loci lie. Without one they are unlinked, and have only MetHis's statistics.
         source_drift: As in `read_genotypes`.
         is_planned: Whether `sample` is blank, and gives only the sizes.
-        reservoir: The sources' alleles, if they are not those of the source samples in `sample`.
-        description: That of the reservoir as the user gave it, before it was fitted to the data.
+        reservoir: The sources' alleles, if the user gave them. Otherwise they are estimated from `sample`.
+        description: A line that describes the reservoir as the user gave it, before it was matched to the data.
     """
 
     sample: Genotypes
@@ -79,7 +79,7 @@ class GenotypeDesign(Design):
         return replace(self, reservoir=fitted, description=repr(reservoir))
 
     def source_alleles(self, seed: int) -> Reservoir:
-        """The reservoir, or else sources that are estimated from the source samples."""
+        """The user's reservoir, or else one that is estimated from the sources' samples."""
         if self.reservoir is not None:
             return self.reservoir
         return Reservoir.of_data(self) if self.like_methis else Reservoir.behind_data(self, seed)
@@ -101,7 +101,7 @@ class GenotypeDesign(Design):
 
 @dataclass(frozen=True)
 class GenotypeInheritance:
-    """Simulates SNPs or microsatellites. A thread's next sample of SNPs overwrites its last."""
+    """Simulates and summarises SNPs or microsatellites. Each thread reuses one array for all its samples of SNPs."""
 
     markers: SnpInheritance | MicrosatelliteInheritance
     summarizer: GenotypeSummarizer

@@ -20,17 +20,18 @@ from pymethis.io.formats.calls import Block, Markers
 from pymethis.streams import generator
 
 _MOST_BLOCKS = 256
-_SLACK = 1.25  # how far the held sites may outnumber those wanted before some are let go
+_SLACK = 1.25  # the sites in memory are thinned once they outnumber those wanted by this factor
 
 
 class _Held(NamedTuple):
-    """Sites, each with its genotypes and a random key. The lowest keys are a uniform subset."""
+    """Sites in memory, each with its genotypes and a random key. Those with the lowest keys are a random subset."""
 
     sites: pd.DataFrame
     genotypes: NDArray[Any]
     keys: NDArray[np.float64]
 
     def split(self, highest_key: float, losses: Losses) -> _Held:
+        """Keep the sites whose keys are at most `highest_key`, and log the others as subsampled."""
         is_kept = self.keys <= highest_key
         if is_kept.all():
             return self
@@ -41,8 +42,8 @@ class _Held(NamedTuple):
 class LocusCollector:
     """Takes a file's blocks, and keeps the usable loci or a random `max_loci` of those that vary.
 
-    `losses` gains what is dropped. With `is_sketch`, sites are thinned before they are judged, which is faster, and
-    are not logged. That serves when the loci are wanted only to screen people.
+    What is dropped is logged in `self.losses`, a copy of `losses`. With `is_sketch`, sites are thinned before they are
+    checked, which is faster, and are not logged. That is enough when the loci are wanted only to screen people.
     """
 
     def __init__(
@@ -65,7 +66,7 @@ class LocusCollector:
         self._held: list[_Held] = []
 
     def add(self, block: Block) -> None:
-        """This overwrites the block's calls."""
+        """Take a block's usable sites. The block's calls are overwritten."""
         sites, calls, lowest_keys = block.sites, block.calls, 1.0
         if self._is_sketch and (lowest_keys := self._highest_key) < 1:
             rows = np.flatnonzero(self._random.random(len(sites)) < lowest_keys)
@@ -91,7 +92,7 @@ class LocusCollector:
             self._highest_key = self._held[0].keys.max() if count > self._wanted else self._highest_key
 
     def finish(self, sizes: tuple[int, ...]) -> tuple[Genotypes | None, pd.DataFrame]:
-        """The genotypes of groups of these sizes, if any locus is usable, and their sites."""
+        """The sample, or None if no locus is usable, and its sites. `sizes` is the number of people in each group."""
         if not self._held:
             raise PymethisError(f"{self._path} holds no sites. Check that it is the right file.")
         frame, genotypes, _ = _lowest(self._held, self._wanted, self._site_losses)
@@ -101,6 +102,7 @@ class LocusCollector:
 
 
 def _lowest(held: Sequence[_Held], count: int, losses: Losses) -> _Held:
+    """Join the held blocks, and keep the `count` sites with the lowest keys."""
     sites, genotypes, keys = zip(*held, strict=True)
     joined = _Held(pd.concat(sites), np.concatenate(genotypes), np.concatenate(keys))
     return (

@@ -1,4 +1,4 @@
-"""What SNPs and microsatellites share: their limits, and where the loci lie."""
+"""What SNPs and microsatellites have in common: limits on their number, and their layout on chromosomes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,13 +26,15 @@ def most_loci(markers: str, people: int) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """What simulated SNPs share with the observed ones, beyond their number.
+    """Where the observed SNPs lie on chromosomes and who has one X, which simulations copy.
 
     Attributes:
-        chromosomes: In the order of the sites, X last, each one's cM from its first. Empty if they are unlinked.
-        is_mapped: Whether the cM were given, and not assumed.
-        males: Of all the people, those with one copy of the sex chromosome; nobody, if the data lack it.
-        sex_system: Under ZW the engines see the sexes swapped, so that Z is their X and females are their `males`.
+        chromosomes: For each chromosome, X last, its sites' distances in cM from its first site. Empty if the loci are
+            unlinked.
+        is_mapped: Whether the distances came from a map or a rate, rather than being guessed.
+        males: For each person, the sources' included, whether they have one copy of the sex chromosome. All are false
+            if the data lack that chromosome.
+        sex_system: Under ZW the simulator swaps the sexes, so that Z is its X and females are its `males`.
     """
 
     chromosomes: Mapping[str, Values]
@@ -42,7 +44,7 @@ class Layout:
 
     @classmethod
     def of(cls, sites: pd.DataFrame, people: pd.DataFrame, system: SexSystem, file: str, *, is_mapped: bool) -> Layout:
-        """From the frames of a `Dataset`, which must be in order."""
+        """Build the layout from a `Dataset`'s tables, whose sites must already be sorted."""
         chromosomes = {}
         if "cM" in sites:
             names = engine_names(sites)
@@ -63,6 +65,7 @@ class Layout:
 
     @property
     def on_x(self) -> int:
+        """The number of sites on the sex chromosome."""
         return len(self.chromosomes.get(X, ()))
 
 

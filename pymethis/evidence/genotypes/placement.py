@@ -1,4 +1,4 @@
-"""Where a dataset's SNPs lie on chromosomes, and which of them are sex-linked."""
+"""Gives a dataset's SNPs genetic positions along their chromosomes, or else marks them as unlinked."""
 
 import re
 from dataclasses import replace
@@ -13,17 +13,18 @@ from pymethis.evidence.genotypes.sites import ON_SCAFFOLD, UNPLACED, are_unplace
 from pymethis.io.chromosomes import ZW_CHECK, bare_chromosome, each_distinct, is_scaffold
 from pymethis.io.genetic_map import GeneticMap
 
-# Without a map: one crossover for each pair of chromosomes, and more with length. It gives humans 3,480 cM, for 3,540.
+# Without a map, a chromosome has 50 cM for its obligate chiasma, and more in proportion to its length. This gives
+# humans 3,480 cM in all, where their map has 3,540.
 _LEAST_CM, _CM_A_MEGABASE, _MOST_CM = 50, 0.85, 300
 _CHROMOSOME_NAME = re.compile(r"\d{1,2}[A-Z]?|[IVXZ]+")
-_MAP_REACH = 5_000_000  # farther out, the map is cut short or of another build
+_MAP_REACH = 5_000_000  # bases beyond a map's ends; a SNP farther out suggests a truncated map or another build
 _SHORTEST_BASES, _LEAST_ASSEMBLED, _MOST_CHROMOSOMES = 5_000_000, 0.9, 500
 
 
 def place_sites(data: Dataset, genetic_map: GeneticMap | None, rate: float | None) -> Dataset:
     """Give the sites a column `cM` and sort them, if the map, the rate or their positions allow it.
 
-    The map must be in the engines' names.
+    The map must name its chromosomes as `engine_names` does.
     """
     is_mapped = genetic_map is not None or rate is not None
     placed = _on_chromosomes(data, is_mapped=is_mapped)
@@ -64,15 +65,16 @@ def place_sites(data: Dataset, genetic_map: GeneticMap | None, rate: float | Non
 
 
 def unlinked(data: Dataset, why: str) -> Dataset:
+    """Drop the sex chromosome, which cannot be simulated without linkage, and add the sentence `why` to the checks."""
     reason = "on the sex chromosome, which needs linked inheritance"
     return replace(data.without(reason, sites=np.flatnonzero(data.is_sex_linked)), checks=(*data.checks, why))
 
 
 def _on_chromosomes(data: Dataset, *, is_mapped: bool) -> Dataset | None:
-    """Without the sites that lie on no assembled chromosome; or None if that is too many of them."""
+    """Drop the sites that lie on no assembled chromosome, or return None if that would drop too many."""
     chromosomes, positions = data.sites["chromosome"], data.sites["position"]
     is_unplaced, on_scaffold = are_unplaced(data.sites), each_distinct(chromosomes, is_scaffold)
-    on_scaffold &= on_scaffold.mean() < 0.5  # in a draft genome they are all that there is
+    on_scaffold &= on_scaffold.mean() < 0.5  # a draft genome has only scaffolds, so keep them
     by_name = positions.mask(is_unplaced).groupby(chromosomes)
     spans = (by_name.transform("max") - by_name.transform("min")).to_numpy()
     if is_unplaced.mean() > 0.5 or not np.nanmax(spans):

@@ -1,4 +1,4 @@
-"""Finds markers that are linked to others, judging within the sources.
+"""Finds markers to prune for linkage disequilibrium, which is measured within the sources.
 
 In pooled populations any two markers that tell the sources apart are correlated, linked or not, and pruning
 there would discard the most informative ones.
@@ -19,12 +19,19 @@ type Dosages = NDArray[np.int8] | NDArray[np.float32]
 
 WINDOW_BASES = 1e6
 WINDOW_MARKERS = 200
-_CHANCE_CHI_SQUARE = 15.1  # passed by one pair of unlinked markers in 10,000
+_CHANCE_CHI_SQUARE = 15.1  # exceeded by one pair of unlinked markers in 10,000
 _LEAST_COVARIANCE = 1.5  # one person who carries two rare alleles is no evidence of linkage
 
 
 class SortedSites(NamedTuple):
-    """Sites in order along their chromosomes: each one's row, chromosome and place; and how near a neighbour is."""
+    """Sites in order along their chromosomes.
+
+    Attributes:
+        rows: Each site's row in the array of dosages.
+        chromosomes: Each site's chromosome, as a number.
+        places: Each site's position, in bases or cM.
+        window: The greatest distance at which two sites are compared, in the same unit.
+    """
 
     rows: NDArray[np.intp]
     chromosomes: NDArray[np.intp]
@@ -33,12 +40,12 @@ class SortedSites(NamedTuple):
 
 
 def effective_r2(data: Dataset, r2: float) -> float:
-    """`r2`, or more if the sources are so few that chance alone would often pass it."""
+    """The limit `r2`, raised if the sources have so few people that unlinked markers would often exceed it."""
     return max(r2, min(_CHANCE_CHI_SQUARE / (sum(data.sample.sizes[:-1]) - len(data.sources)), 0.99))
 
 
 def linked_loci(data: Dataset, r2: float) -> NDArray[np.intp]:
-    """The loci whose squared correlation with a kept one, earlier and nearby, is above `r2`."""
+    """The indices of the loci whose squared correlation with an earlier, nearby, kept locus is above `r2`."""
     chromosomes, positions = pd.factorize(data.sites["chromosome"])[0], data.sites["position"].to_numpy(np.int64)
     rows, sizes = np.lexsort((positions, chromosomes)), np.array(data.sample.sizes[:-1])
     sites = SortedSites(rows, chromosomes[rows], positions[rows].astype(float), WINDOW_BASES)
@@ -61,10 +68,10 @@ def are_linked(
         dosages: (sites, people of the sources) copies of an allele; negative or NaN where the call is missing.
         sizes: The number of people in each source.
         sites: Where the sites are.
-        r2: The highest squared correlation: one for all the sources together, or one within each source.
+        r2: The highest squared correlation allowed: one for all the sources together, or one for each source.
         merit: For each row of `dosages`, a score by which the best are taken first. By default they are taken in
             order of position, which does not favour any kind of site.
-        least_covariance: A sum of products up to this is no evidence of linkage.
+        least_covariance: Two sites are linked only if the sum of products of their centred dosages is larger than this.
     """
     ends, limits = np.cumsum(sizes), np.array(r2, float, ndmin=1)
     turns = np.arange(len(sites.rows)) if merit is None else np.argsort(-merit[sites.rows], kind="stable")
@@ -74,7 +81,7 @@ def are_linked(
 
 
 def _source_dosages(data: Dataset, people: int) -> NDArray[np.int8]:
-    """(loci, people). A microsatellite stands as the allele that varies most within the sources."""
+    """The sources' (loci, people) dosages. A microsatellite is represented by its most variable allele in them."""
     if isinstance(sample := data.sample, SnpSample):
         dosages = np.empty((sample.loci, people), np.int8)
         for first in range(0, people, 64):
@@ -89,7 +96,7 @@ def _source_dosages(data: Dataset, people: int) -> NDArray[np.int8]:
 
 @vector_kernel
 def _centre(dosages: Dosages, ends: NDArray[np.int64], out: Singles) -> None:
-    """Each dosage less its source's mean, and 0 where it is missing."""
+    """Write to `out` each dosage minus its source's mean, or 0 if it is missing. The sources stop at `ends`."""
     start = 0
     for end in ends:
         copies = called = np.float32(0)
@@ -121,12 +128,16 @@ def _prune(
     turns: NDArray[np.intp],
     slots: int,
 ) -> NDArray[np.bool_]:
-    """Correlations are judged within each group of people. Kept sites' centred dosages go round so many `slots`."""
+    """The loop of `are_linked`, which visits the sites in the order `turns`.
+
+    Correlations are computed within each group of people, which is one source or all of them, and compared with that
+    group's entry in `limits`. The kept sites' centred dosages are held in a ring buffer of `slots` rows.
+    """
     rows, chromosomes, places, window = sites
     bounds = np.zeros(len(group_ends) + 1, np.int64)
     for group in range(len(group_ends)):
         bounds[group + 1] = group_ends[group]
-    bounds[-1] = (bounds[-1] + 63) & -64  # zeros fill the last vector
+    bounds[-1] = (bounds[-1] + 63) & -64  # padded with zeros, to fill whole vectors
     centred, squares = np.zeros((slots, bounds[-1]), np.float32), np.empty((slots, len(limits)))
     is_linked, slot_of = np.zeros(len(dosages), np.bool_), np.full(len(rows), -1)
     kept, last_kept = 0, 0

@@ -1,4 +1,4 @@
-"""From a genotype file to a dataset, in one pass that can feed other collectors too."""
+"""Reads a genotype file into a `Dataset`. The same pass over the file can also collect allele counts for dating."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ from pymethis.io.listings import Sexes, who_is_male
 from pymethis.model.mutation import LONGEST_MOTIF
 from pymethis.progress import count_slowly
 
-_LOCI_TO_TELL = {"snps": 100, "microsatellites": 10}  # with fewer, two people may match by chance
+_LOCI_TO_TELL = {"snps": 100, "microsatellites": 10}  # to detect duplicates; on fewer, people match by chance
 
 
 def read_genotypes(
@@ -57,25 +57,35 @@ def read_genotypes(
         populations: A text file with each sample's name and population. Without one, they are the genotype
             file's own: GENEPOP's numbered from 1, STRUCTURE's first label, or PLINK's family.
         admixed: The admixed population, or several to pool; or a mapping from a name to those.
-        sources: For each source, in order, its name and the population or populations that stand for it;
+        sources: For each source, in order, its name and the population or populations that represent it;
             or just a list of populations.
-        source_drift: With SNPs, the largest Fst between a true source and its populations. By default it is 0.01, or
-            a tenth of that between the sources if that is less.
-        exclude: Samples to leave out.
-        genetic_map: A map, or its files. It adds the statistics of linkage.
-        rate: In place of a map, uniform Morgans for each base, such as 1e-8.
-        linked: Whether SNPs are inherited along chromosomes, if their positions show whole ones.
+        source_drift: With SNPs, the largest Fst between a true source and its proxy population, from 0 to 0.1. By
+            default it is 0.01, or a tenth of the smallest Fst between two sources if that is less.
+        exclude: The names of samples to leave out.
+        genetic_map: A `GeneticMap`, or its files. It adds the statistics of admixture LD and of local ancestry.
+        rate: In place of a map, a uniform recombination rate in Morgans per base pair, such as 1e-8.
+        linked: Whether SNPs are inherited along chromosomes in simulations. Even so, without a map or a rate they are
+            unlinked unless their positions span whole chromosomes.
         sexes: A file or a mapping with each sample's sex. With it, SNPs on the sex chromosome are kept.
         autosomes: The species' number of autosomes; chromosomes numbered higher are dropped. By default
             23 to 26 are PLINK's codes for X, Y and MT, unless the file has higher numbers, or both 23 and X.
-        sex_chromosome: The name of the X or Z, if it is not that or PLINK's code for it; or a list of it and others
-            that are not autosomes, such as Y; or "none" if the species has no sex chromosome.
+        sex_chromosome: The file's name for the X or Z chromosome, if it is not X, Z or PLINK's code; or a list of that
+            name and of other non-autosomes, such as Y; or "none" if the species has no sex chromosome.
         sex_system: "XY", or "ZW" where females have the single copy. By default, ZW if the chromosome is called Z.
         markers: "snps" or "microsatellites", if the file does not make it clear.
-        motif: The length of the microsatellites' repeat, for all or by locus; by default, judged from the alleles.
+        motif: The microsatellites' repeat length in bases, for all loci or by locus name. By default it is inferred
+            from the alleles.
         label_columns: In a STRUCTURE file, the columns between the name and the first allele, if that is unclear.
-        max_loci: Keep a random subset of the loci that vary, so that a file of any size can be read.
-        seed: Picks that subset.
+        max_loci: Keep at most this many of the loci that vary, at random, so that a file of any size can be read.
+        seed: The seed of that random choice.
+
+    Example:
+        >>> sources = {"Afr": "YRI", "Eur": "GBR"}
+        >>> data = pm.read_genotypes(
+        ...     "acb/genotypes.bed", populations="acb/populations.tsv", admixed="ACB", sources=sources, max_loci=500
+        ... )
+        >>> data.sources, data.admixed, data.sample.loci
+        (('Afr', 'Eur'), 'ACB', 500)
     """
     reader = GenotypeReader(**locals())  # it has a field for each argument
     reader.scan()
@@ -87,7 +97,7 @@ def read_genotypes(
 
 
 class Collector(Protocol):
-    """Takes what it needs from each block of a file, with the copies of alleles and with these `pairs` of keys."""
+    """Takes what it needs from each block of a file. The blocks have `copies`, and the FORMAT fields in `pairs`."""
 
     @property
     def pairs(self) -> KeyPairs: ...
@@ -97,7 +107,7 @@ class Collector(Protocol):
 
 @dataclass(eq=False, repr=False)
 class GenotypeReader:
-    """An open genotype file and its people, from which one pass gives a `Dataset` and anything else that is wanted.
+    """An open genotype file and its people. `scan` reads it once, and `dataset` then gives the genotypes.
 
     `read_genotypes` describes most of the fields. `fewest` is the smallest number of people that a group may have, and
     `is_sketch` is as in `LocusCollector`.
@@ -154,7 +164,7 @@ class GenotypeReader:
             raise PymethisError(f"source_drift is an Fst from 0 to 0.1, not {self.source_drift}.")
 
     def scan[Other: Collector](self, make_other: Callable[[], Other] | None = None) -> Other | None:
-        """Go through the file for `dataset`, and for another collector if one is made. Returns that collector."""
+        """Read the file for `dataset`. With `make_other`, also feed the collector that it makes, and return that."""
 
         def read() -> Other | None:
             self._loci = LocusCollector(
@@ -175,7 +185,7 @@ class GenotypeReader:
         return self.karyotype.read_through(read, self.path)
 
     def dataset(self) -> Dataset:
-        """The genotypes that `scan` found. A sketch's are not placed on chromosomes."""
+        """The genotypes that `scan` found. With `is_sketch`, the SNPs are given no genetic positions."""
         (sample, sites), losses, path = self._loci.finish(self.sizes), self._loci.losses, self.path
         if sample is None or sample.loci < FEWEST_LOCI:
             dropped = "; ".join(f"{count:,} {why}" for (_, why), count in losses.of_kind("site").counts.items())
@@ -197,7 +207,7 @@ class GenotypeReader:
 
 
 def _with_sex_chromosome_named(sites: pd.DataFrame, karyotype: Karyotype) -> pd.DataFrame:
-    """It becomes X or Z, and no autosome is called just that."""
+    """Rename the sex chromosome to X or Z, and any autosome that has one of those names to chrX or chrZ."""
 
     def rename(name: str) -> str:
         if karyotype.role(name) == SEX_LINKED:
@@ -222,6 +232,7 @@ def _check_sex_chromosome(data: Dataset, karyotype: Karyotype, path: Path) -> No
 
 
 def _with_motifs(data: Dataset, path: Path, motif: int | Mapping[str, int]) -> Dataset:
+    """Replace the microsatellites' inferred repeat lengths with those that the user gave."""
     if not isinstance(data.sample, MicrosatelliteSample):
         raise PymethisError(
             f'{path} was read as SNPs, which have no `motif`. Remove it, or set markers = "microsatellites".'

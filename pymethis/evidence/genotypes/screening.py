@@ -23,7 +23,7 @@ RELATED = "a close relative of someone else (`max_kinship`)"
 
 _MOST_LOCI = 30_000
 _LOCI_AT_ONCE = 2048
-_FALSE_ALARMS = 0.05  # expected among all the pairs of unrelated people
+_FALSE_ALARMS = 0.05  # the expected number of unrelated pairs, in the whole study, that are taken for relatives
 _MAD_TO_SD = 1.4826
 
 
@@ -38,7 +38,15 @@ def screen(
         data: The genotypes, as read.
         max_r2: The highest squared correlation, within the sources, between nearby loci.
         max_kinship: The highest kinship between two people; the default drops second-degree relatives and closer.
-        max_missing: The highest share of missing genotypes in a locus, and then in a person.
+        max_missing: The highest fraction of missing genotypes, first in a locus and then in a person.
+
+    Returns:
+        The data that remain. Their `account()` says what was dropped and why.
+
+    Example:
+        >>> screened = pm.screen(data, max_r2=0.2)
+        >>> screened.sample.loci < data.sample.loci
+        True
     """
     check_limits({"max_r2": max_r2, "max_kinship": max_kinship, "max_missing": max_missing})
     checks = []
@@ -70,7 +78,11 @@ def check_limits(limits: Mapping[str, float]) -> None:
 
 
 def close_relatives(data: Dataset, kinship: float) -> tuple[list[int], float]:
-    """Few people to drop, so that no pair is closer than `kinship`; and the highest threshold that noise forced."""
+    """Choose few people to drop, so that no remaining pair is closer than `kinship`.
+
+    A group's threshold is raised if its estimates are too noisy for `kinship`. Returns the people's row numbers and the
+    highest threshold that was used.
+    """
     estimates, groups = estimate_kinship(data), pd.factorize(data.people["group"])[0]
     pairs = len(groups) * (len(groups) - 1) / 2
     thresholds = np.maximum(kinship, -NormalDist().inv_cdf(min(_FALSE_ALARMS / pairs, 0.5)) * _noise(data, estimates))
@@ -78,7 +90,7 @@ def close_relatives(data: Dataset, kinship: float) -> tuple[list[int], float]:
     np.fill_diagonal(related, False)
     relatives, missing, dropped = related.sum(axis=1), data.sample.missing_by_person(), []
     while relatives.any():
-        person = int(np.lexsort((missing, relatives))[-1])  # the most relatives, then the most gaps, then the last
+        person = int(np.lexsort((missing, relatives))[-1])  # most relatives; ties go to most missing calls
         dropped.append(person)
         relatives -= related[person] & (relatives > 0)
         relatives[person] = 0
@@ -86,7 +98,7 @@ def close_relatives(data: Dataset, kinship: float) -> tuple[list[int], float]:
 
 
 def estimate_kinship(data: Dataset) -> Values:
-    """(people, people): about 1/2 for duplicates, 1/4 for parent and child, and 0 for the unrelated.
+    """(people, people) kinships: about 1/2 for duplicates, 1/4 for parent and child, and 0 for the unrelated.
 
     Two unrelated first-generation hybrids are both heterozygous wherever the sources differ, so estimators that ignore
     ancestry take them for relatives. Dropping them would erase the very sign of recent admixture. So, as in PC-Relate
@@ -117,6 +129,7 @@ def estimate_kinship(data: Dataset) -> Values:
 
 
 def _columns(data: Dataset) -> NDArray[np.int8]:
+    """(people, columns) dosages at evenly thinned autosomal loci. A microsatellite has a column for each allele."""
     sample = data.autosomal
     step = -(-sample.loci // _MOST_LOCI)
     sample = sample.take(np.arange(len(data.people)), sample.sizes, np.arange(0, sample.loci, step))

@@ -1,4 +1,4 @@
-"""Decides which sites and calls can serve: diploid genotypes on autosomes or X, with two alleles if they are SNPs."""
+"""Decides which sites and calls are usable: diploid genotypes on autosomes or X, with two alleles if they are SNPs."""
 
 from functools import reduce
 from typing import Any
@@ -29,19 +29,20 @@ NOT_VARYING = "the same allele in everyone"
 
 _NOT_A_SNP, _MANY_ALLELES = "not a SNP", "more than two alleles"
 _NOT_BASES = {"*", "-", "I", "D"}
-_ANY_OTHER_ALLELE = (",<*>", ",<NON_REF>", ",.")  # what ends the list of ALT in a gVCF or a pileup, or stands for none
+_ANY_OTHER_ALLELE = (",<*>", ",<NON_REF>", ",.")  # endings of ALT that name no allele, as in gVCFs and pileups
 _UNNAMED_ALLELES = {"A1", "A2"}  # what PLINK writers put for simulated SNPs
-_MOST_NOT_DIPLOID = 0.1  # more suggests a sex chromosome or an organelle
+_MOST_NOT_DIPLOID = 0.1  # of the people; more suggests a sex chromosome or an organelle
 
 
 class Verdicts:
-    """Which of some sites are still usable, and those `dropped` for each reason. A site keeps the first found."""
+    """Which sites are still usable, and which were `dropped` for each reason. Only a site's first reason counts."""
 
     def __init__(self, sites: int) -> None:
         self.is_usable = np.ones(sites, bool)
         self.dropped: dict[str, NDArray[np.bool_]] = {}
 
     def blame(self, is_flawed: NDArray[np.bool_], reason: str) -> None:
+        """Drop, for this reason, the flawed sites that are still usable."""
         if (is_dropped := is_flawed & self.is_usable).any():
             self.dropped[reason] = is_dropped | self.dropped.get(reason, False)
             self.is_usable = self.is_usable & ~is_dropped
@@ -57,9 +58,10 @@ def judge_block(
     *,
     must_vary: bool,
 ) -> tuple[pd.DataFrame, NDArray[Any]]:
-    """The usable sites, with their (sites, people) dosages or (sites, people, 2) lengths. The rest go to `losses`.
+    """Return a block's usable sites, with their (sites, people) dosages or (sites, people, 2) allele lengths.
 
-    Sites on the sex chromosome are kept if `people` says who is male.
+    What is dropped is logged in `losses`, and `calls` is overwritten. Sites on the sex chromosome are kept only if
+    `people` has a column `male`.
     """
     frame, verdicts = sites[["chromosome", "position", "name"]].reset_index(drop=True), Verdicts(len(sites))
     is_sex_linked = _blame_places(sites, verdicts, karyotype, keep_sex_linked="male" in people)
@@ -92,7 +94,7 @@ def judge_block(
 
 
 def judge_plain_snps(sites: Sites, karyotype: Karyotype) -> Verdicts:
-    """Usable sites are SNPs with a place on an autosome that list two alleles."""
+    """Judge sites without their calls: a usable one is a SNP at a known autosomal position, with up to two alleles."""
     verdicts, (kinds, listings) = Verdicts(len(sites)), _listed_alleles(sites)
     _blame_places(sites, verdicts, karyotype, keep_sex_linked=False)
     verdicts.blame(are_unplaced(sites), UNPLACED)
@@ -106,7 +108,10 @@ def are_unplaced(sites: pd.DataFrame) -> NDArray[np.bool_]:
 
 
 def _listed_alleles(sites: Sites) -> tuple[NDArray[np.intp], list[tuple[str, ...]]]:
-    """The distinct lists, which are few, and each site's number among them."""
+    """Each site's index among the distinct lists of alleles, and those lists, which are few.
+
+    A list is empty where the calls are themselves the alleles.
+    """
     kinds, texts = pd.factorize(sites["alleles"])
     return kinds, [
         tuple(reduce(str.removesuffix, _ANY_OTHER_ALLELE, text).split(","))
@@ -119,7 +124,7 @@ def _listed_alleles(sites: Sites) -> tuple[NDArray[np.intp], list[tuple[str, ...
 def _blame_places(
     sites: Sites, verdicts: Verdicts, karyotype: Karyotype, *, keep_sex_linked: bool
 ) -> NDArray[np.bool_]:
-    """Returns which sites are kept on the sex chromosome."""
+    """Drop sites for their chromosome, position or FILTER. Returns which sites are on a sex chromosome that is kept."""
     kinds, names = pd.factorize(sites["chromosome"])
     roles = karyotype.roles(names)
     for role in dict.fromkeys(roles):
@@ -131,7 +136,10 @@ def _blame_places(
 
 
 def _blank_odd_calls(calls: Calls, verdicts: Verdicts) -> dict[str, NDArray[np.bool_]]:
-    """Make both alleles MISSING unless both are called. Returns where that loses a call, by reason."""
+    """Set both alleles to MISSING in each call that is not a whole diploid genotype, and drop sites that this ruins.
+
+    Returns, for each reason, a (sites, people) mask of the calls that were discarded.
+    """
     is_odd = (calls[1] == NOT_DIPLOID) & (calls[0] != MISSING)
     lost = {"half missing": ((calls[0] == MISSING) != (calls[1] < 0)) & ~is_odd, "haploid or polyploid": is_odd}
     if calls[1].min() <= NO_READS:
@@ -139,7 +147,7 @@ def _blank_odd_calls(calls: Calls, verdicts: Verdicts) -> dict[str, NDArray[np.b
         lost["failed its own filter (FT)"] = calls[1] == FILTERED
     if is_odd.any():
         verdicts.blame(is_odd.mean(axis=1) > _MOST_NOT_DIPLOID, "haploid or polyploid in over a tenth of the people")
-    calls |= (blanks := np.minimum(*calls) >> 15)  # MISSING is all ones
+    calls |= (blanks := np.minimum(*calls) >> 15)  # shifting a negative code gives -1, which is MISSING
     verdicts.blame(blanks.max(axis=1) < 0, "no genotype is called")
     return lost
 
@@ -147,9 +155,9 @@ def _blank_odd_calls(calls: Calls, verdicts: Verdicts) -> dict[str, NDArray[np.b
 def _settle_single_copies(
     calls: Calls, is_sex_linked: NDArray[np.bool_], has_one: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
-    """The allele of a person with one copy is counted twice, and two different ones are missing.
+    """On the sex chromosome, make the calls of people who have one copy homozygous, or missing if heterozygous.
 
-    Returns the sites where many such people have two.
+    Returns the sites that look pseudoautosomal, because many of those people are heterozygous there.
     """
     cells = np.ix_(is_sex_linked, has_one)
     first, second = calls[0][cells], calls[1][cells]
@@ -169,7 +177,10 @@ def _are_bases(alleles: tuple[str, ...]) -> bool:
 def _snp_alleles(
     kinds: NDArray[np.intp], listings: list[tuple[str, ...]], lows: Calls, highs: Calls, verdicts: Verdicts
 ) -> Any:
-    """The other allele and the counted one, as "A/G". Of a site that lists more, only those that people have count."""
+    """Each site's alleles as "A/G", the counted one second. Sites whose two are not single bases are dropped.
+
+    If a site lists more than two alleles, those that the people carry are used.
+    """
     pairs, numbers = listings.copy(), kinds.copy()
     for row in np.flatnonzero(np.array([len(alleles) > 2 for alleles in listings])[kinds] & verdicts.is_usable):
         alleles, low, high = listings[kinds[row]], lows[row], highs[row]
@@ -180,6 +191,7 @@ def _snp_alleles(
 
 
 def _lengths(kinds: NDArray[np.intp], listings: list[tuple[str, ...]], calls: Calls, verdicts: Verdicts) -> Calls:
+    """Turn calls into (sites, people, 2) allele lengths, the shorter first. Sites with symbolic alleles are dropped."""
     are_bases = [all(allele.isalpha() and len(allele) <= LONGEST_ALLELE for allele in alleles) for alleles in listings]
     verdicts.blame(~np.array(are_bases)[kinds], "an allele is not a sequence of bases")
     for row in np.flatnonzero(verdicts.is_usable):

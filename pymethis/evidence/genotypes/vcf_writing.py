@@ -31,9 +31,11 @@ def write_vcf(
     ancestry: Mapping[str, NDArray[np.int8]] | None = None,
     order: NDArray[np.intp] | slice = slice(None),
 ) -> None:
-    """With gzip if the name ends in .gz. `order` rearranges the people; `ancestry` is (people, loci) by source.
+    """Write a sample as VCF, compressed with gzip if the file's name ends in .gz.
 
-    A microsatellite is written as MetHis writes it: the number in a call is the allele's length.
+    `order` rearranges the people. `ancestry` has, for each source, the (people, loci) numbers of alleles that came from
+    it, which go in the field ANC. A microsatellite is written as MetHis writes it: the number in a call is the allele's
+    length.
     """
     is_placed = (sites["chromosome"] != "").all()
     chromosomes = sites["chromosome"] if is_placed else pd.Series("1", sites.index)
@@ -81,7 +83,10 @@ def _alleles(sample: Genotypes, sites: pd.DataFrame) -> Any:
 
 
 def _cells(genotypes: NDArray[Any], ancestry: Mapping[str, NDArray[np.int8]], some: slice) -> NDArray[np.uint8]:
-    """(loci, people, bytes) of each call after a tab, padded with zeros; from dosages or lengths by person."""
+    """The text of each call, with its leading tab, as (loci, people, bytes) padded with zeros.
+
+    `genotypes` holds (people, loci) dosages or (people, loci, 2) lengths, for the loci in the slice `some`.
+    """
     if genotypes.ndim == 2:
         parts = [_SNP_CALLS[genotypes.T]]
     else:
