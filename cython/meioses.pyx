@@ -1,4 +1,7 @@
-"""Turns a pedigree into the list of meioses that pymethis/evidence/genotypes/snps/unlinked.py carries out."""
+"""Turns a pedigree into the list of meioses that pymethis/evidence/genotypes/snps/unlinked.py carries out.
+
+A haplotype's "place" is `row * BANK_COUNT + bank`. Bank 0 is the workspace for gametes, and bank 1 + s holds source s.
+"""
 
 from libc.stdint cimport int32_t
 
@@ -17,7 +20,7 @@ cdef struct Reservoirs:
 
 
 cdef inline int32_t settle(int32_t haplotype, Reservoirs* reservoirs) noexcept nogil:
-    # Gives a source's haplotype, coded -1 - source, the next row of that reservoir.
+    # Returns a haplotype's place. One that is still coded as -1 - source takes that source's next row.
     if haplotype >= 0:
         return haplotype
     cdef int32_t bank = -haplotype, row = reservoirs.next_row[bank]
@@ -30,11 +33,11 @@ def plan_meioses(
     const int32_t[:, ::1] parents, int people, const int32_t[::1] reserved_rows, int reservoir_rows,
     const int32_t[:, ::1] founder_places=None,
 ):
-    """Returns (meioses, the sample's places, rows used in each bank).
+    """Return the meioses, the places of the sampled `people`'s haplotypes, and the number of rows used in each bank.
 
-    A meiosis is (parent's haplotype, parent's other haplotype, gamete). Rows of a reservoir are used in
-    order, after its `reserved_rows`, so memory is read as a stream. `founder_places`, if given, says
-    instead where the haplotypes of the pedigree's last people are.
+    A meiosis is three places: the parent's two haplotypes and the gamete. Each source's rows are used in order, after
+    the `reserved_rows` of its own sample, so that memory is read sequentially. With finite sources, the pedigree's last
+    rows are the migrants, and `founder_places` gives their haplotypes' places instead.
     """
     cdef int count = parents.shape[0], sources = reserved_rows.shape[0]
     cdef int placed = 0 if founder_places is None else founder_places.shape[0]
@@ -47,7 +50,7 @@ def plan_meioses(
     cdef int32_t[::1] scratch = np.empty(5 * count + BANK_COUNT + 2, np.int32)
     cdef int32_t* places = &places_view[0, 0]
     cdef const int32_t* links = &parents[0, 0]
-    # Each person's gametes, as a linked list; shifted so that a source's negative code needs no branch.
+    # Each person's gametes form a linked list. The heads are offset, so that a source's negative code is a valid index.
     cdef int32_t* first_gamete = &scratch[BANK_COUNT]
     cdef int32_t* next_gamete = first_gamete + count
     cdef int32_t* vacant = next_gamete + 2 * count
@@ -72,8 +75,8 @@ def plan_meioses(
 
         for person in range(count - 1, people - 1, -1):
             one, other, gamete = places[2 * person], places[2 * person + 1], first_gamete[person]
-            # Two unseen haplotypes of one source are independent draws, so one gamete of theirs is just
-            # another such draw: it needs no meiosis, and stays unseen if it is the only gamete.
+            # Two haplotypes of one source that have no rows yet are independent draws, so the first gamete is just
+            # another such draw. It needs no meiosis, and if it is the only gamete it needs no row yet either.
             interchangeable = (one == other) & (one < 0)
             if interchangeable and next_gamete[gamete] < 0:
                 places[gamete] = one

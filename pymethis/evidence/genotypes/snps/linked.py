@@ -1,4 +1,4 @@
-"""Passes SNPs down a pedigree along their chromosomes, by painting each piece with its migrant's haplotype."""
+"""Simulates linked SNPs, by copying into each piece of a sampled chromosome the alleles of its migrant ancestor."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,16 @@ from pymethis.pedigree.crossovers import Crossovers
 
 type Numbers = NDArray[np.int32]
 
-_GRAIN_BITS = 5  # crossovers fall between sites to within 0.05 cM
-_AHEAD = 24  # pieces whose alleles are on their way from memory
+_GRAIN_BITS = 5  # positions are looked up on a grid of 2^5 units, which places a crossover to within 0.05 cM
+_AHEAD = 24  # how many pieces, or rows, ahead to prefetch alleles
 
 
 class Painter:
-    """`haplotypes` is (banks, chunks, rows, CHUNK_WORDS), of which each bank has so many `rows`."""
+    """Turns the pieces that a sample inherited from migrants into SNP genotypes.
+
+    `haplotypes` is (banks, chunks, rows, CHUNK_WORDS). A bank holds the haplotypes of one source, or of one drifted
+    variant of a source, and `rows` is the number of haplotypes in each bank.
+    """
 
     def __init__(self, layout: Layout, crossovers: Crossovers, haplotypes: Words, rows: NDArray[np.int64]) -> None:
         counts = [len(places) for places in layout.chromosomes.values()]
@@ -42,7 +46,11 @@ class Painter:
         seed: int,
         planes: Words,
     ) -> None:
-        """`pieces` are those of `trace` for the admixed `males`, and `links` has each migrant's bank, coded."""
+        """Write the genotypes of the sources' samples and of the admixed people to `planes`.
+
+        `pieces` is the result of `trace`, and `males` marks the admixed people with one X. `links` is the pedigree's
+        `parents`, flattened, in which a migrant's gamete has the value `-1 - bank`.
+        """
         random = np.random.default_rng([seed, len(sizes)])
         salt = random.integers(2**64, dtype=np.uint64)
         jobs = _plan(pieces, links, self._rows, salt, males, self._has_x, self._spans, self._sites, self._starts)
@@ -64,7 +72,11 @@ def _plan(
     sites: Numbers,
     starts: NDArray[np.int64],
 ) -> Numbers:
-    """For each piece that holds a site: the haplotype, its first and last sites, and the bank and row to copy."""
+    """List the copying to do, with a row for each piece that holds a site and then _AHEAD rows of padding.
+
+    A row has the sampled haplotype, the piece's first and last sites, and the bank and row to copy from. That row is a
+    hash of the migrant's gamete, so that all pieces of one gamete copy the same haplotype.
+    """
     jobs, piece, count = np.zeros((len(pieces) + _AHEAD + 1, 5), np.int32), 0, 0
     for chromosome, span in enumerate(spans):
         table = sites[starts[chromosome] : starts[chromosome + 1]]
@@ -87,12 +99,14 @@ def _plan(
 
 @inline
 def _place(haplotypes: Words, bank: int, row: int, word: int) -> int:
+    """The flat index in `haplotypes` of one haplotype's `word`-th 64-bit integer."""
     _, chunks, rows, _ = haplotypes.shape
     return ((bank * chunks + (word >> 4)) * rows + row) * CHUNK_WORDS + (word & (CHUNK_WORDS - 1))
 
 
 @kernel
 def _paint(jobs: Numbers, haplotypes: Words, out: Words) -> None:
+    """Copy the alleles that `_plan` listed into `out`, which has a row of bits for each sampled haplotype."""
     stock, ones = haplotypes.reshape(-1), ~np.uint64(0)
     for job in range(len(jobs) - _AHEAD):
         soon = job + _AHEAD
@@ -120,7 +134,11 @@ def _pair(
     on_x: Words,
     planes: Words,
 ) -> None:
-    """Genotypes of the sources, from a stretch of their rows, and of the admixed. A male's X counts twice."""
+    """Pair haplotypes into the genotypes in `planes`. A male is made homozygous on X.
+
+    The admixed people's haplotypes are `painted`. A source's are consecutive rows of its bank, which start in each
+    chunk at the row given by `shifts`.
+    """
     first, chunks = 0, planes.shape[1]
     for group, size in enumerate(sizes):
         for chunk in range(chunks):

@@ -27,14 +27,16 @@ from pymethis.pedigree.descent import Descent
 from pymethis.streams import Streams, row_seeds
 
 _FREQUENCY_DIGITS = 24
-# Haplotypes a source has for migrants: as many as fit the budget, within these limits.
+# Haplotypes are drawn in advance for each source's migrants: as many as fit this budget, within the limits below.
 _BUDGET_BYTES = 400_000_000
 _FEWEST_MIGRANT_ROWS = 4_096
 _MOST_MIGRANT_ROWS = 16_384
-_FEWEST_CHUNK_ROWS = 131_072  # with few chunks to shift apart, simulations need more rows to differ
+_FEWEST_CHUNK_ROWS = 131_072  # raises the upper limit for few chunks, where simulations would otherwise be too alike
 
 
 class _Memory:
+    """One thread's reusable arrays. `pool` holds genotypes at all the reservoir's loci, before thinning to `sample`."""
+
     def __init__(self, like: SnpSample, pool: int) -> None:
         self.workspace = aligned_words(0, CHUNK_WORDS)
         self.sample = SnpSample.empty(like.sizes, like.loci)
@@ -42,7 +44,10 @@ class _Memory:
 
 
 class SnpInheritance:
-    """Makes samples with the sizes, loci and missing genotypes of `like`. A thread's next overwrites its last."""
+    """Simulates samples with the sizes, loci and missing genotypes of `like`.
+
+    A sample is valid only until the same thread simulates another, since the memory is reused.
+    """
 
     def __init__(
         self,
@@ -109,7 +114,11 @@ class SnpInheritance:
 def draw_stock(
     frequencies: NDArray[np.float64], *, sampled: int, seed: int, workers: int | None, variants: int = 1
 ) -> NDArray[np.uint64]:
-    """(sources, chunks, rows, CHUNK_WORDS) at (sources, loci) frequencies, with room to sample `sampled` people."""
+    """Draw (sources, chunks, rows, CHUNK_WORDS) haplotypes from (sources, loci) allele frequencies.
+
+    There are rows for a sample of `sampled` people, and many more for migrants. If `frequencies` has several drifted
+    `variants` of each source, each variant may have fewer rows.
+    """
     sources, loci = frequencies.shape
     chunks = chunk_count(loci)
     affordable = _BUDGET_BYTES // (sources * chunks * CHUNK_BYTES)
@@ -128,7 +137,7 @@ def draw_stock(
 
 
 def _binary_digits(frequencies: NDArray[np.float64]) -> NDArray[np.uint64]:
-    """(chunks, digits, CHUNK_WORDS), as `draw_haplotypes` takes them."""
+    """The frequencies' binary digits, packed as (chunks, digits, CHUNK_WORDS) for `draw_haplotypes`."""
     whole = 1 << _FREQUENCY_DIGITS
     scaled = np.rint(frequencies * whole).astype(np.int32)
     fixed = scaled == whole  # 1 is 0.111... in binary

@@ -16,7 +16,7 @@ CHUNK_WORDS = 16
 CHUNK_BYTES = 8 * CHUNK_WORDS
 CHUNK_LOCI = 64 * CHUNK_WORDS
 
-_UNPACKED_GENOTYPES = 1 << 22  # at a time
+_UNPACKED_GENOTYPES = 1 << 22  # the most to unpack at once, which bounds memory
 
 
 def chunk_count(loci: int) -> int:
@@ -24,7 +24,7 @@ def chunk_count(loci: int) -> int:
 
 
 def pack_loci(bits: NDArray[np.bool_]) -> NDArray[np.uint64]:
-    """(rows, loci) booleans as (rows, chunks, CHUNK_WORDS) words, padded with zeros."""
+    """Pack (rows, loci) booleans into (rows, chunks, CHUNK_WORDS) 64-bit integers, padded with zeros."""
     rows, loci = bits.shape
     packed = np.zeros((rows, chunk_count(loci) * CHUNK_BYTES), np.uint8)
     packed[:, : -(-loci // 8)] = np.packbits(bits, axis=1, bitorder="little")
@@ -37,6 +37,7 @@ def unpack_loci(words: NDArray[np.uint64], loci: int) -> NDArray[np.bool_]:
 
 
 def plane_bits(dosages: NDArray[np.int8]) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """The two bit planes of `SnpSample.planes` for these dosages, not yet packed."""
     return dosages >= 1, (dosages == 2) | (dosages < 0)
 
 
@@ -44,8 +45,15 @@ def plane_bits(dosages: NDArray[np.int8]) -> tuple[NDArray[np.bool_], NDArray[np
 class SnpSample:
     """Diploid SNP genotypes of each source's people, in order, and then of the admixed people.
 
-    `planes` is (people, chunks, 2, CHUNK_WORDS). Plane 0 marks loci with a dosage of at least 1 and
-    plane 1 those with 2. Plane 1 without plane 0 marks a missing genotype.
+    Attributes:
+        planes: The packed genotypes, as (people, chunks, 2, 16) 64-bit integers; `dosages` unpacks them. Bit plane 0
+            marks loci with a dosage of at least 1, and plane 1 those with 2. Plane 1 alone marks a missing genotype.
+        sizes: The number of people in each group, the admixed population last.
+        loci: The number of SNPs.
+
+    Example:
+        >>> data.sample.sizes, data.sample.dosages().shape
+        ((20, 20, 20), (60, 1000))
     """
 
     planes: NDArray[np.uint64]
@@ -56,11 +64,12 @@ class SnpSample:
 
     @classmethod
     def empty(cls, sizes: tuple[int, ...], loci: int) -> SnpSample:
+        """A sample in which every dosage is 0, with `sizes` people in the groups and `loci` SNPs."""
         return cls(aligned_words(sum(sizes), chunk_count(loci), 2, CHUNK_WORDS), sizes, loci)
 
     @classmethod
     def from_dosages(cls, dosages: NDArray[np.int8], sizes: tuple[int, ...]) -> SnpSample:
-        """Pack a (people, loci) array of 0, 1, 2 and MISSING."""
+        """Pack (people, loci) `dosages` of 0, 1, 2 or -1 for missing, with `sizes` people in the groups."""
         sample = cls.empty(sizes, dosages.shape[1])
         for plane, bits in enumerate(plane_bits(dosages)):
             sample.planes[:, :, plane] = pack_loci(bits)
@@ -71,7 +80,7 @@ class SnpSample:
         return self.planes
 
     def dosages(self, people: slice | NDArray[np.intp] = slice(None)) -> NDArray[np.int8]:
-        """Unpack to (people, loci)."""
+        """(people, loci) copies of the counted allele, or -1 if missing. `people` selects rows; by default, all."""
         one, two = (unpack_loci(self.planes[people, :, plane], self.loci).view(np.int8) for plane in range(2))
         return one + two * (2 * one + MISSING)
 
@@ -92,10 +101,12 @@ class SnpSample:
         return copies / (2 * called)
 
     def varies(self) -> NDArray[np.bool_]:
+        """For each locus, whether the sample has both alleles."""
         copies, called = (counts.sum(axis=0) for counts in self._counts())
         return (copies > 0) & (copies < 2 * called)
 
     def take(self, people: NDArray[np.intp], sizes: tuple[int, ...], loci: NDArray[np.intp]) -> SnpSample:
+        """A new sample of the `people` and `loci` with these indices. `sizes` are its groups' sizes."""
         taken = self.empty(sizes, len(loci))
         if np.array_equal(loci, np.arange(self.loci)):
             for row, person in zip(taken.planes, people, strict=True):  # NumPy's `take` would copy twice
@@ -108,7 +119,7 @@ class SnpSample:
         return taken
 
     def head(self, loci: int) -> SnpSample:
-        """The first so many loci."""
+        """The same people at only the first `loci` loci."""
         if loci == self.loci:
             return self
         planes = aligned_words(len(self.planes), chunk_count(loci), 2, CHUNK_WORDS, zeroed=False)
@@ -117,6 +128,7 @@ class SnpSample:
         return SnpSample(planes, self.sizes, loci)
 
     def _counts(self) -> NDArray[np.int64]:
+        """(2, populations, loci): the copies of the counted allele, and the numbers of people who are called."""
         counts = np.zeros((2, len(self.sizes), self.loci), np.int64)
         for population, (end, size) in enumerate(zip(accumulate(self.sizes), self.sizes, strict=True)):
             for some in self._batches(end - size, end):

@@ -1,4 +1,8 @@
-"""Vector kernels that make haplotypes of unlinked SNPs, one bit an allele, and thin them to the observed loci."""
+"""Vector kernels for unlinked SNPs, which are stored as one bit for each allele.
+
+They draw the sources' haplotypes, carry out meioses, copy the data's missing calls, and thin the loci. A haplotype's
+"place" is `row * BANKS + bank`, where bank 0 is the workspace for gametes and bank 1 + s holds source s.
+"""
 
 from typing import Any
 
@@ -13,10 +17,10 @@ from pymethis.kernels.simd import HAS_WIDE_POPCOUNT, address_of, load, prefetch,
 
 GENERATOR_WORDS = 2 * CHUNK_WORDS
 _PLACE_BYTES = CHUNK_BYTES // BANKS
-# Without AVX-512 a whole chunk's generator overflows the registers, so the meioses take half a chunk at a time.
+# Without AVX-512 the random state of a whole chunk does not fit in the registers, so meioses do half a chunk at a time.
 _PART_WORDS = CHUNK_WORDS if HAS_WIDE_POPCOUNT else CHUNK_WORDS // 2
 
-_STEPS = 6  # doublings from one bit to a word
+_STEPS = 6  # doublings from 1 bit to 64
 
 
 @inline
@@ -32,7 +36,7 @@ def _store_generator(address: int, generator: Any) -> None:
 
 @inline
 def _coin_flips(generator: Any) -> Any:
-    """A chunk of random bits and the next state: xoroshiro128+ (Blackman and Vigna 2018) in each word."""
+    """A chunk of random bits and the next state: xoroshiro128+ (Blackman and Vigna 2018) in each lane."""
     first, second = generator
     mixed = first ^ second
     state = (((first << 24) | (first >> 40)) ^ mixed ^ (mixed << 16), (mixed << 37) | (mixed >> 27))
@@ -48,8 +52,9 @@ def _select(mask: Any, if_set: Any, if_clear: Any) -> Any:
 def draw_haplotypes(digits: NDArray[np.uint64], state: NDArray[np.uint64], out: NDArray[np.uint64]) -> None:
     """Fill `out` (rows, CHUNK_WORDS) with independent alleles.
 
-    `digits` holds the binary digits of the loci's frequencies, least significant first; the first repeats
-    for ever. Each random bit picks between a digit and all lesser ones, which weighs digit k by 2^-k.
+    `digits` holds the binary digits of the loci's frequencies, least significant first. The first represents an endless
+    tail of equal digits. A random bit picks between each digit and the result for all lesser ones, so that the kth
+    digit after the point becomes the allele with probability 2^-k.
     """
     generator = _load_generator(state)
     for row in range(len(out)):
@@ -84,8 +89,9 @@ def pass_down(
 ) -> None:
     """Carry out the meioses, chunk by chunk, and write the sampled people's genotypes to `planes`.
 
-    Each chunk reads its rows from a random stretch of each reservoir, so simulations share few alleles.
-    If the sources are finite, `scattered` lists the places that are read instead. `state` is used up.
+    `meioses` and `rows_used` are from `plan_meioses`, and `sampled` has the places of each person's two haplotypes.
+    Each chunk reads a run of rows that starts at random in each source, so simulations share few alleles. Finite
+    sources are not read in order, so `scattered` lists the places to prefetch. The random `state` is overwritten.
     """
     sources, chunks, rows, _ = reservoir.shape
     generator = _load_generator(state)
@@ -99,7 +105,7 @@ def pass_down(
             bases[chunk, bank] = address_of(reservoir) + first_row * CHUNK_BYTES - bank * _PLACE_BYTES
     _store_generator(address_of(state), generator)
     # Memory is slower than meiosis, so the next chunk's rows are fetched evenly during this chunk's work:
-    # each source has a stretch of the meioses in proportion to its rows.
+    # each source is prefetched during a run of meioses whose length is in proportion to its rows.
     rows_before = np.cumsum(rows_used) - rows_used[0]
     ends = rows_before * len(meioses) // rows_before[-1]
     step = min(CHUNK_BYTES * rows_before[-1] // max(len(meioses), 1) + 1, CHUNK_BYTES)
@@ -135,6 +141,7 @@ def pass_down(
 
 @kernel
 def lay_gaps(planes: Words, gaps: Words) -> None:
+    """Make the genotypes in `planes` missing wherever `gaps` has a bit set."""
     for person in range(len(planes)):
         for chunk in range(planes.shape[1]):
             one, two, missing = planes[person, chunk, 0], planes[person, chunk, 1], gaps[person, chunk]
@@ -146,7 +153,7 @@ def lay_gaps(planes: Words, gaps: Words) -> None:
 
 @kernel
 def choose_loci(chances: NDArray[np.float64], wanted: int) -> NDArray[np.bool_]:
-    """A uniform subset, from one uniform number a locus (Knuth's selection sampling)."""
+    """Mark a random subset of `wanted` loci, given a uniform number for each locus (Knuth's selection sampling)."""
     is_chosen = np.empty(len(chances), np.bool_)
     for locus, chance in enumerate(chances):
         is_chosen[locus] = chosen = chance * (len(chances) - locus) < wanted
@@ -156,7 +163,10 @@ def choose_loci(chances: NDArray[np.float64], wanted: int) -> NDArray[np.bool_]:
 
 @kernel
 def keep_loci(planes: Words, mask: Words, out: Words) -> None:
-    """Close up the loci marked in `mask`, one word for each of a plane's, by Warren's parallel "compress"."""
+    """Copy to `out` only the loci marked in `mask`, packed together by the parallel "compress" of Hacker's Delight.
+
+    `mask` is flat, with one bit for each locus of `planes`.
+    """
     words = len(mask)
     moves, starts = np.empty((_STEPS, words), np.uint64), np.zeros(words + 1, np.uint64)
     for word in range(words):
