@@ -1,7 +1,8 @@
-"""Follows each sampled microsatellite allele back to a source. See pymethis/evidence/genotypes/microsatellites/microsatellite_inheritance.py.
+"""Follows each sampled microsatellite allele back to a source, and applies the mutations on its lineage.
 
-What happened in a meiosis is a hash of the locus and the gamete. So lineages that meet agree from there on,
-and nothing needs storing.
+A hash of the locus and the gamete decides which allele a meiosis passed on and whether it mutated. So lineages that
+coalesce agree from there back, and nothing needs storing. The caller is
+pymethis/evidence/genotypes/microsatellites/microsatellite_inheritance.py.
 """
 
 from libc.math cimport log
@@ -19,8 +20,8 @@ cdef double CERTAIN = 9007199254740992.0  # 2^53
 
 cdef struct Locus:
     uint64_t key
-    uint64_t step_below      # a meiosis whose chance bits are below this has a step,
-    uint64_t mutation_below  # and below this a step or an indel
+    uint64_t step_below      # a meiosis gains or loses repeats if its hash's low 53 bits are below this,
+    uint64_t mutation_below  # and has either that or a one-base indel if they are below this
     double geometric
     int motif
     int shortest
@@ -58,11 +59,12 @@ def trace_alleles(
     const int32_t[:, ::1] sample_places, const int16_t[:, :, ::1] alleles, const double[:, :, ::1] cumulative,
     const int64_t[::1] loci, const double[:, ::1] rates, double geometric, const int64_t[:, ::1] rules, uint64_t seed,
 ):
-    """Returns the (source samples and then admixed people, loci, 2) lengths.
+    """Return (people, loci, 2) allele lengths, for the sources' samples and then the admixed people.
 
-    `alleles` is (all loci, sources, options). With `cumulative` frequencies of the same shape, ending in 1, the
-    options are drawn from; without, they are the rows of finite sources. For each of `loci`, `rates` has the
-    chances of a step and of an indel, and `rules` the motif and the shortest and longest length.
+    `alleles` is (all loci, sources, options). For infinite sources an option is drawn by the `cumulative` frequencies,
+    which have the same shape and end in 1. For finite sources `cumulative` is None, and the options are haplotypes.
+    For each of `loci`, `rates` has the probabilities of a change in repeats and of a one-base indel, and `rules` has
+    the motif and the shortest and longest length allowed.
     """
     cdef int others = sample_places.shape[0], first_migrant = parents.shape[0] - migrant_places.shape[0]
     lengths_array = np.empty((others + people, loci.shape[0], 2), np.int16)

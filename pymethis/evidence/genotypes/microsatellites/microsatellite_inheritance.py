@@ -16,7 +16,7 @@ type Numbers = NDArray[np.int64]
 
 
 class MicrosatelliteInheritance:
-    """Makes samples with the sizes, loci and missing genotypes of `like`."""
+    """Simulates samples with the sizes, loci and missing genotypes of `like`."""
 
     def __init__(self, reservoir: Reservoir, like: MicrosatelliteSample) -> None:
         assert reservoir.lengths is not None and reservoir.motifs is not None
@@ -61,7 +61,11 @@ class MicrosatelliteInheritance:
 
 @kernel
 def _rules(ladders: Numbers, loci: Numbers, motif: int, states: int, shortest: int, longest: int) -> Numbers:
-    """Each locus's motif and limits, from its own motif and the sources' shortest and longest allele."""
+    """(3, loci): each locus's motif, and the shortest and longest length that mutation may reach.
+
+    `ladders` has each locus's own motif and its shortest and longest allele in the sources. The last four arguments are
+    `Mutation`'s `motif` (0 if not given), `range`, `shortest` and `longest`.
+    """
     rules = np.empty((3, len(loci)), np.int64)
     for column, locus in enumerate(loci):
         unit, low, high = motif or ladders[0, locus], ladders[1, locus], ladders[2, locus]

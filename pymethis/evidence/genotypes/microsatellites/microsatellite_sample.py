@@ -12,11 +12,17 @@ from pymethis.io.formats.calls import Markers
 from pymethis.kernels.jit import inline, kernel
 
 _LONGEST_USUAL_MOTIF = 6
-_ON_LADDER = 0.7
+_ON_LADDER = 0.7  # a motif fits if this fraction of the other alleles differ from the commonest by whole repeats
 
 
 class Alleles(NamedTuple):
-    """Every allele in a sample as a SNP of its own, against all the others, in order of locus and length."""
+    """A sample recoded with one biallelic column for each allele, in order of locus and length.
+
+    Attributes:
+        dosages: Each person's copies of each allele.
+        loci: The index of each allele's locus.
+        lengths: Each allele's length.
+    """
 
     dosages: SnpSample
     loci: NDArray[np.int32]
@@ -25,9 +31,12 @@ class Alleles(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class MicrosatelliteSample:
-    """Diploid genotypes of each source's people, in order, and then of the admixed people.
+    """Diploid microsatellite genotypes of each source's people, in order, and then of the admixed people.
 
-    `lengths` is (people, loci, 2), both MISSING or neither. `motifs` is the length of each locus's repeat.
+    Attributes:
+        lengths: (people, loci, 2) allele lengths. Both are -1 in a missing genotype.
+        sizes: The number of people in each group, the admixed population last.
+        motifs: The length of each locus's repeat, in bases.
     """
 
     lengths: NDArray[np.int16]
@@ -45,7 +54,7 @@ class MicrosatelliteSample:
         return self.lengths
 
     def dosages(self, people: slice = slice(None)) -> NoReturn:
-        """Microsatellites have none, so this tells a user's statistic what to read in their place."""
+        """Raise an error, for any `people`, that tells the author of a statistic to use `lengths` instead."""
         raise PymethisError("Microsatellites have no dosages. Use sample.genotypes.lengths[sample.rows(group)].")
 
     def gaps(self) -> NDArray[np.bool_]:
@@ -63,17 +72,20 @@ class MicrosatelliteSample:
         return np.bincount(self.alleles().loci, minlength=self.loci) > 1
 
     def take(self, people: NDArray[np.intp], sizes: tuple[int, ...], loci: NDArray[np.intp]) -> MicrosatelliteSample:
+        """A new sample of the `people` and `loci` with these indices. `sizes` are its groups' sizes."""
         return MicrosatelliteSample(self.lengths[people].take(loci, axis=1), sizes, self.motifs[loci])
 
     def alleles(self) -> Alleles:
+        """Recode the sample with a column of dosages for each allele, so that the kernels for SNPs can count it."""
         planes, loci, lengths = _split_alleles(self.lengths)
         return Alleles(SnpSample(planes, self.sizes, len(loci)), loci, lengths)
 
 
 def infer_motifs(lengths: NDArray[np.int16]) -> NDArray[np.int64]:
-    """For each locus, on the second axis, the longest motif on whose ladder most of its distinct alleles lie.
+    """Each locus's repeat length: the longest for which most of its distinct alleles differ by whole repeats.
 
-    A locus with too few alleles to tell gets the commonest motif of the others, if that fits it.
+    Loci are on the second axis of `lengths`. A locus with too few alleles to tell gets the commonest motif of the
+    others, if that fits it.
     """
     gaps = []
     for locus in np.moveaxis(lengths, 1, 0):
@@ -94,6 +106,7 @@ def _mark(planes: NDArray[np.uint64], person: int, plane: int, column: int) -> N
 
 @kernel
 def _split_alleles(lengths: NDArray[np.int16]) -> tuple[NDArray[np.uint64], NDArray[np.int32], NDArray[np.int16]]:
+    """The bit planes, loci and lengths that make up `Alleles`."""
     people, loci, _ = lengths.shape
     columns = np.empty((loci, people, 2), np.int32)
     starts = np.zeros(loci + 1, np.int32)
