@@ -1,4 +1,4 @@
-"""Haplotypes in Arlequin's format, as fastsimcoal2 writes it, or in the bare part of it that MetHis reads."""
+"""Reads haplotypes in Arlequin's format, as fastsimcoal2 writes it or without the headers, as MetHis reads it."""
 
 import re
 from collections.abc import Iterator
@@ -15,14 +15,19 @@ from pymethis.model.mutation import LONGEST_ALLELE
 _SETTING = re.compile(r"""\s*(\w+)\s*=\s*("[^"]*"|'[^']*'|[^#]*?)\s*(?:#.*)?""")
 _BARE_HAPLOTYPE = re.compile(r"\d\S*\s+\d+\s+\w")
 _MOST_COPIES = 1_000_000
-_KNOWN_ALLELES = b"ACGT0123456789"  # the rest are gaps, missing bases, or IUPAC's codes for several
+_KNOWN_ALLELES = b"ACGT0123456789"  # the rest are deletions, missing bases, or IUPAC's codes for several
 
 
 class ArlequinFile:
-    """`samples` has each sample's haplotypes: microsatellite lengths, or else packed bits at `loci` sites.
+    """The haplotypes of an Arlequin file.
 
-    The profile's DataType, LocusSeparator and MissingData are obeyed. MetHis's files have none, so there whole numbers
-    between spaces are lengths.
+    The profile's DataType, LocusSeparator and MissingData are obeyed. MetHis's files have no profile, so in them whole
+    numbers separated by spaces are taken as microsatellite lengths.
+
+    Attributes:
+        samples: Each population sample's haplotypes, as arrays of microsatellite lengths or of packed bits.
+        has_lengths: Whether the loci are microsatellites.
+        loci: The number of loci in a haplotype.
     """
 
     def __init__(self, path: Path) -> None:
@@ -39,7 +44,7 @@ class ArlequinFile:
             )
 
     def _haplotypes(self) -> Iterator[tuple[str, int, int, str]]:
-        """Each haplotype's sample, line, count and alleles."""
+        """Yield each haplotype's sample name, line number, number of copies and text of alleles."""
         settings = self._settings
         defined: dict[str, str] = {}
         block, finished, copies, people = "", 0, 0, 0
@@ -80,6 +85,11 @@ class ArlequinFile:
             raise PymethisError(f"{self._path} is cut short: its last sample has no closing }}. Make it again.")
 
     def _decode(self, line: int, text: str) -> NDArray[Any]:
+        """One haplotype's lengths, or packed bits that mark where it differs from `_first`.
+
+        `_first` is the first haplotype with each 1 read as 0, so that SNPs coded 0 and 1 keep their coding. The range
+        of each site's other alleles is recorded for `is_snp`.
+        """
         kind, separator = self._settings.get("datatype", "").upper(), self._settings.get("locusseparator", "")
         text, missing = text.partition("#")[0], self._settings.get("missingdata", "?")
         cells = (text.replace(separator, " ") if len(separator) == 1 else text).split()
@@ -120,7 +130,7 @@ class ArlequinFile:
 
     @property
     def is_snp(self) -> NDArray[np.bool_]:
-        """The sites with two alleles and none unknown. Those coded by digits are SNPs even if they show only one."""
+        """For each site, whether it has two alleles and none unknown. A site coded by digits may also have just one."""
         known = np.frombuffer(_KNOWN_ALLELES.replace(self._settings.get("missingdata", "?").encode(), b""), np.uint8)
         has_two = np.isin(self._highest, known) & (self._lowest + np.uint8(1) == self._highest)
         return np.isin(self._first, known) & (has_two | ((self._highest == 0) & (self._first < ord("A"))))

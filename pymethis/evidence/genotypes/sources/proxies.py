@@ -1,7 +1,7 @@
-"""The true sources, which are known only through samples of populations that stand in for them.
+"""Estimates the true sources' allele frequencies, which are known only through samples of proxy populations.
 
 Sampling noise makes sample frequencies more extreme than the true ones, and a simulation would add it a second time.
-Drift since a stand-in parted from the true source does the same, and the true source has drifted too.
+The proxy's drift since it split from the true source does the same, and the true source has drifted too.
 """
 
 import numpy as np
@@ -12,16 +12,17 @@ from pymethis.evidence.genotypes.statistics.frequency_sums import HudsonFst
 from pymethis.kernels.jit import kernel
 from pymethis.streams import generator
 
-VARIANTS = 4  # of each source: the stand-in; with its own drift undone; and each of those after fresh drift
-MOST_DRIFTING = 7  # sources, whose variants must fit the kernels' 31 banks
+VARIANTS = 4  # of each source: the proxy; the proxy with its drift undone; and each of those after fresh drift
+MOST_DRIFTING = 7  # the most sources that can drift, since the kernels hold at most 31 sets of haplotypes
 MAX_DRIFT = 0.01
-_MOST_OF_DIVERGENCE = 0.1  # a stand-in is much nearer its source than the other sources are
+_MOST_OF_DIVERGENCE = 0.1  # a proxy is much nearer its source than the other sources are
 
 
 def without_noise(frequencies: Values, variances: Values) -> Values:
-    """The nearest (sources, loci) frequencies whose mean squares are less by each source's mean `variances`.
+    """Shrink (sources, loci) frequencies as little as possible, so that each source's variance falls by `variances`.
 
-    Their products between sources stay, so heterozygosity, Fst and f3 are all unbiased in the simulations.
+    Moments are taken over loci, about 0.5. The mean products between sources are unchanged, so heterozygosity, Fst and
+    f3 are all unbiased in the simulations.
     """
     centred = frequencies - 0.5
     products = centred @ centred.T / centred.shape[1]
@@ -34,12 +35,15 @@ def _power(matrix: Values, exponent: float) -> Values:
 
 
 def usual_drift(frequencies: Values) -> float:
-    """The largest Fst between a source and its stand-in, unless the user says."""
+    """The default `source_drift`: the largest Fst between a true source and its proxy."""
     return float(min(MAX_DRIFT, _MOST_OF_DIVERGENCE * HudsonFst(len(frequencies)).add(frequencies.T).by_pair().min()))
 
 
 def drifted_variants(frequencies: Values, drift: float, seed: int) -> Values:
-    """((VARIANTS - 1) * sources, loci): the extremes that `choose_variants` mixes with the stand-ins."""
+    """((VARIANTS - 1) * sources, loci) frequencies: with the proxies' drift undone, after fresh drift, and with both.
+
+    These are the extremes, which `choose_variants` mixes with the proxies' own frequencies.
+    """
     ancestral = without_noise(frequencies, 2 * drift * (frequencies * (1 - frequencies)).mean(axis=1))
     size = 1 / (2 * drift) - 1
     later = generator(seed, "drift").beta(frequencies * size + 1e-9, (1 - frequencies) * size + 1e-9)
@@ -47,11 +51,11 @@ def drifted_variants(frequencies: Values, drift: float, seed: int) -> Values:
 
 
 def choose_variants(parents: NDArray[np.int32], sources: int, seed: int) -> NDArray[np.int32]:
-    """A pedigree's parents, with each migrant from one of its source's variants.
+    """Copy a pedigree's `parents`, reassigning each migrant's gamete at random to one of its source's variants.
 
-    Each branch, the stand-in's and the true source's, has drifted by a share of the limit that is the square of a
-    uniform number, since most stand-ins are near. A mixture moves the frequencies in proportion, and so their variance
-    by the square.
+    The proxy's branch and the true source's have each drifted by a random fraction of the limit. That fraction is the
+    square of a uniform number, since most proxies are close. Mixing in a variant moves the frequencies in proportion to
+    its weight, and so adds variance in proportion to the weight's square: hence the square root.
     """
     random = np.random.default_rng([seed, VARIANTS])
     of_stand_in, of_source = random.random((2, sources)) ** 2
@@ -63,6 +67,11 @@ def choose_variants(parents: NDArray[np.int32], sources: int, seed: int) -> NDAr
 def _shift_migrants(
     parents: NDArray[np.int32], chances: NDArray[np.float32], drawn: NDArray[np.float32]
 ) -> NDArray[np.int32]:
+    """Recode source s as `variant * sources + s`.
+
+    `chances` is (2, sources): the probabilities of undoing the proxy's drift and of adding fresh drift. `drawn` has two
+    uniform numbers for each migrant's gamete.
+    """
     links, migrant = np.empty_like(parents), 0
     for person in range(len(parents)):
         for side in range(2):

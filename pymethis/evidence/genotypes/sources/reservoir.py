@@ -1,4 +1,4 @@
-"""The source populations, as simulations see them."""
+"""The sources' allele frequencies or haplotypes, from which simulated migrants and source samples are drawn."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -26,7 +26,7 @@ from pymethis.kernels.simd import aligned_words
 from pymethis.model.history import MAX_SOURCES
 from pymethis.streams import generator
 
-# A simulation costs as much as the loci that it picks from, so they are kept to a few times what it needs.
+# A simulation's time grows with the pool of loci that it picks from, so the pool is cut to a few times what it needs.
 _POOL_FACTOR = 4
 _SMALLEST_POOL = 16_384
 _ROWS_AT_ONCE = 256
@@ -34,7 +34,7 @@ _FEWEST_HAPLOTYPES = 4
 
 
 class Genotyped(Protocol):
-    """What a reservoir needs of a `Dataset`, which describes these."""
+    """The attributes of a `Dataset` that a reservoir needs. `Dataset` describes them."""
 
     @property
     def sample(self) -> Genotypes: ...
@@ -48,19 +48,23 @@ class Genotyped(Protocol):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reservoir:
-    """Endless sources with given allele frequencies, or finite ones that consist of given haplotypes.
+    """The sources from which migrants are drawn, as `read_reservoir` returns them.
+
+    Sources are either infinite, with given allele frequencies, or finite, and made of given haplotypes.
 
     Attributes:
-        origin: Where it came from, in words.
+        origin: Where it came from, such as a file's name, for messages.
         sources: The sources' names.
         loci: The number of loci.
-        frequencies: For endless sources, (sources, loci) of SNPs, or shaped as `lengths` for microsatellites.
-        haplotypes: For finite sources of SNPs, (sources, chunks, rows, CHUNK_WORDS) bits.
-        lengths: For microsatellites, (loci, sources, options): each allele, or each haplotype's; then MISSING.
-        rows: The haplotypes of each finite source.
-        motifs: The length of each microsatellite's repeat.
-        locus_names: If the loci have names.
-        drifted: If the sources only stand in for the true ones, the frequencies of their `drifted_variants`.
+        frequencies: For infinite sources, allele frequencies: (sources, loci) for SNPs, or shaped as `lengths` for
+            microsatellites.
+        haplotypes: For finite sources of SNPs, the alleles as bits in (sources, chunks, rows, 16) 64-bit integers.
+        lengths: For microsatellites, (loci, sources, options) allele lengths, padded with -1. The options are the
+            distinct alleles of an infinite source, or the haplotypes of a finite one.
+        rows: The number of haplotypes in each source, if they are finite.
+        motifs: The length of each microsatellite's repeat, in bases.
+        locus_names: The loci's names, if they have any.
+        drifted: If the frequencies are those of proxy populations, the variants of them from `drifted_variants`.
     """
 
     origin: str
@@ -101,7 +105,7 @@ class Reservoir:
 
     @classmethod
     def of_data(cls, data: Genotyped) -> Reservoir:
-        """Endless sources with the allele frequencies of their samples."""
+        """Infinite sources with exactly the allele frequencies of the source samples in `data`."""
         if data.is_planned:
             raise PymethisError("A planned design has no genotypes of its own. Give its `reservoir` too.")
         origin, sample = "the source samples", data.sample
@@ -113,7 +117,10 @@ class Reservoir:
 
     @classmethod
     def behind_data(cls, data: Genotyped, seed: int) -> Reservoir:
-        """Endless sources of which the data's are a sample, and for which those may only stand in."""
+        """Infinite sources estimated from `data`, allowing with SNPs for sampling noise and for the proxies' drift.
+
+        `seed` is the seed of the random drift.
+        """
         exact = cls.of_data(data)
         if not isinstance(data.sample, SnpSample) or (sampled := exact.frequencies) is None:
             return exact
@@ -135,7 +142,14 @@ class Reservoir:
         shares: NDArray[Any],
         motifs: NDArray[np.int64] | None = None,
     ) -> Reservoir:
-        """Endless sources of microsatellites, from each allele's locus, length and (sources, alleles) frequency."""
+        """Infinite sources of microsatellites, from a list of alleles.
+
+        Args:
+            origin, sources: As in the class.
+            loci, lengths: Each allele's locus, numbered from 0, and its length.
+            shares: (sources, alleles) frequencies.
+            motifs: Each locus's repeat length; by default, inferred from the alleles.
+        """
         options = pd.Series(loci).groupby(loci).cumcount().to_numpy()
         shape = (int(loci.max()) + 1, len(sources), options.max() + 1)
         table, frequencies = np.full(shape, MISSING, np.int16), np.zeros(shape)
@@ -145,7 +159,7 @@ class Reservoir:
 
     @classmethod
     def of_snps(cls, origin: str, haplotypes: Mapping[str, Sequence[NDArray[np.uint8]]], loci: int) -> Reservoir:
-        """Finite sources, from each haplotype's alleles packed in little-endian bits."""
+        """Finite sources of `loci` SNPs. `haplotypes` lists each source's, as alleles in little-endian bits."""
         rows = tuple(map(len, haplotypes.values()))
         words = aligned_words(len(rows), chunk_count(loci), max(rows), CHUNK_WORDS)
         line = np.zeros((chunk_count(loci), CHUNK_WORDS), np.uint64)
@@ -157,7 +171,10 @@ class Reservoir:
 
     @classmethod
     def of_lengths(cls, origin: str, haplotypes: Mapping[str, NDArray[np.int16]], motif: int | None) -> Reservoir:
-        """Finite sources, from each one's (rows, loci) microsatellite lengths."""
+        """Finite sources of microsatellites. `haplotypes` has each source's (rows, loci) allele lengths.
+
+        `motif` is the repeat length of all loci, or None to infer each one's from its alleles.
+        """
         rows, loci = tuple(map(len, haplotypes.values())), next(iter(haplotypes.values())).shape[1]
         table = np.full((loci, len(rows), max(rows)), MISSING, np.int16)
         for source, lengths in enumerate(haplotypes.values()):
@@ -172,7 +189,11 @@ class Reservoir:
         return digest.hexdigest()
 
     def for_data(self, data: Genotyped, sites: pd.DataFrame, seed: int, *, is_linked: bool = False) -> Reservoir:
-        """With the data's order of sources, and the data's own loci if it names them."""
+        """Match the reservoir to `data`: order its sources alike, and take the loci of `sites` if it names them.
+
+        Otherwise its loci may be thinned at random, by `seed`. If the SNPs are linked (`is_linked`), exactly one locus
+        is kept for each site.
+        """
         if set(self.sources) != set(data.sources):
             raise PymethisError(
                 f"{self.origin} has the sources {', '.join(self.sources)}, but the data have "
@@ -190,7 +211,10 @@ class Reservoir:
         return reservoir
 
     def for_sample(self, like: Genotypes, seed: int) -> Reservoir:
-        """Checked to have room for such a sample, and thinned if it has far more loci."""
+        """Check that there are enough loci and haplotypes to simulate a sample such as `like`.
+
+        A reservoir with far more loci than are needed is thinned at random, by `seed`.
+        """
         if self.markers != like.markers:
             raise PymethisError(f"{self.origin} holds {self.markers}, but {like.markers} are to be simulated.")
         if self.loci < like.loci:
@@ -210,7 +234,10 @@ class Reservoir:
         return self.with_loci(np.sort(generator(seed, "pool").choice(self.loci, pool, replace=False)))
 
     def painted(self, source: int) -> Reservoir:
-        """The same shape, with allele 1 in one source and allele 0 in the others."""
+        """A copy with allele 1 throughout the source with index `source`, and allele 0 in the others.
+
+        Genotypes that are simulated from it count each person's alleles from that source.
+        """
         is_source = np.arange(len(self.sources)) == source
         if self.lengths is not None:
             return replace(self, lengths=np.zeros_like(self.lengths) + is_source[:, None])
@@ -223,6 +250,7 @@ class Reservoir:
         return replace(self, haplotypes=words)
 
     def _matches(self, sites: pd.DataFrame) -> NDArray[np.intp] | None:
+        """Each site's index among the reservoir's loci, by name or by chromosome:position; None if no site is named."""
         if self.locus_names is None:
             return None
         places = sites["chromosome"].map(bare_chromosome) + ":" + sites["position"].astype(str)
@@ -247,6 +275,7 @@ class Reservoir:
         return replace(self, sources=tuple(sources), rows=self.rows and tuple(self.rows[i] for i in order), **moved)
 
     def with_loci(self, loci: NDArray[np.intp]) -> Reservoir:
+        """A copy with only the `loci` at these indices, and without their names."""
         axis = 1 if self.lengths is None else 0
         arrays = {name: getattr(self, name) for name in ("frequencies", "lengths", "motifs")}
         taken = {name: array.take(loci, axis) for name, array in arrays.items() if array is not None}

@@ -32,14 +32,21 @@ _SUM_TOLERANCE = 0.02  # room for rounding to two decimals
 
 
 def read_reservoir(source: Any, *, sources: Wanted, motif: int | None = None) -> Reservoir:
-    """Sources to simulate from, in place of the allele frequencies of the observed source samples.
+    """Read sources to simulate from, in place of the allele frequencies of the observed source samples.
 
     Args:
-        source: An Arlequin file (.arp), as fastsimcoal2 writes it; a tree sequence or its file (.trees); or
-            allele frequencies with a column for each population, in a file or a pandas frame.
-        sources: Each source's name and its population in the reservoir: a name, or a number from 1. Or just the
-            sources' names, if the populations have those names, or are only numbered and are as many.
-        motif: The length of the microsatellites' repeat; by default, judged from the alleles.
+        source: An Arlequin file (.arp), as fastsimcoal2 writes it; a tree sequence or its file (.trees); or allele
+            frequencies with a column for each population, in a file or a pandas frame.
+        sources: A mapping from each source's name to its population in the reservoir, given by name or by number from
+            1. A list of the sources' names is enough if the populations have those names, or if they are merely
+            numbered and there is one for each source.
+        motif: The microsatellites' repeat length in bases; by default, inferred from the alleles.
+
+    Example:
+        >>> import pandas as pd
+        >>> frequencies = pd.DataFrame({"YRI": [0.9, 0.2, 0.6], "GBR": [0.1, 0.7, 0.5]})
+        >>> pm.read_reservoir(frequencies, sources={"Afr": "YRI", "Eur": "GBR"})
+        The frequency table: 3 loci (snps) in Afr, Eur
     """
     if motif is not None and motif not in range(1, LONGEST_MOTIF + 1):
         raise PymethisError(f"A motif is a whole number of bases from 1 to {LONGEST_MOTIF}, not {motif!r}.")
@@ -106,13 +113,13 @@ def _match(wanted: Wanted, populations: Sequence[str], origin: str) -> dict[str,
 
 
 def sampled_populations(trees: Any) -> dict[str, int]:
-    """The populations that have samples, by name."""
+    """The name and id of each population of a tree sequence that has samples."""
     names = {p.id: p.metadata.get("name") if isinstance(p.metadata, dict) else None for p in trees.populations()}
     return {name or str(number): number for number, name in names.items() if len(trees.samples(number))}
 
 
 def from_trees(trees: Any, origin: str, populations: Mapping[str, int], motif: int | None) -> Reservoir:
-    """Its SNPs that have two alleles among these samples, or its microsatellites if the alleles are repeat counts."""
+    """Finite sources from a tree sequence: its biallelic sites, or microsatellites if its alleles are repeat counts."""
     nodes = [trees.samples(number) for number in populations.values()]
     ends = np.cumsum(list(map(len, nodes)))[:-1]
     if not trees.num_sites:
@@ -149,7 +156,10 @@ def population_columns(frame: pd.DataFrame) -> list[str]:
 
 
 def from_frequencies(frame: pd.DataFrame, origin: str, columns: Mapping[str, str], motif: int | None) -> Reservoir:
-    """A row a SNP; or, with a numeric column `allele`, a row for each allele of each microsatellite."""
+    """Infinite sources from a table of allele frequencies, in which `columns` names each source's column.
+
+    The table has a row for each SNP or, if it has a numeric column `allele`, for each allele of each microsatellite.
+    """
     headings = {name.lower(): name for name in frame}
     locus = next((frame[headings[name]].astype(str) for name in _LOCUS_HEADINGS if name in headings), None)
     shares = as_numbers(frame[list(columns.values())], origin)
