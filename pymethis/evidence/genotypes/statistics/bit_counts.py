@@ -1,8 +1,8 @@
 """Vector kernels that count in bit-packed genotypes. Every one of MetHis's statistics is a function of these counts.
 
-The innermost loop of the distances counts bits for every pair in a small tile of people. It is generated, because its
-best shape depends on the processor. Where no instruction counts a vector's bits, they first pass through carry-save
-adders (Harley and Seal), and only the last carry is counted.
+The innermost loop of the distances counts bits for every pair in a small tile of people. It is generated as LLVM
+code, because its best shape depends on the processor. Where no instruction counts a vector's bits, they first pass
+through carry-save adders (Harley and Seal), and only the last carry is counted.
 """
 
 from typing import Any
@@ -29,20 +29,24 @@ from pymethis.kernels.simd import (
     zeros,
 )
 
-MOST_CHUNKS = 16  # sized for the cache; their counts must also fit 16 bits
-# People down and across a tile, so many that their sums fill the vector registers.
+MOST_CHUNKS = 16  # counted at once; sized for the cache, and so that a pair's count fits in 16 bits
+# A tile's rows and columns of people, chosen so that their running sums fill the vector registers.
 DOWN, ACROSS, ACROSS_WITH_GAPS = (4, 4, 3) if HAS_WIDE_POPCOUNT else (1, 4, 4)
-_WORDS, _STEPS = (8, 1) if HAS_WIDE_POPCOUNT else (4, 4)  # in a vector; and vectors in one turn of the loop
+_WORDS, _STEPS = (8, 1) if HAS_WIDE_POPCOUNT else (4, 4)  # 64-bit integers in a vector; vectors in each iteration
 _VECTOR, _CELLS = ir.VectorType(WORD, _WORDS), ir.VectorType(ir.IntType(32), ACROSS)
 
 _WORDS = 8
 _BYTES = 8 * _WORDS
 _GENOTYPE_BYTES = 2 * CHUNK_BYTES
-_PANEL = 120  # people whose block stays in cache while everyone else passes by
+_PANEL = 120  # people whose genotypes stay in cache while everyone else is compared with them
 
 
 class _Counter:
-    """Planes of ones, twos and so on, for so many `levels`; and then a count of the next power."""
+    """Emits code that counts the set bits in a series of vectors.
+
+    Carry-save adders hold the lowest `levels` binary digits of each bit's count. Only the carry from the last of them
+    needs a population count.
+    """
 
     def __init__(self, builder: Any, levels: int) -> None:
         self._builder, self._waiting = builder, dict[int, Any]()
@@ -71,7 +75,11 @@ class _Counter:
 
 
 def _differences(builder: Any, one: Any, other: Any, has_gaps: bool) -> list[Any]:
-    """With gaps, the dosages' differences where both are called. Without, the loci whose four alleles are mixed."""
+    """Emit vectors whose set bits are to be counted for a pair of people.
+
+    With missing calls, the count is the absolute difference in dosage at loci where both people are called. Without, it
+    is the number of loci at which the pair's four alleles are not all the same.
+    """
     if not has_gaps:
         return [builder.xor(builder.or_(one[0], other[0]), builder.and_(one[1], other[1]))]
     called = builder.and_(*(builder.or_(some, builder.not_(both)) for some, both in (one, other)))
@@ -79,7 +87,7 @@ def _differences(builder: Any, one: Any, other: Any, has_gaps: bool) -> list[Any
 
 
 def _people(builder: Any, planes: Any, first: Any, count: int) -> list[Any]:
-    """Where so many people's genotypes start. The last person stands for any after them."""
+    """Pointers to the genotypes of `count` people from `first` on. Past the end, the last person is repeated."""
     last, stride = (
         builder.sub(builder.extract_value(planes.shape, 0), WORD(1)),
         builder.extract_value(planes.strides, 0),
@@ -95,7 +103,8 @@ def _load(builder: Any, person: Any, offset: Any, step: int) -> list[Any]:
 
 
 def _add_row(builder: Any, out: Any, row: Any, column: Any, counters: list[_Counter]) -> None:
-    packed = _VECTOR(None)  # side by side in 16 bits each, the counts share one sum across the lanes
+    """Emit code that adds the counters' totals to consecutive cells of `out`, from (row, column) on."""
+    packed = _VECTOR(None)  # the counts are packed in 16 bits each, so that one sum across lanes serves them all
     for number, counter in enumerate(counters):
         packed = builder.add(packed, builder.shl(counter.total(), _VECTOR([16 * number] * _WORDS)))
     sums = call(builder, f"llvm.vector.reduce.add.v{_WORDS}i64", WORD, packed)
@@ -107,7 +116,10 @@ def _add_row(builder: Any, out: Any, row: Any, column: Any, counters: list[_Coun
 
 @intrinsic(prefer_literal=True)
 def add_tile(typing: Any, out: Any, planes: Any, row: Any, column: Any, first: Any, chunks: Any, has_gaps: Any) -> Any:
-    """Add to `out[row:, column:]`, which needs room for a whole tile, the counts of `chunks` from the `first`."""
+    """Add the counts for one tile of pairs to `out[row:, column:]`, over `chunks` chunks from `first` on.
+
+    `out` must have room for a whole tile.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         counts, genotypes = (context.make_array(signature.args[n])(context, builder, arguments[n]) for n in range(2))
@@ -145,6 +157,7 @@ def _gaps(planes: Any) -> Any:
 
 @inline
 def _count_tiles(planes: NDArray[np.uint64], has_gaps: bool) -> NDArray[np.int32]:
+    """Each pair's count of `_differences`, in the lower triangle and diagonal of a padded matrix."""
     people, chunks = len(planes), planes.shape[1]
     counts, block = np.zeros((people + DOWN, people + DOWN + ACROSS), np.int32), -(-chunks // -(-chunks // MOST_CHUNKS))
     for first in range(0, chunks, block):
@@ -157,10 +170,11 @@ def _count_tiles(planes: NDArray[np.uint64], has_gaps: bool) -> NDArray[np.int32
 
 @kernel
 def count_pairs(planes: NDArray[np.uint64], unit: float) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """`unit` times each pair's sum of dosage differences, in a lower triangle, and each person's heterozygous loci.
+    """Each pair's distance, in a lower triangle, and each person's number of heterozygous loci.
 
-    No genotype may be missing. At a locus, |x - y| = 2 [the four alleles are mixed] - [x = 1] - [y = 1]. So a
-    pair needs one count of bits, and a person's count with themselves is their heterozygous loci.
+    A distance is `unit` times the sum of absolute differences in dosage. No genotype may be missing. For dosages x and
+    y, |x - y| = 2 [the four alleles are not all the same] - [x = 1] - [y = 1]. So a pair needs only one count of bits,
+    and a person's count with themselves is their number of heterozygous loci.
     """
     counts, people = _count_tiles(planes, False), len(planes)
     distances, heterozygous = np.zeros((people, people)), np.empty(people)
@@ -173,7 +187,7 @@ def count_pairs(planes: NDArray[np.uint64], unit: float) -> tuple[NDArray[np.flo
 
 @kernel
 def count_called_pairs(planes: NDArray[np.uint64], units: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The same distances over the loci called in both people, each pair with its own unit."""
+    """The distances of `count_pairs` over the loci called in both people, with a unit for each pair in `units`."""
     counts, distances = _count_tiles(planes, True), np.zeros(units.shape)
     for i in range(len(planes)):
         for j in range(i):
@@ -185,9 +199,10 @@ def count_called_pairs(planes: NDArray[np.uint64], units: NDArray[np.float64]) -
 def sum_where_called(
     planes: NDArray[np.uint64], sizes: NDArray[np.int64], diversity: NDArray[np.float64], scratch: NDArray[np.float32]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Each person's heterozygous loci, and the number that their population's p(1 - p) gives where they are called.
+    """Each person's observed and expected numbers of heterozygous loci, among the loci at which they are called.
 
-    Only the part to leave out is summed in single precision. `scratch` has room for two chunks.
+    `diversity` is (populations, padded loci) of p(1 - p). Only the part to subtract for missing calls is summed in
+    single precision. `scratch` has room for two values for each locus of a chunk.
     """
     people, chunks, stride = len(planes), planes.shape[1], planes.strides[0]
     heterozygous, expected, start = np.zeros(people), np.zeros(people), 0
@@ -219,6 +234,7 @@ _PEOPLE_PER_NIBBLE = 7
 
 @inline
 def _spread_nibbles(address: int, nibbles: Any) -> None:
+    """Add the 4-bit sums in `nibbles` to the four vectors of 16-bit counts at `address`."""
     for part in range(4):
         at = address + part * _BYTES
         store(at, load(at, _WORDS) + (nibbles >> 4 * part & _EVERY_4TH_NIBBLE))
@@ -248,7 +264,10 @@ def _add_dosages(planes: NDArray[np.uint64], out: NDArray[np.uint16], only_heter
 
 @kernel
 def count_alleles(planes: NDArray[np.uint64], sizes: NDArray[np.int64], only_heterozygous: bool) -> NDArray[np.uint16]:
-    """(populations, padded loci) sums of dosages, or numbers of heterozygotes, with each chunk's loci shuffled."""
+    """(populations, padded loci) sums of dosages, or with `only_heterozygous` numbers of heterozygotes.
+
+    Within each chunk the loci come out in a fixed but different order, which `unshuffle` undoes.
+    """
     counts, start = np.zeros((len(sizes), planes.shape[1] * CHUNK_LOCI), np.uint16), 0
     for population, people in enumerate(sizes):
         if only_heterozygous:
@@ -261,7 +280,7 @@ def count_alleles(planes: NDArray[np.uint64], sizes: NDArray[np.int64], only_het
 
 @kernel
 def unshuffle(counts: NDArray[np.uint16]) -> NDArray[np.uint16]:
-    """Put the loci of `count_alleles` in their own order."""
+    """Put the counts from `count_alleles` back in the order of the loci."""
     ordered = np.empty_like(counts)
     source, target = counts.reshape(-1, 16, 32), ordered.reshape(-1, 32, 16)
     for half_chunk in range(len(source)):

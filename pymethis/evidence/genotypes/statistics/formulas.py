@@ -10,13 +10,13 @@ from pymethis.kernels.moments import covariance, density_mode, dot, mean, sorted
 
 type Sizes = NDArray[np.int64]
 
-_SHAPE, _DECILES = 5, 11
+_SHAPE, _DECILES = 5, 11  # how many statistics of each kind `_describe` writes
 
 
 @vector_kernel
 def _pair_moments(block: Values, within: bool, out: Values) -> None:
     """Mean and variance of a block of distances, or of its lower triangle."""
-    origin = block[-1, 0]  # near the mean, so that the variance does not cancel
+    origin = block[-1, 0]  # a value near the mean, subtracted to keep the variance's precision
     count = first = second = 0.0
     for i in range(len(block)):
         length = i if within else block.shape[1]
@@ -31,6 +31,10 @@ def _pair_moments(block: Values, within: bool, out: Values) -> None:
 
 @kernel
 def _describe(values: Values, ordered: Values, before_r_4_4: bool, shape: Values, deciles: Values) -> None:
+    """Write the mean, variance, skewness, excess kurtosis and mode to `shape`, and the deciles to `deciles`.
+
+    `ordered` is `values` sorted. `before_r_4_4` finds the mode as R's `density` did before version 4.4.
+    """
     count, centre = len(values), mean(values)
     second = third = fourth = 0.0
     for value in values:
@@ -48,7 +52,7 @@ def _describe(values: Values, ordered: Values, before_r_4_4: bool, shape: Values
 
 @inline
 def ordered_pairs(groups: int) -> list[tuple[int, int]]:
-    """Each source with the admixed, and then the sources with each other."""
+    """Pairs of groups in the statistics' order: each source with the admixed population, then each pair of sources."""
     sources = groups - 1
     return [(a, sources) for a in range(sources)] + [(a, b) for a in range(sources) for b in range(a + 1, sources)]
 
@@ -70,7 +74,7 @@ def _from_centroids(coordinates: Values, sizes: Sizes) -> Values:
 def _proportions(offsets: Values) -> Values:
     """(sources, admixed people) weights, summing to 1, of the mixture of centroids that is nearest each person.
 
-    It is least squares by Gram and Schmidt's method, which gives NaN where two centroids coincide.
+    This is least squares by Gram-Schmidt orthogonalisation, which gives NaN if two centroids coincide.
     """
     last, people, axes = len(offsets) - 1, offsets.shape[1], offsets.shape[2]
     edges, triangle, proportions = np.empty((last, axes)), np.empty((last, last)), np.empty((last + 1, people))
@@ -94,7 +98,10 @@ def _proportions(offsets: Values) -> Values:
 
 @kernel
 def _positions(coordinates: Values, sizes: Sizes, fold: bool) -> Values:
-    """(sources, admixed people) proportions. With two sources, the second row is instead the angle between them."""
+    """(sources, admixed people) ancestry proportions. `fold` reflects those above 1 back below it.
+
+    With two sources, the second row is instead the angle that the two centroids make at each person.
+    """
     offsets = _from_centroids(coordinates, sizes)
     described = _proportions(offsets)
     for person in range(sizes[-1]):
@@ -109,6 +116,7 @@ def _positions(coordinates: Values, sizes: Sizes, fold: bool) -> Values:
 
 @kernel
 def _describe_all(described: Values, ordered: Values, before_r_4_4: bool) -> Values:
+    """Every row's shape, then every row's deciles, then with over two sources the correlation of each pair of rows."""
     sources, at = len(described), len(described) * (_SHAPE + _DECILES)
     out = np.empty(at + (sources > 2) * sources * (sources - 1) // 2)
     for a in range(sources):
@@ -136,8 +144,8 @@ def population_statistics(
 ) -> Values:
     """The statistics of populations and their pairs, in the order of `methis_statistics`.
 
-    `heterozygosity` is each population's mean and variance over loci. Each person has `heterozygous` loci, and
-    would be `expected` to have so many.
+    `heterozygosity` is each population's mean and variance over loci. `heterozygous` and `expected` are each person's
+    observed and expected numbers of heterozygous loci.
     """
     inbreeding, groups, pairs = np.empty(len(expected)), len(sizes), ordered_pairs(len(sizes))
     for person in range(len(expected)):
@@ -167,7 +175,10 @@ def population_statistics(
 def size_statistics(
     copies: NDArray[np.uint16], loci: NDArray[np.int32], lengths: NDArray[np.int16], motifs: NDArray[np.int64]
 ) -> Values:
-    """From (populations, alleles) copies, and each allele's locus and length; in the order of `methis_statistics`."""
+    """The statistics of microsatellite allele sizes, in the order of `methis_statistics`.
+
+    `copies` is (populations, alleles). `loci` and `lengths` give each allele's locus and length.
+    """
     groups, count, pairs = len(copies), len(motifs), ordered_pairs(len(copies))
     out = np.zeros(3 * groups + 2 * len(pairs))
     genes, means, squares = np.zeros((groups, count)), np.zeros((groups, count)), np.zeros((groups, count))

@@ -1,6 +1,6 @@
-"""What the statistics need of allele frequencies: sums over the loci, by population and by pair.
+"""Sums of allele frequencies over loci, by population and by pair, and the estimators of Fst that use them.
 
-A locus with many alleles enters as one column for each allele, against all the others.
+A locus with many alleles enters as one biallelic column for each allele.
 """
 
 from typing import NamedTuple, Self
@@ -16,7 +16,13 @@ type Counts = NDArray[np.uint16]
 
 
 class FrequencySums(NamedTuple):
-    """`fst` and `squared_gaps`, the sum of (p - p')^2, are upper triangles. `diversity` is the sum of p(1 - p)."""
+    """Summaries of allele frequencies p over all loci.
+
+    Attributes:
+        fst: Weir and Cockerham's Fst for each pair of populations, in an upper triangle.
+        squared_gaps: The sum of (p - p')^2 for each pair, in an upper triangle.
+        diversity: The sum of p(1 - p) in each population.
+    """
 
     fst: Values
     squared_gaps: Values
@@ -34,7 +40,7 @@ class HudsonFst:
         self._within, self._between = np.zeros(populations), np.zeros(len(self.pairs))
 
     def add(self, frequencies: Values, alleles: Values | None = None) -> Self:
-        """(loci, populations) frequencies: estimates from so many called `alleles`, or else exact."""
+        """Add a block of (loci, populations) frequencies: estimates from `alleles` called alleles, or else exact."""
         unbiased = 1 if alleles is None else alleles / np.maximum(alleles - 1, 1)
         self._within += (2 * frequencies * (1 - frequencies) * unbiased).sum(axis=0)
         mismatches = frequencies.T @ (1 - frequencies)
@@ -45,7 +51,7 @@ class HudsonFst:
         return (self._between - self._within[self.pairs].mean(axis=1)) / np.maximum(self._between, 1e-300)
 
     def by_population(self) -> Values:
-        """Each one's from a common ancestor, such that each pair's is as near as can be to the mean of its two."""
+        """Each population's Fst from a common ancestor, by least squares: a pair's Fst is the mean of its two."""
         return np.linalg.lstsq(np.eye(len(self._within))[self.pairs].mean(axis=1), self.by_pair())[0]
 
 
@@ -53,8 +59,9 @@ class HudsonFst:
 def _fst_terms(one: float, other: float, within: float, squared_gap: float, heterozygous: float) -> tuple[float, float]:
     """Weir and Cockerham's variance between samples of `one` and `other` people, and their total variance.
 
-    `within` is the sum over people of their population's p(1 - p). Both terms are linear in the last three
-    arguments, so loci with the same sample sizes may be summed first.
+    `within` is the sum over people of their population's p(1 - p), `squared_gap` is (p - p')^2, and `heterozygous` is
+    the number of heterozygotes in both samples. The results are linear in those three, so loci with the same sample
+    sizes may be summed first.
     """
     people = one + other
     reciprocal = 1 / (people * (people - 2) * one * other)  # division is the slowest step, so there is one
@@ -70,10 +77,10 @@ def _fst_terms(one: float, other: float, within: float, squared_gap: float, hete
 def complete_sums(
     copies: Counts, heterozygous: Values, sizes: NDArray[np.int64], loci: int
 ) -> tuple[FrequencySums, Values, Values]:
-    """For SNPs called in everyone: the sums, each population's mean and variance of heterozygosity, and each
-    person's expected heterozygous loci.
+    """Summarise the allele frequencies of SNPs that have no missing calls.
 
-    Alleles are summed in whole numbers, so that a locus without variation adds exactly nothing.
+    Returns the sums, each population's mean and variance of heterozygosity, and each person's expected number of
+    heterozygous loci. Alleles are summed as whole numbers, so that a locus without variation adds exactly nothing.
     """
     groups, end = len(sizes), 0
     sums = FrequencySums(np.zeros((groups, groups)), np.zeros((groups, groups)), np.empty(groups))
@@ -105,9 +112,9 @@ _STRETCH = 512  # columns whose frequencies stay in cache
 
 @vector_kernel
 def column_sums(copies: Counts, heterozygotes: Counts, called: Counts) -> tuple[FrequencySums, Values]:
-    """For columns with sample sizes of their own: the sums, and each column's unbiased p(1 - p).
+    """The sums, and each population's unbiased p(1 - p) in each column, when columns differ in their sample sizes.
 
-    `called` may be shorter than the others, which are padded.
+    All three arguments are (populations, columns). `copies` and `heterozygotes` may be padded beyond `called`.
     """
     groups, columns = called.shape
     sums = FrequencySums(np.zeros((groups, groups)), np.zeros((groups, groups)), np.zeros(groups))
@@ -150,7 +157,10 @@ def column_sums(copies: Counts, heterozygotes: Counts, called: Counts) -> tuple[
 
 @vector_kernel
 def locus_moments(unbiased: Values, loci: int, locus_of: NDArray[np.int32] | None) -> Values:
-    """Each population's mean and variance of heterozygosity. Without `locus_of`, each column is a whole SNP."""
+    """Each population's mean and variance over loci of heterozygosity, from the `unbiased` of `column_sums`.
+
+    `locus_of` gives each column's microsatellite. Without it, each column is a SNP.
+    """
     moments = np.empty((len(unbiased), 2))
     for group, values in enumerate(unbiased):
         scale = 2.0

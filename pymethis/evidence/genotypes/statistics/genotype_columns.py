@@ -24,7 +24,7 @@ _OF_SOURCES = (StatisticSet.SOURCES,)
 
 
 def genotype_statistics(groups: tuple[str, ...], like: Genotypes, layout: Layout | None) -> tuple[Statistic, ...]:
-    """MetHis's statistics, and with a `layout` of SNPs the further ones. `groups` ends with the admixed population."""
+    """MetHis's statistics, and for SNPs with a `layout` pymethis's own too. The last of `groups` is the admixed one."""
     declared = methis_statistics(groups, like.markers)
     if layout is None or not isinstance(like, SnpSample):
         return declared
@@ -33,7 +33,10 @@ def genotype_statistics(groups: tuple[str, ...], like: Genotypes, layout: Layout
 
 @cache
 def methis_statistics(groups: tuple[str, ...], markers: Markers = "snps") -> tuple[Statistic, ...]:
-    """For two sources and SNPs, MetHis's 60 in its order. The paper's are those of its section 2.3."""
+    """MetHis's statistics, for any number of sources. For two sources and SNPs they are its 60, in its order.
+
+    Those in PAPER_SETS are the ones that section 2.3 of the MetHis paper lists.
+    """
     sources, admixed = _labelled(groups[:-1]), groups[-1]
     among = {f"{a}.{b}": f"{sources[a]} and {sources[b]}" for a, b in combinations(sources, 2)}
     pairs = {f"{label}.adm": f"{name} and {admixed}" for label, name in sources.items()} | among

@@ -1,8 +1,11 @@
-"""Scores of ancestry in windows along the genome, from unphased SNPs; and the admixture LD and tracts in them.
+"""Scores ancestry in windows along the genome from unphased SNPs, and derives admixture LD and tracts from the scores.
 
-Every score is a sum over loci of a value for the genotype, which the sample's own sources decide. There are three
-kinds, or channels: ancestry, for each source but the last; heterozygosity between each source and the rest; and
-the log-likelihood of each pair of sources, less that of the first pair.
+A score is a sum over loci of a value for the person's genotype, which depends on the frequencies in the sample's own
+sources. Each kind of score is a "channel". In order, the channels are:
+
+- ancestry, for each source but the last;
+- heterozygosity for ancestry, for each "described" source: the first of two sources, or each of three or more;
+- with a map, the log-likelihood of each pair of sources for the two haplotypes, minus that of the first pair.
 """
 
 import numpy as np
@@ -21,7 +24,7 @@ _HALF, _ONE, _TWO = np.float32(0.5), np.float32(1), np.float32(2)
 type Bounds = NDArray[np.int64]
 
 WINDOW_CM = 1.0
-DISTANCES = (2, 4, 8, 16, 32, 64, 128)  # windows
+DISTANCES = (2, 4, 8, 16, 32, 64, 128)  # in windows; admixture LD is measured at these
 
 _SWITCH_COST = np.float32(3.5)  # in log-likelihood, for each haplotype that changes its source
 _STEPS_A_UNIT, _MOST_STEPS = 256, np.float32(1 << 20)
@@ -31,7 +34,7 @@ _ALL_LANES = (0,) * LANES
 
 @inline
 def _log(value: np.float32) -> np.float32:
-    """To 1e-4, with no call, so that it runs across vector lanes."""
+    """The natural logarithm to within 1e-4. It calls no library, so loops that use it can be vectorised."""
     bits = np.float32(value).view(np.int32)
     mantissa = np.int32(bits & 0x7FFFFF | 0x3F800000).view(np.float32)
     z = (mantissa - _ONE) / (mantissa + _ONE)
@@ -41,8 +44,11 @@ def _log(value: np.float32) -> np.float32:
 
 @vector_kernel
 def _fill_values(shares: Singles, described: int, values: Singles, weights: Singles) -> None:
-    """`values` is (channels, 3, loci), for each genotype. `weights` is the information that each locus holds: the
-    (sources - 1)² products for ancestry, and then one for each of the `described` sources."""
+    """Fill `values`, (channels, 3, loci), with the score of each dosage, from the (sources, loci) frequencies `shares`.
+
+    `weights` gets each locus's information, by which the scores are later divided: (sources - 1)² rows for the matrix
+    of the ancestry channels, and then a row for each of the `described` sources.
+    """
     sources, last, loci = len(shares), len(shares) - 1, range(shares.shape[1])
     totals = shares[0].copy()
     for source in range(1, sources):
@@ -82,7 +88,10 @@ def _fill_values(shares: Singles, described: int, values: Singles, weights: Sing
 
 @vector_kernel
 def _mark(planes: NDArray[np.uint64], chunk: int, marks: NDArray[np.uint64]) -> None:
-    """For each locus of a chunk, a bit for each of up to 64 people who has one copy, two copies, or a gap."""
+    """Transpose one chunk of up to 64 people's genotypes into `marks`, (3, loci), with a bit for each person.
+
+    The three rows mark those who have one copy, two copies and a missing call.
+    """
     square = np.zeros((2, LANES, CHUNK_WORDS), np.uint64)
     for person, plane in np.ndindex(len(planes), 2):
         for word in range(np.uint64(CHUNK_WORDS)):
@@ -106,6 +115,7 @@ def _mark(planes: NDArray[np.uint64], chunk: int, marks: NDArray[np.uint64]) -> 
 
 @inline
 def _within(ends: NDArray[np.int64], window: int, offset: int) -> tuple[int, int]:
+    """The start and stop of a window's loci within the chunk that begins at locus `offset`."""
     start = min(max(ends[window - 1] - offset, 0), CHUNK_LOCI) if window else 0
     return start, min(max(ends[window] - offset, start), CHUNK_LOCI)
 
@@ -122,9 +132,10 @@ def _sum(rows: Singles, row: int, start: int, stop: int) -> np.float32:
 def window_scores(
     planes: NDArray[np.uint64], shares: Singles, ends: NDArray[np.int64], described: int, channels: int, has_gaps: bool
 ) -> tuple[Singles, Singles]:
-    """(windows, channels, people) scores and (windows, weights) information, for windows with these last loci + 1.
+    """(windows, channels, people) scores and (windows, weights) information. Windows stop at the locus indices `ends`.
 
-    `shares` is (populations, padded loci) of frequencies, the admixed last. A missing genotype scores what is expected.
+    `shares` is (populations, padded loci) allele frequencies, the admixed population's last. A missing genotype gets
+    the expected score in that population. The people are padded to a multiple of LANES.
     """
     people, sources, kinds, count = len(planes), len(shares) - 1, 2 + has_gaps, len(ends)
     blocks = -(-people // LANES)
@@ -148,7 +159,7 @@ def window_scores(
                 baseline = _sum(rows, 3 * channel, start, stop)
                 for lane in range(np.uint64(blocks * LANES)):
                     scores[window, channel, lane] += baseline
-        for channel in range(channels):  # from here on: what one copy adds, what two do, and what a gap does
+        for channel in range(channels):  # `values` becomes what one copy, two or a missing call adds to the baseline
             for locus in range(np.uint64(CHUNK_LOCI)):
                 p, none = shares[sources, np.uint64(offset) + locus], values[channel, 0, locus]
                 one, two = values[channel, 1, locus] - none, values[channel, 2, locus] - none
@@ -171,7 +182,8 @@ def window_scores(
 def admixture_ld(scores: Singles, information: Singles, bounds: Bounds, people: int) -> Values:
     """The covariance over people of their ancestry at each of the DISTANCES, from (windows, lanes) scores.
 
-    Blocks of half the distance are compared across one between them, so linkage within the sources plays no part.
+    Windows are merged into blocks half as long as the distance. Each block is compared with the next but one, so that
+    linkage disequilibrium within the sources plays no part. `bounds` has each chromosome's first window, then the end.
     """
     sums, weights = np.zeros(len(DISTANCES)), np.zeros(len(DISTANCES))
     blocks, held = np.empty((len(scores), people), np.float32), information.copy()
@@ -198,7 +210,10 @@ def admixture_ld(scores: Singles, information: Singles, bounds: Bounds, people: 
 
 @vector_kernel
 def _likeliest_pairs(scores: Singles, skipped: int, costs: Singles, bounds: Bounds) -> NDArray[np.uint8]:
-    """(lanes, windows) states on the Viterbi path. The first state scores 0; the others follow `skipped` channels."""
+    """(lanes, windows) states on the Viterbi path, where a state is a pair of sources.
+
+    The first state scores 0. The others' scores are the channels that come after the first `skipped`.
+    """
     states, blocks = len(costs), scores.shape[2] // LANES
     longest = 0
     for chromosome in range(len(bounds) - 1):
@@ -220,7 +235,7 @@ def _likeliest_pairs(scores: Singles, skipped: int, costs: Singles, bounds: Boun
 
 @kernel
 def call_tracts(scores: Singles, skipped: int, bounds: Bounds, sources: int, people: int) -> Columns:
-    """Unphased tracts, from the log-likelihoods of pairs of sources, which follow `skipped` channels."""
+    """Call unphased tracts from the log-likelihoods of pairs of sources: the channels after the first `skipped`."""
     pairs = np.array([(low, high) for high in range(sources) for low in range(high + 1)], np.int8)
     costs = np.empty((len(pairs), len(pairs)), np.float32)
     for one, other in np.ndindex(costs.shape):

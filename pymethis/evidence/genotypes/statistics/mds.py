@@ -12,7 +12,7 @@ from pymethis.kernels.moments import dot
 
 _TOLERANCE = 1e-9
 _FIRST_CHECK = 24
-_STEPS_A_DIGIT = 2  # fewer than convergence usually takes, so that a check seldom comes late
+_STEPS_A_DIGIT = 2  # steps until the next check, for each digit of accuracy still lacking; low, so checks come early
 _MOST_STEPS = 600
 _SHIFTS = 16  # eigenvalue guesses tested side by side
 
@@ -37,7 +37,7 @@ def _multiply(squares: Values, vector: Values, out: Values) -> None:
 
 @vector_kernel
 def _orthogonalise(vector: Values, basis: Values) -> float:
-    """Remove the basis from a vector, and return the length of what is left."""
+    """Make `vector` orthogonal to the rows of `basis`, in place, and return its remaining length."""
     for _ in range(2):
         before = dot(vector, vector)
         for row in range(len(basis) - 1, -1, -1):
@@ -53,6 +53,7 @@ def _orthogonalise(vector: Values, basis: Values) -> float:
 
 @inline
 def _fill_irregularly(vector: Values, variant: int) -> None:
+    """Fill a starting vector with pseudo-random numbers that depend only on `variant` and its length."""
     for i in range(len(vector)):
         word = np.uint64(i + 1 + variant * len(vector)) * np.uint64(0x9E3779B97F4A7C15)
         vector[i] = ((word ^ word >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)) * 2.0**-64 - 0.5
@@ -60,7 +61,10 @@ def _fill_irregularly(vector: Values, variant: int) -> None:
 
 @vector_kernel
 def _tridiagonal_eigenvalue(diagonal: Values, beside: Values, rank: int, bound: float) -> float:
-    """The eigenvalue with `rank` others above it, by counting those above each guess (Sturm's theorem)."""
+    """The eigenvalue that has `rank` larger ones, found by counting those above each guess (Sturm's theorem).
+
+    `beside` is the matrix's off-diagonal, and no eigenvalue exceeds `bound` in absolute value.
+    """
     low, high = -bound, bound
     guesses, pivots, above = np.empty(_SHIFTS), np.empty(_SHIFTS), np.empty(_SHIFTS)
     while high - low > 2e-15 * bound:
@@ -81,7 +85,7 @@ def _tridiagonal_eigenvalue(diagonal: Values, beside: Values, rank: int, bound: 
 
 @vector_kernel
 def _tridiagonal_eigenvector(diagonal: Values, beside: Values, value: float, others: Values, out: Values) -> None:
-    """Inverse iteration, kept orthogonal to the eigenvectors already found."""
+    """Write to `out` the eigenvector for `value`, by inverse iteration, keeping it orthogonal to the `others`."""
     steps = len(diagonal)
     pivots = np.empty(steps)
     for i in range(steps):
@@ -120,7 +124,7 @@ def principal_coordinates(distances: Values, axes: int) -> Values:
     values, ritz = np.zeros(axes), np.zeros((axes, most))
     length, bound, next_check = 0.0, 0.0, _FIRST_CHECK + axes - 2
     for steps in range(1, most + 1):
-        if length < 1e-13:  # at the start, or when the basis has closed on itself
+        if length < 1e-13:  # at the start, or when the basis spans an invariant subspace
             _fill_irregularly(vector[:people], steps)
             length = _orthogonalise(vector, basis[:steps])
         for i in range(padded):

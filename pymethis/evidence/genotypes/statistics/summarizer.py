@@ -28,18 +28,18 @@ from pymethis.io.chromosomes import X
 from pymethis.kernels.jit import kernel
 from pymethis.kernels.simd import aligned_words
 
-_PRIOR_COPIES = np.float32(0.5)  # of each allele, so that no genotype is impossible
+_PRIOR_COPIES = np.float32(0.5)  # added to the count of each allele, so that no genotype is impossible
 
 
 class Summarizer:
     """Computes MetHis's statistics for samples with the sizes, loci and missing genotypes of `like`.
 
-    With `like_methis`, an admixture proportion of 1.03 folds to 0.97.
+    With `like_methis`, an ancestry proportion above 1 is reflected, so that 1.03 becomes 0.97.
     """
 
     def __init__(self, like: Genotypes, *, like_methis: bool = False) -> None:
         self._sizes, self._loci, self._fold = np.array(like.sizes), like.loci, like_methis
-        self._before_r_4_4 = like.markers == "snps"  # MetHis finds microsatellites' modes with today's R
+        self._before_r_4_4 = like.markers == "snps"  # MetHis's modes use R's older `density` only for SNPs
         # Two genotypes differ by at most 2 in a SNP's dosage, and by 4 over a microsatellite's alleles.
         farthest = 2 if isinstance(like, SnpSample) else 4
         self._unit, self._pair_units = 1 / (farthest * like.loci), None
@@ -51,7 +51,7 @@ class Summarizer:
             self._called = like.called().astype(np.uint16)
 
     def __call__(self, sample: Genotypes, copies: NDArray[np.uint16] | None = None) -> Values:
-        """`copies` are the SNPs' from `count_alleles`, if they are at hand."""
+        """The sample's statistics. For SNPs, `copies` may give the result of `count_alleles`, to save recounting."""
         if not isinstance(sample, SnpSample):
             alleles = sample.alleles()
             copies = unshuffle(count_alleles(alleles.dosages.planes, self._sizes, False))
@@ -67,7 +67,7 @@ class Summarizer:
     def _by_column(
         self, planes: NDArray[np.uint64], copies: NDArray[np.uint16], locus_of: NDArray[np.int32] | None
     ) -> Values:
-        """For SNPs with gaps, or for alleles, each of which belongs to the locus given."""
+        """The statistics of SNPs with missing calls, or of microsatellite alleles whose loci are `locus_of`."""
         called = self._called if locus_of is None else self._called.take(locus_of, axis=1)
         sums, diversity = column_sums(copies, unshuffle(count_alleles(planes, self._sizes, True)), called)
         scratch = aligned_words(CHUNK_LOCI).view(np.float32)
@@ -106,7 +106,10 @@ def mds_coordinates(sample: Genotypes) -> Values:
 
 
 def _loci_called_in_both(sample: Genotypes) -> Values:
-    """In a lower triangle. With gaps standing as heterozygotes, a distance counts the loci that just one lacks."""
+    """For each pair of people, in a lower triangle, the number of loci at which both are called.
+
+    Missing calls are coded as dosage 1 and all others as 0, so that a distance counts the loci missing in just one.
+    """
     marks = SnpSample.empty(sample.sizes, sample.loci)
     marks.planes[:, :, 0] = sample.gaps() if isinstance(sample, SnpSample) else pack_loci(sample.gaps())
     in_one, missing = count_pairs(marks.planes, 1.0)
@@ -153,7 +156,10 @@ class GenotypeSummarizer:
 
 
 def _windows(layout: Layout, autosomal: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Each window's last locus + 1, and each autosome's first window. Any after the last autosome's is X."""
+    """The locus index at which each window stops; and each autosome's first window, followed by the end of the last.
+
+    X is one further window. Without a map the autosomes count as one, with a window for each chunk.
+    """
     on_x = [autosomal + layout.on_x] * bool(layout.on_x)
     if not layout.is_mapped:
         ends = [*range(CHUNK_LOCI, autosomal, CHUNK_LOCI), autosomal]
@@ -164,6 +170,7 @@ def _windows(layout: Layout, autosomal: int) -> tuple[NDArray[np.int64], NDArray
 
 @kernel
 def _shares(copies: NDArray[np.uint16], per_copy: Singles) -> Singles:
+    """Allele frequencies, after adding _PRIOR_COPIES of each allele. `per_copy` is 1 over the resulting total."""
     shares = np.empty_like(per_copy)
     for group in range(len(shares)):
         for locus in range(shares.shape[1]):
@@ -173,7 +180,11 @@ def _shares(copies: NDArray[np.uint16], per_copy: Singles) -> Singles:
 
 @kernel
 def _estimates(scores: Singles, information: Singles, sources: int, people: int) -> Values:
-    """By person: each source's ancestry by least squares, then heterozygosity between each described and the rest."""
+    """(sources + described, people) estimates from the scores of all the given windows.
+
+    The first rows are each source's ancestry proportion, by weighted least squares. The rest are, for each described
+    source, the fraction of the genome in which just one haplotype is from it.
+    """
     last, weights = sources - 1, np.zeros(information.shape[1])
     described = len(weights) - last * last
     found = np.zeros((sources + described, people))
@@ -186,7 +197,7 @@ def _estimates(scores: Singles, information: Singles, sources: int, people: int)
                 sums[person] += own[person]
     for pivot in range(last):
         weights[pivot * sources] += 1e-6
-    for pivot in range(last):  # Gauss and Jordan's elimination, which the positive matrix makes safe
+    for pivot in range(last):  # Gauss-Jordan elimination; a positive definite matrix needs no row swaps
         for row in range(last):
             factor = weights[row * last + pivot] / weights[pivot * sources] * (row != pivot)
             for column in range(last):
@@ -207,6 +218,7 @@ def _estimates(scores: Singles, information: Singles, sources: int, people: int)
 def _by_person(
     scores: Singles, information: Singles, autosomal: int, sources: int, males: NDArray[np.bool_], has_x: bool
 ) -> Values:
+    """The statistics `between.*` and, with X, `X.snps.*`. The first `autosomal` windows are those of the autosomes."""
     found = _estimates(scores[:autosomal], information[:autosomal], sources, len(males))
     between, shares = found[sources:], found[: len(found) - sources]
     traits = np.hstack([between, between - 2 * shares * (1 - shares)]).reshape(-1, len(males))
