@@ -31,7 +31,8 @@ def _fortes_lima_2021(sources: Sequence[str], shared: Mapping[str, Any]) -> list
 
 
 def _mas_sandoval_2023(sources: Sequence[str], shared: Mapping[str, Any]) -> list[Scenario]:
-    # The paper's generation 1 is the founders' parents, so its 19 is our 17, and its newcomers of 10 are parents of 9.
+    # The paper counts the founders' parents as its generation 1, so its generation 19 is our 17. The migrants who
+    # arrive in its generation 10 are the parents of our generation 9.
     usual = {"generations": 17, "size": 1000, "founding": "observed", "mating": Mating(sex_bias="any")}
     one = Scenario(name="one-pulse", sources=sources, **{**usual, **shared})
     late = {"name": "two-pulses", "second_pulse": SecondPulse(time=(one.calendar.shortest + 1) // 2)}
@@ -43,7 +44,13 @@ _ENTRIES = {"fortes-lima-2021": _fortes_lima_2021, "mas-sandoval-2023": _mas_san
 
 @dataclass(frozen=True)
 class Catalog:
-    """A paper's scenarios: iterate over them, or pick one by name."""
+    """A paper's scenarios, as `catalog` returns them. Iterate over them, or index by a scenario's name.
+
+    Attributes:
+        name: The catalog's name, such as "fortes-lima-2021".
+        sources: The sources' names, from which those of the parameters and some scenarios are made.
+        shared: Fields of `Scenario` that replace the paper's values in every scenario.
+    """
 
     name: str
     sources: tuple[str, ...]
@@ -55,7 +62,7 @@ class Catalog:
         return {scenario.name: scenario for scenario in scenarios}
 
     def for_sources(self, sources: Sequence[str]) -> Catalog:
-        """The same scenarios, named after other sources."""
+        """The same catalog for sources with these names."""
         return self if tuple(sources) == self.sources else replace(self, sources=tuple(sources))
 
     def __iter__(self) -> Iterator[Scenario]:
@@ -74,15 +81,22 @@ class Catalog:
 
 
 def catalog(name: str, *, sources: Sequence[str] = ("Afr", "Eur"), **shared: Any) -> Catalog:
-    """A paper's scenarios. `simulate` renames their sources after those of the data.
+    """The scenarios of a published study. `simulate` renames their sources after those of the data.
 
     Args:
         name: "fortes-lima-2021": each source gives two pulses (2P), a decreasing (DE) or an increasing (IN)
             contribution, which makes nine scenarios, named like "AfrDE-Eur2P"; or 27 with three sources.
             "mas-sandoval-2023": "one-pulse" and "two-pulses", with assortative mating and sex bias.
-        sources: The names of the sources.
-        shared: Fields of `Scenario` for them all, such as `generations` (20, or 17 for the second paper), `size`
-            (1,000), `founding`, `female_share`, `mating` or `mutation`.
+        sources: The names of the sources; by default "Afr" and "Eur".
+        **shared: Fields of `Scenario` to set in every scenario: `generations` (by default 20, or 17 for the second
+            paper), `size` (1,000), `founding`, `female_share`, `mating` or `mutation`.
+
+    Example:
+        >>> scenarios = pm.catalog("fortes-lima-2021", generations=10)
+        >>> len(scenarios)
+        9
+        >>> list(scenarios["AfrDE-EurIN"].parameters())
+        ['Afr.founding', 'Afr.first', 'Afr.last', 'Afr.u', 'Eur.first', 'Eur.last', 'Eur.u']
     """
     if name not in _ENTRIES:
         raise PymethisError(f"Unknown catalog {name!r}. {suggest(name, _ENTRIES)}")

@@ -1,4 +1,7 @@
-"""Patterns of a source's contribution: the share of a generation's parents that it gives."""
+"""Patterns of a source's contribution through time, and how a contribution divides between mothers and fathers.
+
+A contribution is the fraction of a generation's parents that come from the source.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,13 +31,13 @@ _PERIOD_MEANINGS = {"start": "start of the period ({unit})", "end": "end of the 
 
 
 class Flow(Pattern):
-    """With a `sex`, its shares are of the mothers alone, or of the fathers."""
+    """A pattern of contributions. With `sex`, its values are fractions of the mothers alone, or of the fathers."""
 
     sex: Literal["female", "male"] | None = None
 
 
 class _Period(Flow):
-    """From `start` to `end`, both included; by default from generation 1 to the last."""
+    """A pattern that applies from `start` to `end`, both included; by default from generation 1 to the last."""
 
     start: Time | None = None
     end: Time | None = None
@@ -49,14 +52,28 @@ class _Period(Flow):
         return super().is_valid(draws, calendar) & (end - start >= self.least_gap)[:, 0]
 
     def _span(self, draws: Draws, calendar: Calendar) -> tuple[Values, Values]:
+        """The period's first and last generations since the founding, each as a (rows, 1) array."""
         generations = draws["generations"]
         start = np.ones((len(generations), 1)) if self.start is None else calendar.place(draws["start"], generations)
         end = generations[:, None] if self.end is None else calendar.place(draws["end"], generations)
-        return np.minimum(start, end), np.maximum(start, end)  # adjusted estimates may cross
+        return np.minimum(start, end), np.maximum(start, end)  # regression adjustment may reverse their order
 
 
 class Constant(_Period):
-    """The same share of parents in every generation of a period."""
+    """The same contribution in every generation of a period.
+
+    Attributes:
+        share: The fraction of each generation's parents that come from the source; by default uniform from 0 to 1.
+        start, end: The period's limits, both included: a time, a prior or "any". By default they are generation 1
+            and the last generation.
+        sex: "female" or "male" makes `share` a fraction of the mothers alone, or of the fathers.
+
+    Example:
+        >>> early = pm.Constant(share=0.1, end=2)
+        >>> scenario = pm.Scenario(name="early", generations=3, size=100, contributions={"A": early, "B": []})
+        >>> scenario.histories(scenario.draw(1, seed=1))[0].contributions[1:, 0].tolist()
+        [0.1, 0.1, 0.0]
+    """
 
     pattern: Literal["constant"] = "constant"
     share: Share = ANY_SHARE
@@ -72,6 +89,8 @@ class Constant(_Period):
 
 
 class _Monotonic(_Period):
+    """A contribution that follows `falling_curve` over a period. `larger` and `smaller` name its two end values."""
+
     first: Share = ANY_SHARE
     last: Share = ANY_SHARE
     u: Curvature = ANY_CURVATURE
@@ -85,7 +104,7 @@ class _Monotonic(_Period):
     smaller: ClassVar[str]
 
     def parameters(self, calendar: Calendar) -> dict[str, Parameter]:
-        """With the bounds that the ratio implies, so that no estimate can pass them."""
+        """The parameters, with the bounds of `first` and `last` narrowed by `ratio`, so that estimates respect them."""
         parameters = super().parameters(calendar)
         if self.is_bounded:
             for name, end in (("first", "start"), ("last", "end")):
@@ -113,28 +132,73 @@ class _Monotonic(_Period):
 
 
 class Decreasing(_Monotonic):
-    """A share that falls from `first` to `last` over a period, by a factor of at least `ratio`."""
+    """A contribution that falls from `first` to `last` over a period, along MetHis's hyperbola.
+
+    Attributes:
+        first, last: The contributions at the period's start and end; by default uniform from 0 to 1.
+        u: The curve's shape, from 0 (an immediate drop) to 0.5 (a straight line); by default uniform between those.
+        ratio: Draws are kept only if `first` is at least this many times `last`; by default 3.
+        start, end, sex: As in `Constant`.
+
+    Example:
+        >>> falling = pm.Decreasing(first=0.5, last=0.1, u=0.5)
+        >>> scenario = pm.Scenario(name="falling", generations=3, size=100, contributions={"A": falling, "B": []})
+        >>> scenario.histories(scenario.draw(1, seed=1))[0].contributions[1:, 0].round(2).tolist()
+        [0.5, 0.3, 0.1]
+    """
 
     pattern: Literal["decreasing"] = "decreasing"
     larger, smaller = "first", "last"
 
 
 class Increasing(_Monotonic):
-    """A share that rises from `first` to `last` over a period, by a factor of at least `ratio`."""
+    """A contribution that rises from `first` to `last` over a period: the curve of `Decreasing`, reversed in time.
+
+    Attributes:
+        first, last: The contributions at the period's start and end; by default uniform from 0 to 1.
+        u: The curve's shape, from 0 (a jump at the end) to 0.5 (a straight line); by default uniform between those.
+        ratio: Draws are kept only if `last` is at least this many times `first`; by default 3.
+        start, end, sex: As in `Constant`.
+
+    Example:
+        >>> rising = pm.Increasing(first=0.1, last=0.5, u=0.5)
+        >>> scenario = pm.Scenario(name="rising", generations=3, size=100, contributions={"A": rising, "B": []})
+        >>> scenario.histories(scenario.draw(1, seed=1))[0].contributions[1:, 0].round(2).tolist()
+        [0.1, 0.3, 0.5]
+    """
 
     pattern: Literal["increasing"] = "increasing"
     larger, smaller = "last", "first"
 
 
 class Pulse(Record):
-    """A share of the parents of one generation. By default `time` is any generation after the founding."""
+    """A contribution in a single generation, as an item of `Pulses`.
+
+    Attributes:
+        time: The generation, or a prior on it; by default "any", which is uniform after the founding.
+        share: The fraction of that generation's parents that come from the source; by default uniform from 0 to 1.
+
+    Example:
+        >>> pm.Pulse(time=5, share=[0, 0.3]).share
+        Uniform(low=0, high=0.3)
+    """
 
     time: Time = ANY_TIME
     share: Share = ANY_SHARE
 
 
 class Pulses(Flow):
-    """Pulses in distinct generations, earliest first. `pulses` is their list, or just their number."""
+    """Contributions in one or more distinct generations.
+
+    Attributes:
+        pulses: A list of `Pulse`, earliest first, or a number of pulses with the default priors; by default one.
+        sex: As in `Constant`.
+
+    Example:
+        >>> twice = pm.Pulses(pulses=[pm.Pulse(time=2), pm.Pulse(time=[5, 8])])
+        >>> list(pm.Scenario(name="twice", generations=8, size=100, contributions={"A": twice, "B": []}).parameters())
+        ['A.founding', 'A.pulse1', 'A.time2', 'A.pulse2']
+    """
 
     pattern: Literal["pulses"] = "pulses"
     pulses: tuple[Pulse, ...] = Field((Pulse(),), min_length=1)
@@ -147,7 +211,7 @@ class Pulses(Flow):
         if type(pulses) is not int:
             return pulses
         if not 1 <= pulses <= MAX_GENERATIONS:
-            raise PymethisError(f"the number of pulses must be from 1 to the generations, not {pulses}")
+            raise PymethisError(f"the number of pulses must be from 1 to the number of generations, not {pulses}")
         return (Pulse(),) * pulses
 
     def quantities(self) -> list[Quantity]:
@@ -175,7 +239,19 @@ class Pulses(Flow):
 
 
 class GivenShares(Flow):
-    """A share for each generation after the founding, given outright."""
+    """A contribution that is listed generation by generation.
+
+    Attributes:
+        shares: A number or a prior for each generation from 1 to the last. The scenario's `generations` must equal
+            their count.
+        sex: As in `Constant`.
+
+    Example:
+        >>> given = pm.GivenShares(shares=[0.2, 0, 0.1])
+        >>> scenario = pm.Scenario(name="given", generations=3, size=100, contributions={"A": given, "B": []})
+        >>> scenario.histories(scenario.draw(1, seed=1))[0].contributions[1:, 0].tolist()
+        [0.2, 0.0, 0.1]
+    """
 
     pattern: Literal["given"] = "given"
     shares: tuple[Share, ...]
@@ -202,6 +278,7 @@ _KINDS: dict[str, type[Flow]] = {
 
 
 def _patterns(written: Any) -> tuple[Flow, ...]:
+    """Parse a source's contribution: a pattern, its name or its table in a study file, or a list of those."""
     listed = written if isinstance(written, list | tuple) else [written]
     return tuple(build_pattern({"pattern": one} if isinstance(one, str) else one, _KINDS) for one in listed)
 
@@ -211,14 +288,21 @@ type Contribution = Annotated[tuple[Flow, ...], PlainValidator(_patterns), AS_TA
 
 
 def sex_weights(sex: str | None, female_share: Values | None) -> Values:
-    """(sexes, rows, 1) factors of a pattern's shares; 1 where an axis needs no more."""
+    """The factors that turn a pattern's values into contributions to mothers and to fathers.
+
+    The shape is (sexes, rows, 1), with a length of 1 along any axis where the factors do not vary.
+    """
     if sex is not None:
         return np.array([sex == "female", sex == "male"], float)[:, None, None]
     return np.ones((1, 1, 1)) if female_share is None else 2 * np.array([female_share, 1 - female_share])[:, :, None]
 
 
 def founders_by_sex(founding: Values, female_shares: Sequence[Values | None], remainder: int) -> Values:
-    """(sources, sexes, rows). The sources without a female share, or else the `remainder`, fill what each sex lacks."""
+    """Turn (sources, rows) founding proportions into (sources, sexes, rows), with one sex if the two are alike.
+
+    Each sex's proportions must sum to 1. The sources with no female share make up the difference, or the source at
+    index `remainder` if they all have one.
+    """
     fillers = [number for number, share in enumerate(female_shares) if share is None] or [remainder]
     if len(fillers) == len(founding):
         return founding[:, None]
@@ -231,7 +315,10 @@ def founders_by_sex(founding: Values, female_shares: Sequence[Values | None], re
 
 
 def fit_sexes(by_sex: Values) -> Values:
-    """Where one sex has no room for its (sexes, ..., sources) shares, the other makes up the difference."""
+    """Move contributions from one sex to the other, so that neither's sum over the sources exceeds 1.
+
+    `by_sex` is (sexes, ..., sources). Each source's total over the two sexes is unchanged.
+    """
     both = by_sex.sum(axis=0)
     own = by_sex[0].clip(0, both)
     for _ in range(2):

@@ -1,4 +1,4 @@
-"""One draw from a scenario, as the plain arrays that simulators see, or in the demes format."""
+"""A history, which is one draw from a scenario: its arrays, checks of a user's own, and export to demes."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from pymethis.model.priors import MAX_GENERATIONS, MAX_SIZE, MIN_SIZE
 
 MAX_SOURCES = 16
 ROUNDING = 1e-9
-_WRITTEN_ROUNDING = 0.0101  # thirds, typed as 0.33
+_WRITTEN_ROUNDING = 0.0101  # allows for a user who types thirds as 0.33
 
 
 class MatingKernel(NamedTuple):
@@ -28,15 +28,17 @@ class MatingKernel(NamedTuple):
 class History:
     """The admixed population, from its founding (generation 0) to the sampled generation.
 
-    `sizes` is (generations + 1): the number of people. `contributions` is (generations + 1, sources): the
-    chance that a parent of that generation comes from each source; the rest come from the population
-    itself. `mutation` has the values of a `Mutation`, if the markers are microsatellites. If the sexes differ,
-    `female_excess` is added to the contributions for mothers and taken from them for fathers. Without `mating`, it
-    is random.
+    `Scenario.histories` returns many histories in one, with a further leading axis on each array; indexing picks one.
+    They are aligned at the sample, so a history that was founded later than the earliest possible date begins with
+    repeats of its founding. The repeats have no effect, since no founder has a parent in the population.
 
-    With a further leading axis the arrays hold many histories, and indexing picks one. They all end at the
-    sample, so one that was founded later than the earliest begins with repeats of its founding. That changes
-    nothing, since no founder has a parent in the population.
+    Attributes:
+        sizes: (generations + 1) numbers of people.
+        contributions: (generations + 1, sources) probabilities that a parent of that generation comes from each
+            source. The other parents come from the population itself.
+        mutation: The values of the fields of `Mutation`, if the markers are microsatellites.
+        female_excess: What to add to `contributions` for mothers and subtract for fathers; None if they are alike.
+        mating: The weights of couples under assortative mating; None if mating is random.
     """
 
     sizes: NDArray[np.int64]
@@ -57,14 +59,14 @@ class History:
         return np.array([self.contributions + excess, self.contributions - excess]).clip(0)
 
     def with_sexes_swapped(self) -> History:
-        """Z passes down this history as X would pass down the original, since the model favours neither sex."""
+        """The history with females and males exchanged, so that a simulator of X can simulate Z under ZW."""
         excess = None if self.female_excess is None else -self.female_excess
         return replace(
             self, female_excess=excess, mating=self.mating and self.mating._replace(shift=-self.mating.shift)
         )
 
     def ancestry(self) -> NDArray[np.float64]:
-        """The expected share of each generation's genomes from each source under random mating, as `contributions`."""
+        """Each generation's expected ancestry proportions under random mating, in the shape of `contributions`."""
         ancestry = self.contributions.copy()
         own = 1 - self.contributions.sum(axis=-1, keepdims=True)
         for generation in range(1, ancestry.shape[-2]):
@@ -75,7 +77,10 @@ class History:
 def check_history(
     sizes: NDArray[np.float64], contributions: NDArray[np.float64], place: str, labels: Sequence[object]
 ) -> History:
-    """A history from a user's table, whose rows are known to them as `place` and then one of `labels`."""
+    """Check the sizes and contributions of a user's table, and return them as a history.
+
+    Errors locate a row by `place`, such as "history.tsv, line", followed by the row's entry in `labels`.
+    """
     if not 2 <= len(sizes) <= MAX_GENERATIONS + 1:
         raise PymethisError(
             f"{place.rpartition(',')[0]} needs a row for the founding and for each of 1 to {MAX_GENERATIONS:,} "
@@ -97,14 +102,15 @@ def check_history(
 
 
 def as_demes(history: History, names: Sequence[str], *, source_size: float, splits: Values) -> dict[str, Any]:
-    """`names` are the sources' and then the admixed population's.
+    """The history as a graph in the demes format, in plain data.
 
-    `splits` has the generations since each pair of sources parted: 1 and 2, 1 and 3, and so on. Time counts back from
-    the sample, and a generation's migrants are its parents, who lived one generation earlier.
+    `names` lists the sources and then the admixed population. `splits` has the generations since each pair of sources
+    diverged: 1 and 2, 1 and 3, and so on. In demes, time counts back from the sample. A generation's migrants are its
+    parents, so they arrive one generation before it.
     """
     start, shares = len(history.sizes), history.contributions
     if not (splits.min() > start and source_size >= 1):
-        raise PymethisError(f"The sources need a positive size, and must part over {start} generations ago.")
+        raise PymethisError(f"The sources need a positive size, and must split over {start} generations ago.")
     identifiers = _identifiers([*names, *["ancestral"] * (len(names) - 2)])
     (*sources, admixed), spare_names = identifiers[: len(names)], identifiers[len(names) :]
 
@@ -135,14 +141,14 @@ def as_demes(history: History, names: Sequence[str], *, source_size: float, spli
 
 
 def _tree_of_sources(sources: list[str], spare_names: list[str], splits: Values, size: float) -> list[dict[str, Any]]:
-    """Their demes and their ancestors', oldest first. Groups part at the mean time of their pairs (UPGMA)."""
+    """The demes of the sources and their ancestors, oldest first. Clades split at their pairs' mean time (UPGMA)."""
     from scipy.cluster.hierarchy import linkage, to_tree
 
     demes: list[dict[str, Any]] = []
 
     def add(node: Any, parent: str | None, parent_time: float) -> None:
         name, time = parent, round(node.dist)
-        if time < parent_time:  # else it is one more branch of the same split
+        if time < parent_time:  # otherwise its children branch off at its parent's split
             name = sources[node.id] if node.is_leaf() else spare_names.pop(0)
             ancestors = {"ancestors": [parent]} if parent else {}
             demes.append({"name": name, **ancestors, "epochs": [{"start_size": size, "end_time": time}]})
@@ -154,7 +160,7 @@ def _tree_of_sources(sources: list[str], spare_names: list[str], splits: Values,
 
 
 def _identifiers(names: Sequence[str]) -> list[str]:
-    """The format takes only names that Python would."""
+    """The names as distinct Python identifiers, which the demes format requires."""
     found: list[str] = []
     for name in names:
         name = re.sub(r"\W|^(?=\d)", "_", name)

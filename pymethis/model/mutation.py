@@ -19,17 +19,24 @@ type _Length = Annotated[Prior, PlainValidator(prior_between(1, LONGEST_ALLELE, 
 
 
 class Mutation(Priors):
-    """The generalised stepwise model with indels. The default rates and `geometric` are MetHis's means.
+    """Priors on the mutation of microsatellites: the generalised stepwise model, with single-base indels.
+
+    Each field takes a number or a prior. The defaults of the two rates and of `geometric` are MetHis's means.
 
     Attributes:
-        rate: The mean chance, in each meiosis and locus, of gaining or losing repeats.
-        indel_rate: The same, of gaining or losing one base.
-        rate_variation: Loci's rates vary about those means as a gamma law with this coefficient of variation.
-        geometric: A step is of k repeats with the chance (1 - geometric) * geometric^(k - 1).
-        motif: The bases in a repeat, for all loci; by default each locus has the data's.
-        range: How many numbers of repeats a locus can have, centred on the sources' alleles.
-        shortest: The shortest allele of any locus, in bases.
-        longest: The longest. Limits always widen to hold the sources' alleles.
+        rate: The mean probability, for each meiosis and locus, of gaining or losing repeats.
+        indel_rate: The mean probability, likewise, of gaining or losing one base.
+        rate_variation: The coefficient of variation of the gamma distribution of the loci's rates about those means.
+        geometric: A mutation gains or loses k repeats with probability (1 - geometric) * geometric^(k - 1).
+        motif: The bases in a repeat, for all loci; by default each locus has its motif length in the data.
+        range: How many different repeat counts a locus can have, centred on the sources' alleles.
+        shortest, longest: The limits of any allele's length, in bases. These and `range` always widen to include
+            the sources' alleles.
+
+    Example:
+        >>> mutation = pm.Mutation(rate=pm.LogUniform(1e-4, 1e-3))
+        >>> list(pm.Scenario(name="a", generations=8, size=100, sources=["A", "B"], mutation=mutation).parameters())
+        ['A.founding', 'mutation.rate']
     """
 
     rate: _Rate = Fixed(5.37e-4)

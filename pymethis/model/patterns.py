@@ -1,4 +1,7 @@
-"""How a scenario counts time. Its founding date may differ from one draw to the next."""
+"""What patterns of contribution and of size have in common: how time is counted, and how their priors are drawn.
+
+Also holds MetHis's curve, and the conversion of patterns from and to the tables of a study file.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,10 +22,13 @@ CURVE_SHAPE = "curve shape (0 abrupt, 0.5 straight)"
 
 @dataclass(frozen=True)
 class Calendar:
-    """`duration` is the prior on the generations from the founding to the sample.
+    """How a scenario counts time.
 
-    Times count up from the founding, or with `counts_back` down to the sample, which is then 0.
-    Every method takes each row's own `generations`.
+    The founding date may differ between draws, so methods take `generations`, with a value for each row.
+
+    Attributes:
+        duration: The prior on the number of generations from the founding to the sample.
+        counts_back: Whether times are generations before the sample, rather than since the founding.
     """
 
     duration: Prior
@@ -38,7 +44,7 @@ class Calendar:
 
     @property
     def any_time(self) -> Prior:
-        """The times at which something can happen after the earliest founding."""
+        """A uniform prior over every time after the founding of the longest history."""
         return Integer(0, self.longest - 1) if self.counts_back else Integer(1, self.longest)
 
     @property
@@ -50,27 +56,36 @@ class Calendar:
         return f"generation {self.longest}" if self.shortest == self.longest else "the last generation"
 
     def grid(self, generations: Values) -> Values:
-        """(rows, longest + 1) generations since the founding. Rows end together, so later foundings start with 0s."""
+        """The generations since the founding in each column of a history, as a (rows, longest + 1) array.
+
+        Rows are aligned at the sample, so a shorter history begins with extra zeros.
+        """
         return np.maximum(np.arange(self.longest + 1) - (self.longest - generations[:, None]), 0)
 
     def convert(self, times: Values, generations: Values) -> Values:
-        """From times as written to generations since the founding, or back."""
+        """Convert times as the scenario writes them to generations since the founding, or the reverse."""
         return generations - times if self.counts_back else times
 
     def place(self, times: Values, generations: Values) -> Values:
-        """A column of generations since the founding. An adjusted estimate may lie outside its history."""
+        """The times as (rows, 1) generations since the founding, clipped because adjusted estimates may lie outside."""
         return np.clip(self.convert(times, generations), 1, generations)[:, None]
 
 
 def falling_curve(high: Values, low: Values, u: Values, x: Values) -> Values:
-    """MetHis's hyperbola from `high` at x = 0 to `low` at 1, (rows, points). In a unit square it meets (u, u)."""
+    """MetHis's hyperbola, from `high` at x = 0 to `low` at x = 1, for `x` of shape (rows, points).
+
+    `u` sets its shape: scaled to fall from 1 to 0, the curve passes through (u, u).
+    """
     u = u[:, None]
     height = np.divide(u**2 * (1 - x), u**2 + (1 - 2 * u) * x, out=np.ones_like(x), where=x > 0)
     return low[:, None] + (high - low)[:, None] * height
 
 
 class Quantity(NamedTuple):
-    """One number of a pattern. `kind` is a key of its `meanings`, and `number` tells apart several of one kind."""
+    """One value of a pattern, with its prior.
+
+    `kind` is a key of the pattern's `meanings`. `number` distinguishes several of one kind, as in time1 and time2.
+    """
 
     kind: str
     prior: Prior
@@ -82,7 +97,11 @@ class Quantity(NamedTuple):
 
 
 class Priors(Record):
-    """Named priors, and a constraint among them. Draws carry each row's "generations" beside its values."""
+    """A set of named priors, with an optional constraint among them.
+
+    Its draws also hold each row's "generations". A subclass describes each kind of quantity in `meanings`, and lists
+    in `whole` the kinds that are whole numbers.
+    """
 
     meanings: ClassVar[dict[str, str]] = {}
     whole: ClassVar[tuple[str, ...]] = ()
@@ -104,7 +123,7 @@ class Priors(Record):
         return parameters
 
     def draw(self, streams: Streams, calendar: Calendar, generations: Values) -> Draws:
-        """`generations` has a value for every stream, selected or not."""
+        """Draw valid values from each selected stream. `generations` has a value for every stream, selected or not."""
         return draw_valid(
             lambda some: self.draw_freely(some, calendar, generations[some.selected]),
             lambda draws: self.is_valid(draws, calendar),
@@ -112,6 +131,7 @@ class Priors(Record):
         )
 
     def draw_freely(self, streams: Streams, calendar: Calendar, generations: Values) -> Draws:
+        """Draw from the priors, ignoring the constraint. `generations` has a value for each selected stream."""
         draws = {"generations": generations}
         for quantity in self.quantities():
             name, prior, chance = quantity.name, quantity.prior, streams.uniform()
@@ -126,7 +146,7 @@ class Priors(Record):
         return np.ones(len(draws["generations"]), bool)
 
     def check(self, calendar: Calendar) -> None:
-        """Refuse priors that redrawing could hardly ever satisfy, at either end of the founding's date."""
+        """Refuse priors that almost never satisfy the constraint, in either the shortest or the longest history."""
         for generations in {calendar.shortest, calendar.longest}:
             draws = probe(lambda streams, some: self.draw_freely(streams, calendar, some), generations)
             if is_hopeless(self.is_valid(draws, calendar)):
@@ -136,6 +156,7 @@ class Priors(Record):
                 )
 
     def _rule(self) -> str:
+        """The constraint in words, for error messages."""
         raise NotImplementedError
 
     def _is_whole(self, kind: str) -> bool:
@@ -143,13 +164,16 @@ class Priors(Record):
 
 
 class Pattern(Priors):
-    """Priors whose draws imply a value in each generation. Its times must come in the order listed."""
+    """Priors whose draws imply a value in each generation.
+
+    The quantities of the `time_kinds` must be in the order listed, and at least `least_gap` generations apart.
+    """
 
     time_kinds: ClassVar[tuple[str, ...]] = ()
     least_gap: ClassVar[int] = 1
 
     def by_generation(self, draws: Draws, calendar: Calendar) -> Values:
-        """Values on the calendar's grid. A contribution at the founding is not the pattern's to say."""
+        """The (rows, longest + 1) values on `Calendar.grid`. A contribution's value at generation 0 is ignored."""
         raise NotImplementedError
 
     def check(self, calendar: Calendar) -> None:
@@ -167,7 +191,7 @@ class Pattern(Priors):
         draws = super().draw_freely(streams, calendar, generations)
         names = self._time_names()
         if self.least_gap and len(priors := {self.priors()[name] for name in names}) == 1:
-            # The same distribution as redrawing until in order, which takes k! tries for k times.
+            # This has the same distribution as redrawing until the k times are in order, which would take k! tries.
             draws |= _ordered_times(streams, calendar, generations, names, priors.pop())
         return draws
 
@@ -180,7 +204,7 @@ class Pattern(Priors):
         return [quantity.name for quantity in self.quantities() if quantity.kind in self.time_kinds]
 
     def _times(self, draws: Draws, calendar: Calendar) -> Values:
-        """(times, rows) generations since the founding."""
+        """The pattern's times as generations since the founding, in a (times, rows) array."""
         generations = draws["generations"]
         times = np.reshape([draws[name] for name in self._time_names()], (-1, len(generations)))
         return calendar.convert(times, generations)
@@ -190,7 +214,10 @@ class Pattern(Priors):
 
 
 def _ordered_times(streams: Streams, calendar: Calendar, generations: Values, names: list[str], prior: Prior) -> Draws:
-    """A uniform subset of the times that `prior` allows, earliest first; nothing if that is not its distribution."""
+    """Draw a distinct time for each of `names`, earliest first, uniformly among those that `prior` allows.
+
+    The result is empty if the prior is not uniform over whole numbers, or allows too few of them.
+    """
     bounds = calendar.any_time if prior == ANY_TIME else prior
     choices = np.arange(bounds.low, bounds.high + 1.0)
     if not isinstance(bounds, Integer) or len(choices) < len(names):

@@ -1,4 +1,4 @@
-"""Prior distributions of single numbers, and the field types that accept them."""
+"""Prior distributions of single numbers, the field types that accept them, and drawing under a constraint."""
 
 import dataclasses
 import math
@@ -42,10 +42,11 @@ class Prior:
             raise PymethisError(f"the prior {self} runs backwards; put the smaller bound first")
 
     def quantile(self, probability: Values) -> Values:
+        """The value at each cumulative `probability`, which turns uniform numbers in [0, 1) into draws."""
         return self.low + (self.high - self.low) * probability
 
     def describe(self) -> Any:
-        """As written in a study file."""
+        """The prior as a study file writes it."""
         return {self.key: [float(self.low), float(self.high)]}
 
     def __str__(self) -> str:
@@ -53,7 +54,15 @@ class Prior:
 
 
 class Fixed(Prior):
-    """A known value. A plain number means the same wherever a prior is expected."""
+    """A known value, which is therefore not a parameter. A plain number means the same wherever a prior is expected.
+
+    Attributes:
+        low, high: Both equal the value.
+
+    Example:
+        >>> pm.Pulse(share=pm.Fixed(0.3)) == pm.Pulse(share=0.3)
+        True
+    """
 
     def __init__(self, value: float) -> None:
         super().__init__(value, value)
@@ -69,13 +78,29 @@ class Fixed(Prior):
 
 
 class Uniform(Prior):
-    """Uniform between `low` and `high`."""
+    """A uniform prior. A pair [low, high] means the same wherever the value need not be a whole number.
+
+    Attributes:
+        low, high: The bounds.
+
+    Example:
+        >>> pm.Uniform(0, 0.5).quantile(0.5)
+        0.25
+    """
 
     key = "uniform"
 
 
 class LogUniform(Prior):
-    """Uniform in the logarithm, between positive `low` and `high`."""
+    """A prior that is uniform in the logarithm.
+
+    Attributes:
+        low, high: The bounds of the value itself, both above 0.
+
+    Example:
+        >>> round(pm.LogUniform(100, 10_000).quantile(0.5))
+        1000
+    """
 
     key = "log_uniform"
 
@@ -89,7 +114,15 @@ class LogUniform(Prior):
 
 
 class Integer(Prior):
-    """Every whole number from `low` to `high` alike, both included."""
+    """A uniform prior over whole numbers. A pair [low, high] means the same for a time or a size.
+
+    Attributes:
+        low, high: The bounds, both included.
+
+    Example:
+        >>> pm.Pulse(time=pm.Integer(1, 5)) == pm.Pulse(time=[1, 5])
+        True
+    """
 
     key = "integer"
 
@@ -103,7 +136,7 @@ class Integer(Prior):
 
 
 class AnyTime(Prior):
-    """Any generation after the founding, however many there are. Written "any"."""
+    """A uniform prior over the generations after the founding, however many a history has. It is written "any"."""
 
     def describe(self) -> Any:
         return "any"
@@ -114,7 +147,13 @@ class AnyTime(Prior):
 
 @dataclasses.dataclass(frozen=True)
 class Parameter:
-    """What inference needs to know of an unknown: its bounds, and whether it is a whole number."""
+    """What inference needs to know about an unknown value. `Scenario.parameters` returns these by name.
+
+    Attributes:
+        low, high: The bounds of its prior.
+        integer: Whether it is a whole number.
+        meaning: A description in words, for reports.
+    """
 
     low: float
     high: float
@@ -130,11 +169,12 @@ _KINDS = {kind.key: kind for kind in (Uniform, LogUniform, Integer)}
 
 
 def is_prior(table: dict[str, Any]) -> bool:
-    """Whether a table is one prior, such as { uniform = [0, 1] }, and not one for each source."""
+    """Whether a study file's table is one prior, such as { uniform = [0, 1] }, rather than priors by source."""
     return len(table) == 1 and next(iter(table)) in _KINDS
 
 
 def _parse(value: Any, pair: type[Prior]) -> Prior:
+    """A prior from any of the ways to write one. `pair` is the class that [low, high] means."""
     match value:
         case Prior():
             return value
@@ -153,6 +193,8 @@ def _parse(value: Any, pair: type[Prior]) -> Prior:
 
 
 def prior_between(low: float, high: float, whole: bool = False) -> Callable[[Any], Prior]:
+    """A validator that parses a prior and requires it to lie within these limits, in whole numbers if `whole`."""
+
     def validate(value: Any) -> Prior:
         prior = _parse(value, Integer if whole else Uniform)
         if prior.low < low or prior.high > high:
@@ -165,7 +207,7 @@ def prior_between(low: float, high: float, whole: bool = False) -> Callable[[Any
 
 
 def priors_by_source(low: float, high: float, *, word: str | None = None) -> Callable[[Any], Any]:
-    """Accepts one prior for all sources, a table of them by source, or `word`."""
+    """A validator that accepts one prior for all sources, a dict of priors by source, or the keyword `word`."""
     check = prior_between(low, high)
 
     def validate(written: Any) -> Any:
@@ -200,7 +242,7 @@ ANY_TIME = AnyTime(0, MAX_GENERATIONS)
 
 
 def draw_valid(draw: Draw, is_valid: Constraint, streams: Streams) -> Draws:
-    """Redraw each row, whole, until it is valid: the prior conditioned on the constraint."""
+    """Draw from the prior conditioned on a constraint, by redrawing all of a row's values until the row is valid."""
     draws = draw(streams)
     pending = np.flatnonzero(~is_valid(draws))
     for _ in range(_MOST_REDRAWS):
@@ -214,10 +256,11 @@ def draw_valid(draw: Draw, is_valid: Constraint, streams: Streams) -> Draws:
 
 
 def probe(draw: Callable[[Streams, Values], Draws], generations: int) -> Draws:
-    """A fixed set of draws of this many generations, on which to judge a constraint before relying on redrawing."""
+    """Trial draws from a fixed seed, for histories of this length, which show how often a constraint holds."""
     streams = Streams.from_seeds(row_seeds(0, "probe", rows=np.arange(_PROBE_ROWS)))
     return draw(streams, np.full(_PROBE_ROWS, float(generations)))
 
 
 def is_hopeless(valid: NDArray[np.bool_]) -> bool:
+    """Whether so few of the draws from `probe` are valid that redrawing would take too long."""
     return bool(valid.sum() < _FEWEST_VALID)

@@ -35,23 +35,33 @@ _RESERVED = {"size", "mutation"}
 
 
 class Scenario(Record):
-    """Priors over how a population was founded by its sources and what they gave it afterwards.
+    """Priors over how a population was founded by its sources, and over their later contributions.
 
     Attributes:
-        name: Labels the scenario's rows and results, and keys its random streams.
+        name: Labels the scenario's rows and results. Its random draws also depend on the name.
         generations: Generations from the founding (generation 0) to the sample, or a prior on them.
-        times: Whether the times in patterns count up from the founding, or are generations "ago".
+        times: Whether the times in patterns are generations "since founding" (the default) or "ago".
         size: The number of people in a generation: a number, a prior or a pattern.
-        founding: Each source's share of the founders' parents. The last source not named takes the
-            remainder; other unnamed sources are uniform. "observed" fixes them at the data's ancestry.
-        contributions: Each source's pattern after the founding, or a list of patterns, which add up. A source
-            not named gives nothing more.
-        sources: By default, those named in `contributions` and `founding`.
+        founding: By source, the fraction of the founders' parents that come from it. The last source not named takes
+            the remainder, and other unnamed sources have a uniform prior. "observed" fixes the fractions at the
+            mean ancestry proportions of the data.
+        contributions: By source, a pattern of contributions after the founding, or a list of patterns, which add up.
+            A source not named contributes only to the founding.
+        sources: The sources' names; by default, those in `contributions`, `founding` and `female_share`.
         mutation: How microsatellites mutate; by default, as `Mutation()`.
-        female_share: For each source named, the share of its founders and later migrants who are female.
+        female_share: For each source named, the fraction of its founders and later migrants who are female.
             With data on X, a scenario that says nothing of the sexes gives every source a uniform prior.
-        mating: Assortative mating; by default it is random.
-        second_pulse: Part of the founders come later.
+        mating: Assortative mating; by default mating is random.
+        second_pulse: Makes part of the founders arrive later; by default none do.
+
+    Example:
+        >>> scenario = pm.Scenario(
+        ...     name="late", generations=10, size=500, founding={"Afr": [0.5, 1]}, contributions={"Eur": pm.Pulses()}
+        ... )
+        >>> list(scenario.parameters())
+        ['Afr.founding', 'Eur.time1', 'Eur.pulse1']
+        >>> scenario.histories(scenario.draw(5, seed=1)).contributions.shape
+        (5, 11, 2)
     """
 
     name: str = Field(min_length=1)
@@ -97,20 +107,29 @@ class Scenario(Record):
         return {name: known for name, known in self._quantities().items() if known.low < known.high}
 
     def draw(self, rows: int | ArrayLike, *, seed: int) -> dict[str, Values]:
-        """Draw the parameters of valid histories, for a number of rows or for the given row numbers."""
+        """Draw the parameters of valid histories, as an array for each parameter's name.
+
+        Args:
+            rows: How many rows to draw, or the numbers of particular rows.
+            seed: With the scenario's name and a row's number, determines that row's values.
+        """
         numbers = np.arange(rows) if isinstance(rows, int) else rows
         streams, dates = (
             Streams.from_seeds(row_seeds(seed, purpose, self.name, rows=numbers)) for purpose in ("parameters", "dates")
         )
-        # The date is never redrawn, so that the constraints leave its prior as it was given.
+        # The founding date is never redrawn, so that the constraints do not distort its prior.
         generations = np.rint(self.generations.quantile(dates.uniform()))
         draws = draw_valid(lambda some: self._draw_parts(some, generations), self._is_valid, streams)
         return {name: draws[name] for name in self.parameters()}
 
     def histories(self, parameters: Mapping[str, ArrayLike], *, rows: int = 1) -> History:
-        """The histories that parameter values imply; `rows` of them if every value is fixed.
+        """The histories that parameter values imply, as one `History` with a leading axis of rows.
 
         Contributions that sum to more than 1, as regression-adjusted values may, are scaled back to 1.
+
+        Args:
+            parameters: An array of values for each parameter's name, as `draw` returns.
+            rows: How many histories to make if the scenario has no parameters.
         """
         draws = self.completed(parameters, rows)
         for name, known in self.parameters().items():
@@ -128,7 +147,7 @@ class Scenario(Record):
         )
 
     def completed(self, parameters: Mapping[str, ArrayLike], rows: int = 1) -> Draws:
-        """The parameters, with the values that are fixed."""
+        """The `parameters`, with an array added for each fixed value. The arguments are as in `histories`."""
         given = {name: np.asarray(parameters[name], float) for name in self.parameters()}
         rows = max((len(values) for values in given.values()), default=rows)
         return {name: np.full(rows, float(known.low)) for name, known in self._quantities().items()} | given
@@ -139,14 +158,14 @@ class Scenario(Record):
         return bool(self.female_share or self.mating or any(flow.sex for flow in flows))
 
     def founded_as(self, shares: Sequence[float]) -> Scenario:
-        """With the founding fixed at these shares of its sources, to three decimals."""
+        """This scenario with its founding fixed at `shares`, one for each source, rounded to three decimals."""
         founding = dict(
             zip(self.sources[:-1], np.diff(np.cumsum([0, *shares]).round(3)).round(3).tolist(), strict=False)
         )
         return Scenario(**dict(self) | {"founding": founding})
 
     def for_sources(self, sources: Sequence[str]) -> Scenario:
-        """This scenario, with histories whose columns follow `sources`."""
+        """This scenario with its sources, and so its histories' columns, in the order of `sources`."""
         if tuple(sources) == self.sources:
             return self
         if set(sources) != set(self.sources):
@@ -158,7 +177,7 @@ class Scenario(Record):
         return Scenario(**dict(self) | {"sources": tuple(sources), "founding": founding})
 
     def describe(self) -> dict[str, Any]:
-        """As plain data, from which `Scenario(**description)` rebuilds it."""
+        """The scenario as plain data, from which `Scenario(**description)` rebuilds it."""
         return self.model_dump(mode="json", exclude_none=True)
 
     def _flows(self, source: str) -> dict[str, Flow]:
@@ -167,20 +186,22 @@ class Scenario(Record):
         return {source if len(patterns) == 1 else f"{source}.{n}": pattern for n, pattern in enumerate(patterns, 1)}
 
     def _parts(self) -> dict[str, Priors]:
+        """The patterns and the mutation model, by the label that their parameters start with."""
         parts: dict[str, Priors] = {label: flow for s in self.sources for label, flow in self._flows(s).items()}
         return parts | {"size": self.size} | ({"mutation": self.mutation} if self.mutation else {})
 
     def _shared_parts(self) -> dict[str, Mating | SecondPulse]:
-        """Those that have a value for each source."""
+        """The mating model and the second pulse, if present. Each holds parameters of several sources."""
         return {name: part for name in ("mating", "second_pulse") if (part := getattr(self, name))}
 
     def _stated_founding(self) -> dict[str, Prior]:
-        """Until there are data, "observed" stands as equal shares."""
+        """The founding priors that the user gave. Equal proportions replace "observed" until there are data."""
         if isinstance(self.founding, str):
             return {source: Fixed(1 / len(self.sources)) for source in self.sources[:-1]}
         return self.founding
 
     def _remainder_source(self) -> str:
+        """The source whose founding proportion is 1 minus the others'."""
         stated = self._stated_founding()
         return next((source for source in reversed(self.sources) if source not in stated), self.sources[-1])
 
@@ -191,6 +212,7 @@ class Scenario(Record):
         }
 
     def _quantities(self) -> dict[str, Parameter]:
+        """The bounds and meaning of every value in the scenario, fixed or not, by column name."""
         dates = self.generations
         quantities = {"generations": Parameter(dates.low, dates.high, True, "number of generations since the founding")}
         for source, prior in self._founding_priors().items():
@@ -210,7 +232,7 @@ class Scenario(Record):
         priors = self._founding_priors()
         shares = np.array([prior.quantile(streams.uniform()) for prior in priors.values()])
         if set(priors.values()) == {ANY_SHARE}:
-            # The same distribution as redrawing until the sum is below 1, which takes k! tries for k shares.
+            # This has the same distribution as redrawing k proportions until they sum below 1, which takes k! tries.
             shares = np.diff(np.sort(shares, axis=0), axis=0, prepend=0)
         return {f"{source}.founding": values for source, values in zip(priors, shares, strict=True)}
 
@@ -218,6 +240,7 @@ class Scenario(Record):
         return np.sum(list(draws.values()), axis=0) <= 1 + ROUNDING
 
     def _draw_parts(self, streams: Streams, generations: Values) -> Draws:
+        """Draw each part under its own constraint. The sources' contributions may still sum to more than 1."""
         draws = draw_valid(self._draw_founding, self._founding_is_valid, streams)
         draws["generations"] = generations[streams.selected]
         for label, part in self._parts().items():
@@ -229,7 +252,7 @@ class Scenario(Record):
         return draws
 
     def _flows_and_sizes(self, draws: Draws) -> tuple[Values, Values]:
-        """(sexes, rows, generations, sources) contributions, with one sex if they are alike, and the sizes."""
+        """The (sexes, rows, generations, sources) contributions, with one sex if both are alike, and the sizes."""
         calendar, rows = self.calendar, len(draws["generations"])
         flows = [(source, *flow) for source in self.sources for flow in self._flows(source).items()]
         sexes = 2 if self.female_share or any(flow.sex for _, _, flow in flows) else 1
@@ -273,10 +296,10 @@ class Scenario(Record):
             excess = self._flows_and_sizes(draws)[0][:, :, -1 - generations :].sum(axis=3).max(axis=0) > 1 + ROUNDING
             raise PymethisError(
                 f"the contributions of {' and '.join(self.contributions)} always or nearly always sum to more "
-                f"than 1, first and most often at generation {excess.mean(axis=0).argmax()}; lower their priors"
+                f"than 1, most often at generation {excess.mean(axis=0).argmax()}; lower their priors"
             )
 
 
 def _draws_of(part: Priors, label: str, draws: Draws) -> Draws:
-    """One part's draws, under the names that it has for them."""
+    """One part's draws, with `label` removed from the start of their names."""
     return {"generations": draws["generations"]} | {name: draws[f"{label}.{name}"] for name in part.priors()}

@@ -16,6 +16,8 @@ _END_MEANINGS = {"founding": "at the founding", "last": "at {last}"}
 
 
 class SizePattern(Pattern):
+    """A pattern of the number of people in each generation."""
+
     whole: ClassVar = ("people", "founding", "last")
 
     @property
@@ -23,7 +25,7 @@ class SizePattern(Pattern):
         return int(max(quantity.prior.high for quantity in self.quantities() if quantity.kind in self.whole))
 
     def smallest(self, calendar: Calendar, recent: int) -> int:
-        """A size that none of the last `recent` generations can fall below."""
+        """A lower bound on the size in the last `recent` generations, over all draws."""
         lows = {name: np.full(2, float(prior.low)) for name, prior in self.priors().items()}
         lows["generations"] = np.array([calendar.shortest, calendar.longest], float)
         if not self.is_valid(lows, calendar).all():
@@ -43,7 +45,19 @@ class ConstantSize(SizePattern):
 
 
 class ChangingSize(SizePattern):
-    """A size that moves from `founding` to `last` along the same curve as a contribution."""
+    """A size that changes from `founding` to `last` along the curve of `Increasing` or `Decreasing`.
+
+    Attributes:
+        pattern: "increasing" or "decreasing". Draws that change in the other direction are redrawn.
+        founding, last: The number of people at the founding and in the last generation, or priors on them.
+        u: The curve's shape, from 0 (abrupt) to 0.5 (a straight line); by default uniform between those.
+
+    Example:
+        >>> size = pm.ChangingSize(pattern="increasing", founding=100, last=400, u=0.5)
+        >>> scenario = pm.Scenario(name="growth", generations=3, size=size, sources=["A", "B"])
+        >>> scenario.histories(scenario.draw(1, seed=1))[0].sizes.tolist()
+        [100, 200, 300, 400]
+    """
 
     pattern: Literal["increasing", "decreasing"]
     founding: Size
@@ -66,7 +80,17 @@ class ChangingSize(SizePattern):
 
 
 class ExponentialSize(SizePattern):
-    """A size that grows or shrinks from `founding` to `last` by the same factor in each generation."""
+    """A size that grows or shrinks by the same factor in each generation.
+
+    Attributes:
+        founding, last: The number of people at the founding and in the last generation, or priors on them.
+
+    Example:
+        >>> size = pm.ExponentialSize(founding=100, last=800)
+        >>> scenario = pm.Scenario(name="growth", generations=3, size=size, sources=["A", "B"])
+        >>> scenario.histories(scenario.draw(1, seed=1))[0].sizes.tolist()
+        [100, 200, 400, 800]
+    """
 
     pattern: Literal["exponential"] = "exponential"
     founding: Size
@@ -79,14 +103,34 @@ class ExponentialSize(SizePattern):
 
 
 class Step(Record):
-    """`people` in each generation from `time` on. By default `time` is any generation after the founding."""
+    """A change of size, as an item of `StepwiseSize`.
+
+    Attributes:
+        time: The first generation of the new size, or a prior; by default "any", which is uniform after the founding.
+        people: The new number of people, or a prior on it.
+
+    Example:
+        >>> pm.Step(time=4, people=[500, 2000]).people
+        Integer(low=500, high=2000)
+    """
 
     time: Time = ANY_TIME
     people: Size
 
 
 class StepwiseSize(SizePattern):
-    """`founding` people, and then each step in turn, earliest first."""
+    """A size that is constant between sudden changes.
+
+    Attributes:
+        founding: The number of people from the founding until the first step, or a prior on it.
+        steps: A list of `Step` in distinct generations, earliest first.
+
+    Example:
+        >>> size = pm.StepwiseSize(founding=50, steps=[pm.Step(time=2, people=500)])
+        >>> scenario = pm.Scenario(name="growth", generations=3, size=size, sources=["A", "B"])
+        >>> scenario.histories(scenario.draw(1, seed=1))[0].sizes.tolist()
+        [50, 50, 500, 500]
+    """
 
     pattern: Literal["steps"] = "steps"
     founding: Size
@@ -109,7 +153,7 @@ class StepwiseSize(SizePattern):
         return sizes
 
     def smallest(self, calendar: Calendar, recent: int) -> int:
-        # A size can last into the recent generations only if the next step can come that late.
+        # An earlier size counts only if the step that ends it can be late enough to leave it a recent generation.
         lows, room = [self.steps[-1].people.low], 0.0
         for step, before in reversed(
             list(zip(self.steps, [self.founding, *(s.people for s in self.steps)], strict=False))
@@ -124,7 +168,17 @@ class StepwiseSize(SizePattern):
 
 
 class GivenSizes(SizePattern):
-    """A size for each generation, the founding included, given outright."""
+    """A size that is listed generation by generation.
+
+    Attributes:
+        people: A number or a prior for each generation from 0 to the last. The scenario's `generations` must be one
+            less than their count.
+
+    Example:
+        >>> size = pm.GivenSizes(people=[50, 80, [100, 500]])
+        >>> list(pm.Scenario(name="given", generations=2, size=size, sources=["A", "B"]).parameters())
+        ['A.founding', 'size.people2']
+    """
 
     pattern: Literal["given"] = "given"
     people: tuple[Size, ...]
@@ -154,6 +208,7 @@ _KINDS: dict[str, type[SizePattern]] = {
 
 
 def _size(fields: Any) -> SizePattern:
+    """Parse a scenario's size: a pattern, its table in a study file, or a number or prior for a constant size."""
     if isinstance(fields, Pattern) or (isinstance(fields, dict) and len(fields) > 1):
         return build_pattern(fields, _KINDS)
     return ConstantSize(people=fields)
