@@ -1,4 +1,4 @@
-"""Makes the migrants of a pedigree particular members of finite sources. See pymethis/pedigree/ancestors.py."""
+"""Assigns each migrant in a pedigree to a member of a finite source. See pymethis/pedigree/ancestors.py."""
 
 from libc.stdint cimport int32_t, uint64_t
 
@@ -9,7 +9,7 @@ import numpy as np
 
 
 cdef inline int32_t shuffle_to(int32_t* order, int position, int rows, uint64_t* state) noexcept nogil:
-    # One step of Fisher and Yates's shuffle, so that only the rows that are needed cost anything.
+    # One step of a Fisher-Yates shuffle. Shuffling step by step avoids any work for haplotypes that are never used.
     cdef int other = position + next_below(state, rows - position)
     order[position], order[other] = order[other], order[position]
     return order[position]
@@ -19,7 +19,11 @@ def pair_off(
     const int32_t[:, ::1] parents, const int32_t[::1] generation_ends, const int32_t[::1] rows,
     const int32_t[::1] sampled_rows, uint64_t seed,
 ):
-    """Returns (the parents with a row added for each migrant, the migrants' places, the source samples' places)."""
+    """Pair each source's haplotypes into people in every generation, and draw the migrants from among them.
+
+    `rows` has each source's number of haplotypes, and `sampled_rows` the number in its sample. Returns the fields of
+    a `Placed`: `parents` with a row added for each migrant, and the locations of the migrants' and samples' haplotypes.
+    """
     cdef int count = parents.shape[0], sources = rows.shape[0], source
     for source in range(sources):
         if rows[source] < max(4, sampled_rows[source]):
@@ -47,7 +51,7 @@ def pair_off(
                         member += member >= first
                     else:
                         member = next_below(&state, rows[source] // 2)
-                    if member >= known[source]:  # members not yet met are alike, so take the next
+                    if member >= known[source]:  # members not yet drawn are exchangeable, so take the next
                         member = known[source]
                         known[source] += 1
                         for half in range(2):
@@ -56,7 +60,8 @@ def pair_off(
                         row_of[source, member] = count + migrants
                         migrants += 1
                     linked[child, side] = row_of[source, member]
-            if generation == 0:  # a source's sample leaves out the admixed sample's parents, while others last
+            # A source's sample excludes the admixed sample's parents, unless the source has too few other members.
+            if generation == 0:
                 for source in range(sources):
                     for position in range(2 * known[source], 2 * known[source] + sampled_rows[source]):
                         if position < rows[source]:

@@ -12,9 +12,9 @@ cdef enum:
 
 cdef struct Parentage:
     # Where one generation's mothers, or its fathers, come from.
-    uint64_t cumulative[MAX_SOURCES]  # of the sources' contributions, in units of 2^-32
+    uint64_t cumulative[MAX_SOURCES]  # running sums of the sources' contributions, in units of 2^-32
     int sources
-    int first, breeders               # their numbers in the generation before
+    int first, breeders               # the first index and the count of potential parents in the generation before
 
 
 cdef Parentage parentage_of(
@@ -37,7 +37,7 @@ cdef Parentage parentage_of(
 
 
 cdef inline int32_t draw_parent(const Parentage* parentage, uint64_t* state) noexcept nogil:
-    # A breeder's number within its generation, or -1 - source.
+    # Returns the parent's index among its generation's breeders, or -1 - source for a migrant.
     cdef uint64_t word = next_word(state)
     cdef int source = 0, other
     for other in range(parentage.sources):
@@ -57,7 +57,8 @@ cdef inline void draw_couple(const Parentage* parentage, uint64_t* state, int32_
 cdef bint sift_children(
     const Parentage* parentage, uint64_t* state, int children, int people, int32_t* couples
 ) noexcept nogil:
-    # MetHis's sample: those children who share no parent with the one born just before. False if too few do.
+    # Samples as MetHis does: keeps the first `people` children who have no parent in common with the child born just
+    # before, and writes their parents to `couples`. Returns False if there are too few such children.
     cdef int32_t before[2]
     cdef int32_t* couple
     cdef int taken = 0, child, side
@@ -79,10 +80,11 @@ def trace_ancestors(
     const double[:, :, ::1] contributions, const int64_t[::1] breeders, int people, int unshared, int sifted,
     uint64_t seed,
 ):
-    """Returns (parents, generation_ends). No ancestor up to `unshared` generations back is shared.
+    """Draw the ancestors of a sample of `people`, and return the `parents` and `generation_ends` of a `Pedigree`.
 
-    `contributions` is (sexes, generations + 1, sources), with one sex for hermaphrodites.
-    If `sifted` is not 0, the sample is taken from that many children as MetHis takes it.
+    `contributions` is (sexes, generations + 1, sources), with one sex for hermaphrodites. `breeders` has the number
+    of potential parents in each generation. Up to `unshared` generations back, all ancestors are distinct.
+    If `sifted` is not 0, `sift_children` takes the sample from that many children.
     """
     cdef int last = contributions.shape[1] - 1, generation, most_breeders = 0
     cdef int64_t ancestors = people, capacity = people
@@ -99,7 +101,7 @@ def trace_ancestors(
     generation_ends = np.empty(last + 1, np.int32)
     cdef int32_t[::1] links = parents.reshape(-1), ends = generation_ends
     cdef int32_t[::1] slots = np.zeros(MAX_SOURCES + most_breeders + 1, np.int32)
-    # By a parent's number; shifted, so that a source's negative code has a slot and needs no branch.
+    # Each breeder's row in the pedigree. The pointer is offset so that a source's negative code can index it too.
     cdef int32_t* row_of = &slots[MAX_SOURCES]
     cdef uint64_t state = seed
     cdef int start = 0, end = people, count, row, link, source
@@ -115,8 +117,8 @@ def trace_ancestors(
             if not (sifted and generation == last and sift_children(parentage, &state, sifted, people, &links[0])):
                 for row in range(start, end):
                     draw_couple(parentage, &state, &links[2 * row])
-            # Give each distinct parent a row. Rows below `end` are left over from later generations, and
-            # where ancestors are not to be shared, every row is treated as one of those.
+            # Give each distinct parent a row. An entry of `row_of` below `end` is left over from a later generation,
+            # so that parent is new. Where ancestors must be distinct, every parent but a migrant counts as new.
             count = end
             stale = capacity if last - generation < unshared else end
             for link in range(2 * start, 2 * end):

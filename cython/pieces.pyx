@@ -1,4 +1,8 @@
-"""Follows a sample's chromosomes back through a pedigree, to their sources. See pymethis/pedigree/descent.py."""
+"""Follows a sample's chromosomes back through a pedigree, to their sources. See pymethis/pedigree/descent.py.
+
+A piece has "arrived" once it is on a migrant's gamete, where it stays. pymethis/pedigree/crossovers.py explains how a
+meiosis is a window on one process of crossovers.
+"""
 
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t
 from libc.stdlib cimport free, realloc
@@ -9,17 +13,17 @@ import numpy as np
 cdef enum:
     STEP_BITS = 14
     BLOCK = 16  # haplotypes followed together, so that their pieces stay in cache
-    PROBES = 16  # pieces looked at, to judge whether MOST have arrived
-    MOST = 11
+    PROBES = 16  # pieces sampled, to judge whether most have arrived
+    MOST = 11  # how many of those must have arrived
     LEVELS = 8  # times that the pieces which have arrived may be set aside
 
-UNITS = 1 << 16  # of length in a Morgan
-STEP = 1 << STEP_BITS
+UNITS = 1 << 16  # units of length in a Morgan
+STEP = 1 << STEP_BITS  # windows start at multiples of this many units
 
 
 cdef struct Piece:
-    uint32_t end    # it starts where the one before ends, or at 0 if that one ends the chromosome
-    int32_t holder  # the ancestor's haplotype that it is on
+    uint32_t end    # a piece starts where the one before ends, or at 0 if that one ends the chromosome
+    int32_t holder  # the ancestor's haplotype that the piece is on
 
 
 cdef struct Meiosis:
@@ -30,7 +34,7 @@ cdef struct Meiosis:
 cdef struct Lookup:
     uint32_t window
     int32_t strand
-    uint32_t crossover  # the number of the first one after the piece's start
+    uint32_t crossover  # the index of the first crossover after the piece's start
 
 
 cdef struct Buffer:
@@ -65,7 +69,8 @@ cdef inline bint has_arrived(const Walk* walk, Piece piece) noexcept nogil:
 
 
 cdef int64_t step_back(Walk* walk, const Piece* pieces, int64_t count) except -1 nogil:
-    # Puts in `spare` the same stretches on the parents. The first pass has no hard branch, so its loads overlap.
+    # Moves the pieces one generation back, splitting them at crossovers, into `walk.spare`. Returns their new count.
+    # The first loop only looks up crossovers, with few unpredictable branches, so that its memory loads overlap.
     cdef Buffer* out = &walk.spare
     cdef const Meiosis* meioses = walk.meioses
     cdef const uint32_t* places = walk.places
@@ -105,8 +110,8 @@ cdef int64_t step_back(Walk* walk, const Piece* pieces, int64_t count) except -1
 
 
 cdef int64_t follow(Walk* walk, int level, int64_t count, int generations) except -1 nogil:
-    # Replaces the pieces of a level with those so many generations back. Once most have arrived, each run of those
-    # stands as its last piece in the next level.
+    # Moves the pieces of a level back by `generations`, and returns their new count. Once most have arrived, the work
+    # continues in the next level, where each run of arrived pieces is replaced by its last. The runs are then restored.
     cdef int64_t number, arrived, made = 0, taken = 0
     while True:
         count = step_back(walk, <Piece*>walk.levels[level].items, count)
@@ -148,10 +153,11 @@ def trace_pieces(
     bint is_x, const uint32_t[::1] starts, const uint32_t[::1] spans, const uint32_t[::1] places,
     const uint16_t[::1] first, uint32_t still, bint by_source,
 ):
-    """Returns (pieces, 2): the end of each and the haplotype, given by a migrant, that it comes from.
+    """Return a (pieces, 2) array of each piece's end, and the migrant's gamete that it comes from.
 
-    They are in order of chromosome, sampled haplotype and place. A father passes his X on whole. With `by_source`
-    any migrant of the right source will do, so crossovers are skipped in a parent who is all from one.
+    Pieces are sorted by chromosome, sampled haplotype and position. `drawn` is the pedigree's meioses, and `places`,
+    `first` and `still` are those of the `Process`. With `is_x`, a father passes his chromosome on whole. With
+    `by_source`, any migrant of the right source will do, so crossovers are skipped in a parent of a single ancestry.
     """
     cdef Buffer table = Buffer(NULL, 0), done = Buffer(NULL, 0)
     cdef Walk walk
@@ -161,7 +167,7 @@ def trace_pieces(
     cdef Meiosis* meioses
     cdef int64_t count, total = 0, chromosome, block, number
     cdef int32_t holder, link
-    cdef int32_t[::1] pure = np.empty(2 * parents.shape[0], np.int32)  # a haplotype's only source, or 0
+    cdef int32_t[::1] pure = np.empty(2 * parents.shape[0], np.int32)  # -1 - source if unadmixed, otherwise 0
     cdef int32_t[:, ::1] result
     try:
         with nogil:
@@ -169,7 +175,7 @@ def trace_pieces(
             meioses = <Meiosis*>table.items
             for holder in range(2 * parents.shape[0] - 1, -1, -1):
                 pure[holder] = link = links[holder]
-                if link < 0:  # it has arrived, and stays
+                if link < 0:  # a migrant's gamete maps to itself, so pieces that reach it stay there
                     meioses[holder] = Meiosis(still, holder)
                     continue
                 pure[holder] = pure[2 * link] if by_source and pure[2 * link] == pure[2 * link + 1] else 0

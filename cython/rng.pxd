@@ -11,7 +11,7 @@ cdef inline uint64_t next_word(uint64_t* state) noexcept nogil:
 
 
 cdef inline int scale_below(uint64_t word, int bound) noexcept nogil:
-    # Uniform in 0..bound-1, from the word's low half.
+    # A uniform integer from 0 to bound - 1, made from the low 32 bits of `word`.
     return <int>((<uint64_t><uint32_t>word * <uint64_t>bound) >> 32)
 
 

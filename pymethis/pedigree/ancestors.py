@@ -1,4 +1,7 @@
-"""Who descends from whom. Only the sample's ancestors are drawn, since nobody else affects it."""
+"""Draws a sample's pedigree under random mating, and assigns its migrants haplotypes from finite sources.
+
+Only the sample's ancestors are drawn, since nobody else affects the sample.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,16 +17,19 @@ from pymethis.pedigree._pedigree import trace_ancestors
 type Places = NDArray[np.int32]
 
 MAX_ANCESTORS = 20_000_000  # generations times size
-UNSHARED_GENERATIONS = 2  # parents and grandparents
+UNSHARED_GENERATIONS = 2  # sampled people have no parent or grandparent in common
 
 
 @dataclass(frozen=True, eq=False)
 class Pedigree:
-    """The sampled people and then their ancestors, one generation after another back to the founders.
+    """The sampled people and then their ancestors, a row each, generation by generation back to the founders.
 
-    `parents` is (people, 2): the parent's row, or `-1 - s` for a member of source s.
-    `generation_ends` gives the row after each generation, the sample's first. With two sexes, mothers come first.
-    `meioses`, shaped as `parents`, says where chromosomes crossed over, once that is drawn.
+    Attributes:
+        parents: (people, 2) rows of each person's parents, or `-1 - s` for a migrant from source s. With two sexes,
+            the mother is first.
+        generation_ends: The row after each generation's last, starting with the sample.
+        meioses: (people, 2) meioses that made each person's haplotypes, as `draw_meioses` encodes them, or None if
+            no crossovers have been drawn.
     """
 
     parents: NDArray[np.int32]
@@ -35,19 +41,24 @@ class Pedigree:
         return int(self.generation_ends[0])
 
     def ancestry(self, sources: int) -> NDArray[np.float64]:
-        """(sampled people, sources): the share of each one's lines of descent that start in each source."""
+        """The sampled people's expected ancestry proportions given the pedigree, as a (people, sources) array."""
         shares = np.vstack(
             [np.empty((len(self.parents), sources)), np.eye(sources)[::-1]]
-        )  # a source's code is its row
+        )  # a source's negative code indexes its row from the end
         for generation in reversed(np.split(np.arange(len(self.parents)), self.generation_ends[:-1])):
             shares[generation] = shares[self.parents[generation]].mean(axis=1)
         return shares[: self.sampled]
 
 
 class Placed(NamedTuple):
-    """A pedigree's `parents`, and the places in the reservoir of the source samples' haplotypes.
+    """A pedigree's parents, with the reservoir's haplotypes that its migrants and the sources' samples carry.
 
-    With finite sources, `parents` ends with a row for each migrant, whose haplotypes are at `migrants`.
+    A haplotype's location is encoded as `row * BANKS + 1 + source`, where `row` is its index in that source.
+
+    Attributes:
+        parents: As in `Pedigree`. With finite sources, a row for each migrant is added at the end.
+        migrants: (migrants, 2) locations of those migrants' haplotypes; empty unless the sources are finite.
+        source_samples: (people, 2) locations of the haplotypes of the people sampled from the sources.
     """
 
     parents: Places
@@ -56,7 +67,12 @@ class Placed(NamedTuple):
 
 
 class Placer:
-    """Finite sources, of `rows` haplotypes, are paired into people anew in each generation."""
+    """Chooses the reservoir's haplotypes for a pedigree's migrants and for the sources' samples.
+
+    `rows` has each source's number of haplotypes, and is empty unless the sources are finite. `sizes` has the sample
+    sizes of the sources and then of the admixed population. A finite source's haplotypes are paired at random into
+    people, afresh in each generation.
+    """
 
     def __init__(self, rows: tuple[int, ...], sizes: tuple[int, ...]) -> None:
         self.sampled_rows = 2 * np.array(sizes[:-1], np.int32)
@@ -81,11 +97,12 @@ def draw_pedigree(
 ) -> Pedigree:
     """Draw the ancestors of `people` of the last generation, under random mating without selfing.
 
-    They share no parent or grandparent. That is imposed on who the ancestors are, not on where they come
-    from: discarding relatives instead would favour migrants' children, and so bias the contributions.
-    With `related` relatives stay in the sample. With `like_methis` they do too, but for siblings who were born one
-    after the other, and only half of each generation breeds. People are hermaphrodites unless the sexes'
-    contributions differ or `two_sexes` is set.
+    By default the sampled people have no parent or grandparent in common. They are given distinct ancestors, because
+    discarding relatives instead would favour migrants' children, and so bias the contributions.
+
+    With `related`, relatives stay in the sample. With `like_methis` they stay too, except for a child who has a parent
+    in common with the child born just before, and only half of each generation breeds. People are hermaphrodites
+    unless the sexes' contributions differ or `two_sexes` is set.
     """
     breeders = history.sizes // 2 if like_methis else history.sizes
     unshared = 0 if like_methis or related else UNSHARED_GENERATIONS
@@ -94,5 +111,5 @@ def draw_pedigree(
 
 
 def size_needed(people: int, *, like_methis: bool) -> int:
-    """The smallest population, over the last three generations, from which `people` can be sampled."""
+    """The smallest size that the most recent generations can have, for `people` to be sampled from the last."""
     return people if like_methis else people << UNSHARED_GENERATIONS

@@ -1,7 +1,8 @@
-"""Draws partners with weights exp(-distance² / 2), exactly, in time that grows with the people and not the pairs.
+"""Draws partners with weights exp(-distance² / 2) by exact rejection sampling, without weighing every pair.
 
-Choosers who are near each other share a table of proposals, which rejection corrects for each. Weights are
-relative to the best partner's, so none underflows however far apart the sexes are.
+People are points in the mating kernel's standard coordinates. A chooser is the parent who is drawn first, and who then
+picks a partner. Choosers in one cell of a grid use the same table of proposal weights, and rejection corrects it for
+each of them. Weights are relative to the nearest partner's, so they do not all underflow when the sexes are far apart.
 """
 
 import numpy as np
@@ -13,14 +14,14 @@ type Points = NDArray[np.float64]
 type Numbers = NDArray[np.int32]
 type Whole = NDArray[np.int64]
 
-_MOST_PARTNERS = 1 << 16
+_MOST_PARTNERS = 1 << 16  # so that a partner's index fits in the low 16 bits of a distance
 _ROUNDS = 20  # of rejection, after which a chooser gets a table of their own
 _CELL = 1.5  # the sum of a cell's sides, in the kernel's standard deviations
 
 
 @inline
 def _group(points: Points) -> tuple[Numbers, Numbers]:
-    """Linked lists of the choosers in each cell: the first of each list or -1, and each one's next."""
+    """Group the choosers by grid cell, as linked lists: each list's first chooser, and each chooser's next or -1."""
     slots = 4
     while slots < 2 * len(points):
         slots *= 2
@@ -39,13 +40,17 @@ def _group(points: Points) -> tuple[Numbers, Numbers]:
 
 @vector_kernel
 def _bound_weights(others: Points, centre: Points, reach: Points, logs: Points, cumulative: Whole) -> int:
-    """Sum up bounds on the weights that anyone within `reach` of `centre` gives. Returns the best partner."""
+    """Fill `cumulative` with running sums of the proposal weights, and return the partner nearest to `centre`.
+
+    `others` is the partners' (axes, partners) coordinates. A proposal weight is an upper bound on that partner's weight
+    relative to the nearest partner's, for any chooser within `reach` of `centre` along each axis. `logs` is scratch.
+    """
     logs[:] = 1
     for axis in range(len(centre)):
         own, place = others[axis], centre[axis]
         for other in range(len(logs)):
             logs[other] += 0.5 * (own[other] - place) ** 2
-    # Positive numbers are in the order of their bits, and whole numbers can be compared across vector lanes.
+    # Positive floats sort as their bits do, and a minimum of integers is vectorised. The low bits carry the index.
     bits, nearest = logs.view(np.int64), 2**63 - 1
     for other in range(len(logs)):
         nearest = min(nearest, bits[other] & -_MOST_PARTNERS | other)
@@ -67,7 +72,7 @@ def _bound_weights(others: Points, centre: Points, reach: Points, logs: Points, 
 
 @inline
 def _weight(log: float) -> int:
-    """exp(log) in units of 2^-32, by a series and repeated squaring, which need no call and so use vector lanes."""
+    """exp(log) in units of 2^-32. A series and repeated squaring can be vectorised, unlike a call to `exp`."""
     x = max(log, -24.0) / 64
     value = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x / 720)))))
     for _ in range(6):
@@ -77,7 +82,10 @@ def _weight(log: float) -> int:
 
 @kernel
 def _search(cumulative: Whole, targets: Whole, found: NDArray[np.uint64]) -> None:
-    """Bisect for all the targets in step, so that none waits for its own last comparison."""
+    """Set `found` to the index of the first value in `cumulative` above each target.
+
+    The binary searches advance together, so that the processor can overlap their comparisons.
+    """
     found[:], count = 0, len(cumulative)
     while count > 1:
         half, shifted = np.uint64(count >> 1), cumulative[(count >> 1) - 1 :]
@@ -90,7 +98,10 @@ def _search(cumulative: Whole, targets: Whole, found: NDArray[np.uint64]) -> Non
 def _serve(
     waiting: Numbers, places: Points, others: Points, scratch: Points, random: np.random.Generator, out: Numbers
 ) -> int:
-    """Give partners to these rows of `places`. Returns how many are left, at the start of `waiting`."""
+    """Draw a partner into `out` for each chooser in `waiting`, which holds rows of `places`, from one proposal table.
+
+    Returns how many choosers were rejected in every round. Those are moved to the start of `waiting`.
+    """
     axes, count, partners = len(others), len(waiting), others.shape[1]
     centre, reach, logs = scratch[0, :axes], scratch[1, :axes], scratch[2, :partners]
     cumulative, targets, found = (
@@ -124,7 +135,7 @@ def _serve(
 
 @kernel
 def choose_partners(places: Points, partners: Points, random: np.random.Generator) -> Numbers:
-    """A row of `partners` for each row of `places`."""
+    """Draw the index of a row of `partners` for each chooser in `places`. Both are (people, axes) coordinates."""
     others, scratch = np.ascontiguousarray(partners.T), np.empty((6, max(len(places), max(partners.shape))))
     heads, following = _group(places)
     chosen, waiting = np.empty_like(following), np.empty_like(following)

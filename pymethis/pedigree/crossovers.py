@@ -1,7 +1,8 @@
-"""Crossovers, as windows on one long Poisson process.
+"""Crossovers, as windows on one long Poisson process that all meioses use.
 
-A meiosis is a single number: where its window starts, and on which strand. So it costs nothing to draw or to keep,
-and the forward and backward passes agree on it. Chromosomes lie so far apart in the window that they assort freely.
+A meiosis is a single number, which encodes where its window starts and which parental haplotype (strand) it starts on.
+So it is cheap to draw and to store, and the forward and backward passes see the same crossovers. Chromosomes lie so far
+apart in the window that they assort independently. Positions are whole numbers, with `UNITS` of them in a Morgan.
 """
 
 import math
@@ -17,19 +18,23 @@ from pymethis.io.chromosomes import X
 from pymethis.pedigree._pieces import STEP, UNITS
 from pymethis.streams import generator
 
-MAX_MORGANS = 12_000  # with the gaps between chromosomes
+MAX_MORGANS = 12_000  # including the spacing between chromosomes
 
 _CYCLE = 32_768  # Morgans, and so crossovers, before the process repeats
-_CELLS_A_MORGAN = 32
+_CELLS_A_MORGAN = 32  # forward simulation tracks ancestry in cells of about 3 cM, one bit each
 _WORD_MORGANS = 64 // _CELLS_A_MORGAN
-_GAP_MORGANS = 4  # over which strands keep a correlation of 0.0003
+_GAP_MORGANS = 4  # between chromosomes, which leaves their strands a correlation of 0.0003
 _VECTOR_WORDS = 8
 
 
 class Process(NamedTuple):
-    """Crossovers' `places`, the `first` at or after each STEP, and as bits the `strands` at the middle of each cell.
+    """One realisation of the Poisson process of crossovers.
 
-    From `still` on there are none.
+    Attributes:
+        places: The crossovers' positions, in increasing order.
+        first: For each multiple of `STEP`, the index of the first crossover at or after it.
+        strands: Packed bits, one for each cell: the parity of the number of crossovers up to the cell's middle.
+        still: The position beyond which there are no crossovers. A window there passes a haplotype on whole.
     """
 
     places: NDArray[np.uint32]
@@ -39,11 +44,16 @@ class Process(NamedTuple):
 
 
 class Crossovers:
-    """On chromosomes of these cM, with `rate` in each meiosis and Morgan.
+    """The layout of a genome's chromosomes in a meiosis's window, and the process that the windows lie on.
+
+    `rate` is the expected number of crossovers in a Morgan in one meiosis.
 
     Attributes:
-        starts, spans: Each chromosome's place in a window, and its length, in UNITS a Morgan.
-        words, cells: The bytes of a window at which the autosomes' 64 cells start, and bits for those that count.
+        lengths: Each chromosome's length in cM, by name.
+        process: The Poisson process, which is drawn from `seed`.
+        starts, spans: Each chromosome's offset in a window, and its length, both in `UNITS` to the Morgan.
+        words: For each 64-bit integer of `process.strands` that covers an autosome, its byte offset in a window.
+        cells: For each of those integers, a mask of the bits that lie within the chromosome.
     """
 
     def __init__(self, lengths: Mapping[str, float], seed: int, rate: float = 1.0) -> None:
@@ -53,7 +63,8 @@ class Crossovers:
         if (window := _WORD_MORGANS * int(widths.sum())) > MAX_MORGANS:
             raise PymethisError(
                 f"{len(morgans):,} chromosomes of {morgans.sum():,.0f} Morgans in all are too many: the limit is "
-                f"{MAX_MORGANS:,} for their length plus {_GAP_MORGANS + 1} each. Check the map, or drop scaffolds."
+                f"{MAX_MORGANS:,} Morgans, counting {_GAP_MORGANS + 1} more for each chromosome. Check the map, or "
+                "drop scaffolds."
             )
         firsts = widths.cumsum() - widths
         self.process = _process(seed, window)
@@ -70,13 +81,14 @@ class Crossovers:
 
 
 def draw_meioses(people: int, random: np.random.Generator) -> NDArray[np.uint32]:
-    """(people, 2): twice the window's first STEP, plus its strand."""
+    """Draw (people, 2) meioses. Each is twice its window's start, in multiples of `STEP`, plus its strand (0 or 1)."""
     return random.integers(2 * _CYCLE * UNITS // STEP, size=(people, 2), dtype=np.uint32)
 
 
 @lru_cache(4)
 def _process(seed: int, window: int) -> Process:
-    # Exact quantiles, shuffled, so that the finite stock of gaps has no sampling error of its own.
+    """Draw a process that is long enough for a window of `window` Morgans to start anywhere in its cycle."""
+    # The distances between crossovers are shuffled exponential quantiles, so their distribution has no sampling error.
     gaps = generator(seed, "crossovers").permutation(-np.log((np.arange(_CYCLE) + 0.5) / _CYCLE))
     units = np.ceil(gaps * (UNITS / gaps.mean()) - 0.5).clip(1).astype(np.int64)
     still = (_CYCLE + window) * UNITS

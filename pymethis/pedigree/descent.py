@@ -71,15 +71,17 @@ def with_meioses(pedigree: Pedigree, random: np.random.Generator) -> Pedigree:
 
 
 def carriers(males: NDArray[np.bool_], *, is_x: bool) -> Numbers:
-    """The sample's haplotypes that have a chromosome. A male's one X is his mother's."""
+    """The indices of the sample's haplotypes that carry an autosome, or X. A male has X only on his maternal one."""
     haplotypes = np.arange(2 * len(males), dtype=np.int32)
     return np.delete(haplotypes, 2 * np.flatnonzero(males) + 1) if is_x else haplotypes
 
 
 def trace(pedigree: Pedigree, crossovers: Crossovers, males: NDArray[np.bool_], *, by_source: bool = True) -> Numbers:
-    """(pieces, 2): each one's end, and the migrant's gamete that it is from; by chromosome, carrier and place.
+    """Trace the sample's chromosomes back to the migrants, as a (pieces, 2) array.
 
-    With `by_source` the gamete is only of the right source, which is faster.
+    A row has the piece's end, in `UNITS` to the Morgan, and the migrant's gamete that it comes from, as an index into
+    the flattened `pedigree.parents`. Rows are sorted by chromosome, sampled haplotype and position. With `by_source`,
+    which is faster, the gamete is from the right source but may be another migrant's.
     """
     assert pedigree.meioses is not None
     autosomes, (places, first, _, still) = len(crossovers.lengths.keys() - {X}), crossovers.process

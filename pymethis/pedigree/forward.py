@@ -1,7 +1,7 @@
 """Breeds a whole population forward in time, for mating that depends on ancestry.
 
-Genomes are carried only as far as choosing mates needs: one bit a source for every 3 cM. The sample's exact tracts
-are found afterwards, backwards, through the same meioses.
+Genomes are tracked only as finely as mate choice needs: for every 3 cM, one bit for each source but the last. The
+sample's exact tracts are found afterwards, by tracing back through the same meioses.
 """
 
 from typing import NamedTuple
@@ -23,10 +23,14 @@ _BORN_HERE = 0
 
 
 class Population(NamedTuple):
-    """The parents of each generation, females first, and then the sample. `starts` has each one's first row.
+    """Everyone in a forward simulation, a row each: each generation's potential parents, and then the sample.
 
-    `origins` is `-1 - s` for a migrant from source s. The others have their mother's and father's rows in `parents`.
-    `ancestry` is (people, sources) shares of the autosomes.
+    Attributes:
+        starts: The first row of each of those groups, followed by the number of rows. Among parents, females are first.
+        origins: `-1 - s` for a migrant from source s, and 0 for a person born in the population.
+        parents: (people, 2) rows of the mother and father, which are undefined for a migrant.
+        meioses: (people, 2) meioses, as `draw_meioses` encodes them.
+        ancestry: (people, sources) ancestry proportions on the autosomes.
     """
 
     starts: NDArray[np.int64]
@@ -36,12 +40,16 @@ class Population(NamedTuple):
     ancestry: Values
 
     def pedigree(self) -> Pedigree:
+        """The pedigree of the sample and its ancestors alone."""
         parents, ends, rows = _ancestors(self.starts, self.origins, self.parents)
         return Pedigree(parents, ends, self.meioses.take(rows, axis=0))
 
 
 def breed(history: History, people: int, crossovers: Crossovers | None, seed: int) -> Population:
-    """Without `crossovers` the genome is endless, and a child's ancestry is the mean of its parents'."""
+    """Simulate the whole population under the history's mating kernel, ending with a sample of `people`.
+
+    Without `crossovers` the genome is treated as infinitely long, so a child's ancestry is the mean of its parents'.
+    """
     assert history.mating is not None
     random, sources = np.random.default_rng(seed), history.contributions.shape[1]
     sizes = np.concatenate([history.sizes[:1], history.sizes[:-1], [people]])
@@ -65,7 +73,7 @@ def breed(history: History, people: int, crossovers: Crossovers | None, seed: in
 
 
 def mean_ancestry(history: History, crossovers: Crossovers | None, seed: int) -> Values:
-    """(generations, sources): that of the people born in each generation of one population."""
+    """The mean ancestry proportions of those born in each generation of one simulation: (generations + 1, sources)."""
     starts, origins, _, _, ancestry = breed(history, int(history.sizes[-1]), crossovers, seed)
     is_born = (origins == _BORN_HERE)[:, None]
     totals = np.add.reduceat(ancestry * (is_born + 1e-9), starts[1:-1])  # where nobody is born, the migrants count
@@ -74,6 +82,7 @@ def mean_ancestry(history: History, crossovers: Crossovers | None, seed: int) ->
 
 @kernel
 def _draw_migrants(cumulative: Values, starts: NDArray[np.int64], random: np.random.Generator, out: Numbers) -> None:
+    """Draw each potential parent's origin into `out`. `cumulative` is `History.by_sex`, accumulated over sources."""
     for generation in range(cumulative.shape[1]):
         start, end = starts[generation], starts[generation + 1]
         for sex, rows in enumerate((range(start, (start + end) // 2), range((start + end) // 2, end))):
@@ -89,7 +98,10 @@ def _draw_migrants(cumulative: Values, starts: NDArray[np.int64], random: np.ran
 def _draw_couples(
     ancestry: Values, count: int, metric: Values, shift: Values, random: np.random.Generator
 ) -> NDArray[np.int32]:
-    """(count, 2) mothers and fathers. A coin says which sex chooses, and anyone of it is as likely to."""
+    """Draw (count, 2) mothers and fathers, as rows of `ancestry`, whose first half is female.
+
+    For each child a fair coin picks a sex. The parent of that sex is drawn uniformly, and the partner by the kernel.
+    """
     females, points = len(ancestry) // 2, np.zeros((len(ancestry), len(metric)))
     for person in range(len(points)):
         for axis in range(len(metric)):
@@ -118,7 +130,10 @@ def _draw_couples(
 
 @inline
 def _recombine(first: int, second: int, mask: int, out: int, size: int) -> int:
-    """Take `second` where `mask` is set. All are addresses of `size` bytes. Returns the number of bits set."""
+    """Write to `out` the bits of `second` where `mask` is set, and of `first` elsewhere. Returns how many are 1.
+
+    All four are the addresses of `size` bytes.
+    """
     counts = zeros(8)
     for at in range(0, size, 64):
         one = load(first + at, 8)
@@ -140,6 +155,11 @@ def _breed(
     masks: Words,
     random: np.random.Generator,
 ) -> None:
+    """Fill in the population's `parents` and `ancestry`, one generation at a time.
+
+    `genomes` is scratch for two generations: (2, people, haplotypes, sources - 1, 64-bit integers). `masks` is scratch
+    for the strands of one child's two meioses.
+    """
     starts, origins, parents, meioses, ancestry = population
     planes, size, strides = genomes.shape[3], 8 * len(words), genomes.strides
     unit = 0.5 / _recombine(address_of(cells), address_of(cells), address_of(cells), address_of(masks), size)
@@ -186,13 +206,14 @@ def _breed(
 
 @kernel
 def _ancestors(starts: NDArray[np.int64], origins: Numbers, parents: Numbers) -> tuple[Numbers, Numbers, Numbers]:
-    """The sample and its ancestors as a pedigree has them, and their rows in the population."""
+    """The `parents` and `generation_ends` of the sample's `Pedigree`, and its people's rows in the population."""
     links, rows, ends = (
         np.empty_like(parents),
         np.empty(len(origins) + 1, np.int32),
         np.empty(len(starts) - 2, np.int32),
     )
-    numbers = origins.copy()  # a migrant's code stands as its number; the sample's are never looked up
+    # Each parent's row in the pedigree, or 0 until it has one. A migrant keeps its negative source code instead.
+    numbers = origins.copy()
     start, end = 0, starts[-1] - starts[-2]
     for person in range(end):
         rows[person] = starts[-2] + person
