@@ -13,15 +13,18 @@ from numpy.typing import NDArray
 
 from pymethis.plots.canvas import panels, source_colour, styled
 
-_DEEPEST_FALL = 30  # in log-likelihood
-_LAYERS = 12  # of pixels in a sample's bar
+_DEEPEST_FALL = 30  # how far below its maximum the log-likelihood is shown
+_LAYERS = 12  # rows of pixels in a sample's bar
 
 
 @styled
 def dates(
     pulses: pd.DataFrame, profiles: pd.DataFrame, replicates: NDArray[np.float64], sources: Sequence[str]
 ) -> Figure:
-    """`replicates` is (replicates, time or share, pulses)."""
+    """The profile of the log-likelihood along each pulse's time, and a panel of any bootstrap replicates.
+
+    `replicates` is (replicates, 2, pulses): the times, and then the ancestry proportions.
+    """
     figure, grid = panels(1 + bool(len(replicates)), 2.4, across=1 + bool(len(replicates)))
     for pulse, profile in profiles.groupby("pulse"):
         colour = source_colour(sources.index(pulses["source"][pulse]))
@@ -52,7 +55,11 @@ def dates(
 def painted(
     shares: Mapping[str, NDArray[Any]], samples: Sequence[str], sources: Sequence[str], centimorgans: float
 ) -> Figure:
-    """For each chromosome, (samples, pixels, sources) shares. A sample is a bar in which they are stacked."""
+    """Local ancestry along the genome, as a bar for each sample in which the sources' proportions are stacked.
+
+    `shares` has (samples, pixels, sources) proportions by chromosome. `centimorgans` scales the axis if there is one
+    chromosome.
+    """
     figure, (axes,) = panels(1, 0.9 + min(0.25 * len(samples), 1 + 0.085 * len(samples)), across=1)
     palette = np.array([*(to_rgb(source_colour(number)) for number in range(len(sources))), (1, 1, 1)])
     heights = (np.arange(_LAYERS) + 0.5) / _LAYERS

@@ -23,7 +23,7 @@ _STYLE = {
     "axes.spines.right": False,
     "axes.linewidth": 0.7,
     "legend.frameon": False,
-    "text.parse_math": False,  # a $ in a name is a $
+    "text.parse_math": False,  # so that a $ in a name is not read as mathematics
 }
 
 
@@ -36,11 +36,13 @@ class _Figure(Figure):
 
 
 def styled[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
+    """Decorate a function that makes a figure, so that it draws in the package's style."""
+
     @functools.wraps(draw)
     def with_style(*arguments: Arguments.args, **options: Arguments.kwargs) -> Figure:
         with mpl.rc_context(_STYLE):  # type: ignore[arg-type]
             figure = draw(*arguments, **options)
-            for axes in figure.axes:  # ticks are made late, and must get the style too
+            for axes in figure.axes:  # matplotlib makes ticks lazily, so force them while the style applies
                 axes.xaxis.get_major_ticks()
                 axes.yaxis.get_major_ticks()
         return figure
@@ -49,7 +51,7 @@ def styled[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments
 
 
 def figure_bytes(figure: Figure, kind: str) -> bytes:
-    """As "pdf", "svg" or "png". It holds no date or random name, so the same figure gives the same bytes."""
+    """The figure as a "pdf", "svg" or "png" file, without dates or random names, so that the bytes are reproducible."""
     buffer, undated = io.BytesIO(), {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
     with mpl.rc_context({"svg.hashsalt": "pymethis"}):
         figure.savefig(buffer, format=kind, metadata=undated.get(kind), dpi=150 if kind == "png" else "figure")
@@ -57,6 +59,7 @@ def figure_bytes(figure: Figure, kind: str) -> bytes:
 
 
 def panels(count: int, height: float, *, across: int = _PANELS_ACROSS) -> tuple[Figure, list[Axes]]:
+    """A page-wide figure and its `count` panels, in rows of `across` panels that are `height` inches high."""
     down = math.ceil(count / across)
     figure = _Figure((_WIDTH, height * down + 0.25), layout=ConstrainedLayoutEngine(hspace=0.06))
     return figure, [figure.add_subplot(down, across, number + 1) for number in range(count)]

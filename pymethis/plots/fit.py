@@ -1,4 +1,4 @@
-"""Figures that set the data against the simulations."""
+"""Figures that compare the data with the simulations."""
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ _ENVELOPE = 0.95
 
 @styled
 def statistics(simulated: pd.DataFrame, observed: pd.Series) -> Figure:
+    """A histogram of each simulated statistic, with a line at the observed value."""
     figure, grid = panels(len(observed), 1.15, across=5)
     for axes, name in zip(grid, observed.index, strict=True):
         low, high = simulated[name].quantile([0.002, 0.998])
@@ -41,7 +42,7 @@ def statistics(simulated: pd.DataFrame, observed: pd.Series) -> Figure:
 
 @styled
 def principal_components(simulated: pd.DataFrame, observed: pd.Series, variance: pd.Series) -> Figure:
-    """For each pair of axes, the line that holds 95% of each scenario's simulations."""
+    """For each pair of components, the observed point and a contour around 95% of each scenario's simulations."""
     names, scenarios = list(observed.index), simulated.index.unique()
     pairs = [names[min(first, len(names) - 2) :][:2] for first in range(0, len(names), 2)]
     figure, grid = panels(len(pairs), 3.5, across=2)
@@ -64,6 +65,7 @@ def principal_components(simulated: pd.DataFrame, observed: pd.Series, variance:
 
 @styled
 def goodness_of_fit(null: NDArray[np.float64], distance: float, p_value: float) -> Figure:
+    """A histogram of the test's `null` distances, with a line at the observed `distance`."""
     figure, (axes,) = panels(1, 2.2, across=1)
     axes.hist(
         np.minimum(null, max(np.quantile(null, 0.99), 1.1 * distance)),

@@ -20,7 +20,7 @@ _CURVES = 40
 
 
 def _density(values: pd.Series, weights: NDArray[np.float64], edges: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A kernel density that is reflected at the prior's bounds, so none of it falls outside them."""
+    """A kernel density estimate in these bins, reflected at the outer edges so that none of it falls beyond them."""
     heights, _ = np.histogram(values, edges, weights=weights, density=True)
     spread = min(values.std(), (values.quantile(0.75) - values.quantile(0.25)) / 1.34)
     bandwidth = 0.9 * spread * min(len(values), 2000) ** -0.2
@@ -35,6 +35,7 @@ def posteriors(
     summary: pd.DataFrame,
     parameters: Mapping[str, Parameter],
 ) -> Figure:
+    """Each parameter's posterior density over its prior, with the median and the 95% interval."""
     figure, grid = panels(len(parameters), 1.65)
     for axes, (name, known) in zip(grid, parameters.items(), strict=True):
         counted = all_weights[name] > 0
@@ -76,6 +77,7 @@ def posteriors(
 
 @styled
 def recovery(truth: pd.DataFrame, estimates: pd.DataFrame, errors: pd.Series) -> Figure:
+    """Each parameter's cross-validated estimates against the true values."""
     figure, grid = panels(truth.shape[1], 1.8)
     for axes, name in zip(grid, truth, strict=True):
         limits = (truth[name].min(), truth[name].max())
@@ -90,7 +92,7 @@ def recovery(truth: pd.DataFrame, estimates: pd.DataFrame, errors: pd.Series) ->
 
 @styled
 def comparison(errors: pd.DataFrame) -> Figure:
-    """`errors` is indexed by settings and parameter."""
+    """The error and the coverage of each method's settings. `errors` is indexed by settings and parameter."""
     settings, names = errors.index.unique("settings"), errors.index.unique("parameter")
     figure, grid = panels(2, 1.1 + 0.24 * len(settings), across=2)
     places, colours = range(len(settings)), class_colours(len(names))
@@ -109,7 +111,11 @@ def comparison(errors: pd.DataFrame) -> Figure:
 
 @styled
 def profiles(observed: Values, simulated: Values, edges: Values, sources: Sequence[str], unit: str) -> Figure:
-    """`observed` is (compartments, sources, bins), and `simulated` has many of those."""
+    """The observed counts of tracts by length, over the median and 95% interval of the simulated counts.
+
+    `observed` is (compartments, sources, bins), where the compartments are the autosomes and then X, if present.
+    `simulated` has a further leading axis of simulations.
+    """
     figure, grid = panels(observed[..., 0].size, 1.9, across=min(len(sources), 4))
     middles, bands = np.append(edges[1] / 2**0.5, edges[1:]) * 2**0.25, np.quantile(simulated, _BAND, axis=0)
     for axes, (compartment, source) in zip(grid, np.ndindex(observed.shape[:2]), strict=True):
@@ -130,7 +136,10 @@ def profiles(observed: Values, simulated: Values, edges: Values, sources: Sequen
 
 @styled
 def kernel(variances: Values, means: Values, sources: Sequence[str]) -> Figure:
-    """Both are (draws, sources)."""
+    """The mating kernel along each source's ancestry, at the posterior medians and for some single draws.
+
+    `variances` and `means` are (draws, sources).
+    """
     figure, grid = panels(len(sources), 2.1, across=min(len(sources), 4))
     gaps = np.linspace(-1, 1, 201)[:, None]
     for source, axes in enumerate(grid):

@@ -19,14 +19,15 @@ from pymethis.plots.canvas import (
 
 
 def _group_colours(groups: list[str]) -> dict[str, str]:
+    """A colour for each group, given the sources and then the admixed population."""
     colours = {name: source_colour(i) for i, name in enumerate(groups[:-1])}
     return colours | {groups[-1]: ADMIXED_COLOUR}
 
 
 @styled
 def mds(coordinates: NDArray[np.float64], sizes: Mapping[str, int]) -> Figure:
-    """People on the MDS axes. `sizes` gives the sources and then the admixed population, in order."""
-    shown = max(len(sizes) - 3, 1)  # K sources span K - 1 axes, and each panel adds one to the first
+    """People on the MDS axes. `sizes` has the sample size of each source and then of the admixed population."""
+    shown = max(len(sizes) - 3, 1)  # K sources span K - 1 axes, and each panel plots a later one against the first
     figure, grid = panels(shown, 2.9, across=min(shown, 2))
     groups = np.split(coordinates, np.cumsum(list(sizes.values()))[:-1])
     for axis, axes in enumerate(grid, 1):
@@ -42,7 +43,7 @@ def mds(coordinates: NDArray[np.float64], sizes: Mapping[str, int]) -> Figure:
 
 @styled
 def history(bands: pd.DataFrame, founding: pd.DataFrame) -> Figure:
-    """The frames are those of an `InferredHistory`."""
+    """The posterior contributions and ancestry proportions through time, from the frames of an `InferredHistory`."""
     is_dated = "ago" in bands
     clock = "ago" if is_dated else "generation"
     groups = list(bands.loc[bands["quantity"] == "contribution", "source"].unique())
@@ -83,7 +84,11 @@ def _interval(axes: Axes, place: float, summary: pd.Series, colour: str) -> None
 
 @styled
 def draws(scenarios: Mapping[str, tuple[NDArray[Any], ...]], sources: Sequence[str]) -> Figure:
-    """For each scenario, by draw and generation: the generations ago, contributions, ancestries and sizes."""
+    """Histories drawn from the priors, in a row of panels for each scenario.
+
+    Each scenario has four arrays, whose first axes are draw and generation: the generations before the sample (NaN
+    before the founding), the contributions, the ancestry proportions and the sizes.
+    """
     colours, across = list(_group_colours([*sources, ""]).values()), len(sources) + 2
     figure, grid = panels(across * len(scenarios), 1.35, across=across)
     for row, (name, (ago, contributions, ancestry, sizes)) in enumerate(scenarios.items()):

@@ -14,6 +14,7 @@ _MOST_WITH_DECIMALS = 14
 
 @styled
 def shares(values: pd.Series, best: str, label: str) -> Figure:
+    """A bar for each scenario's fraction of the votes or probability, with the `best` highlighted."""
     ordered = values.sort_values(kind="stable")
     figure, (axes,) = panels(1, 0.4 + 0.22 * len(ordered), across=1)
     colours = [ACCENT if name == best else GREY for name in ordered.index]
@@ -28,6 +29,7 @@ def shares(values: pd.Series, best: str, label: str) -> Figure:
 
 @styled
 def confusion(counts: pd.DataFrame) -> Figure:
+    """The confusion matrix, in percentages of each true scenario's simulations."""
     rates = counts.div(counts.sum(axis=1), axis=0).to_numpy()
     figure, (axes,) = panels(1, min(1.3 + 0.3 * len(counts), 7), across=1)
     mesh = axes.pcolormesh(rates, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1)
@@ -54,7 +56,7 @@ def _class_legend(figure: Figure, names: pd.Index) -> None:
 
 @styled
 def stacked_votes(votes: pd.DataFrame) -> Figure:
-    """One bar for each observed row."""
+    """The scenarios' fractions of the votes, stacked in one bar for each observed row."""
     figure, (axes,) = panels(1, 3, across=1)
     edges, tops = np.arange(len(votes) + 1) - 0.5, votes.cumsum(axis=1).to_numpy().T
     for top, colour in zip(tops[::-1], class_colours(len(tops))[::-1], strict=True):
@@ -67,6 +69,7 @@ def stacked_votes(votes: pd.DataFrame) -> Figure:
 
 @styled
 def importance(decreases: pd.Series) -> Figure:
+    """The forest's most important statistics. `decreases` has their decreases in Gini impurity, largest first."""
     shown = decreases[:_MOST_IMPORTANT][::-1]
     figure, (axes,) = panels(1, 0.4 + 0.15 * len(shown), across=1)
     axes.barh(range(len(shown)), shown, color=ACCENT, tick_label=shown.index)
@@ -86,7 +89,10 @@ def error_by_trees(errors: pd.Series) -> Figure:
 
 @styled
 def errors_by_parameter(chosen: pd.DataFrame, scenario: str) -> Figure:
-    """`chosen` is indexed by parameter and value, with the share given to each scenario."""
+    """How often each scenario is chosen for simulations of `scenario`, along each of its parameters.
+
+    `chosen` is indexed by parameter and value, with a column of fractions for each scenario.
+    """
     names = chosen.index.unique("parameter")
     figure, grid = panels(len(names), 1.9)
     for axes, name in zip(grid, names, strict=True):
