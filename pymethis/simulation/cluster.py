@@ -24,7 +24,7 @@ _SECONDS_TO_CONNECT = 10
 
 
 class _Bench:
-    """A job on a worker. Only the job travels; each worker makes its simulator when it first needs it."""
+    """A job as a Dask worker holds it. Only the job is sent; each worker builds its own simulator on first use."""
 
     def __init__(self, job: Job, user_statistics: bytes, version: str) -> None:
         self._job, self._user_statistics, self._version = job, user_statistics, version
@@ -44,7 +44,7 @@ class _Bench:
 
 
 def _pickled_whole(own: UserStatistics | None) -> bytes:
-    """With the code of the user's modules inside, since the workers may not have those files."""
+    """Pickle the user's statistics together with their modules' code, since the workers may not have those files."""
     cloudpickle = import_extra("cloudpickle", "Running on a cluster")
     modules = {inspect.getmodule(unwrapped(function)) for function in (own.functions if own else ())}
     modules = {
@@ -63,7 +63,10 @@ def _pickled_whole(own: UserStatistics | None) -> bytes:
 
 
 def simulate_on_cluster(job: Job, wanted: Sequence[tuple[Scenario, RowNumbers]], scheduler: Any) -> Generator[Batch]:
-    """`scheduler` is a Dask client, or the address of a scheduler. Dask repeats the tasks of a worker that dies."""
+    """Simulate the `wanted` rows of each scenario, and yield batches as they finish.
+
+    `scheduler` is a Dask client, or the address of a scheduler. Dask repeats the tasks of a worker that dies.
+    """
     distributed = import_extra("distributed", "Running on a cluster")
     own = _pickled_whole(job.user_statistics)
     with ExitStack() as stack:
@@ -79,7 +82,7 @@ def simulate_on_cluster(job: Job, wanted: Sequence[tuple[Scenario, RowNumbers]],
                 ) from None
         if not client.nthreads():
             say("The cluster has no workers yet. Waiting for some.")
-        # As a task, unlike scattered data, the job can be made again if the workers that hold it die.
+        # Send the job as a task: unlike scattered data, Dask can recompute it if the workers that hold it die.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             bench = client.submit(_Bench, replace(job, user_statistics=None), own, __version__, pure=False)

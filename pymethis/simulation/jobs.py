@@ -1,4 +1,7 @@
-"""A simulation job, checked, and its simulator. A row depends only on the job, the scenario and the row's number."""
+"""Prepares and checks a simulation job and its scenarios, and simulates its rows on this machine.
+
+A row depends only on the job, the scenario and the row's number.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -36,7 +39,7 @@ type RowNumbers = NDArray[np.int64]
 
 MAX_ROWS = 10_000_000
 _MOST_PIECES = 200_000_000  # haplotypes times Morgans times generations
-_MOST_BRED = 100_000  # in one generation, under assortative mating
+_MOST_BRED = 100_000  # people in one generation, under assortative mating
 
 _VALUES_PER_DRAW = 1_000_000  # rows times generations times sources, which bounds the memory of redrawing
 _SECONDS_PER_TASK = 0.05
@@ -44,7 +47,10 @@ _SECONDS_PER_TASK = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """A design for each kind of evidence. It is small enough to send to another machine, which makes a `Simulator`."""
+    """What to simulate, apart from the scenarios: a design for each kind of evidence, the seed and the options.
+
+    A job is small enough to send to another machine, which builds a `Simulator` from it.
+    """
 
     designs: tuple[Design, ...]
     seed: int
@@ -52,7 +58,7 @@ class Job:
     user_statistics: UserStatistics | None = None
 
     def seconds_per_row(self, scenario: Scenario) -> float:
-        """A rough guess, from which to size tasks."""
+        """A rough estimate of the time to simulate one row, used to choose how many rows make a task."""
         generations, people = scenario.calendar.longest, len(males_of(self.designs))
         pedigree = generations * scenario.size.largest / 3 * (2e-8 + 5e-7 * bool(scenario.mating))
         tracing = 3e-11 * people * sum(genome_of(self.designs).values()) * generations**2
@@ -78,7 +84,7 @@ def prepare_job(cohort: Cohort, seed: int, *, reservoir: Reservoir | None = None
 def with_statistics(
     job: Job, cohort: Cohort, functions: tuple[StatisticFunction, ...]
 ) -> tuple[Job, dict[Statistic, float]]:
-    """The job with a user's functions added, and all the statistics of the data."""
+    """Return the job with the user's statistic functions added, and the data's value of every statistic."""
     observed = cohort.summarize(like_methis=job.like_methis, functions=functions)
     names = tuple(names_in(observed, StatisticSet.USER))
     own = UserStatistics(functions, cohort.sources, cohort.admixed, names) if functions else None
@@ -86,6 +92,7 @@ def with_statistics(
 
 
 def reservoir_record(job: Job) -> ReservoirRecord | None:
+    """The record, for a table's provenance, of the reservoir that the job uses; None if no design has one."""
     return next(filter(None, (design.reservoir_record for design in job.designs)), None)
 
 
@@ -120,7 +127,7 @@ def provenance_of(
 def prepare_scenarios(
     scenarios: Scenario | Iterable[Scenario], data: Cohort, simulations: int, like_methis: bool
 ) -> list[Scenario]:
-    """The scenarios, with the data's sources and markers, once it is clear that they can be simulated."""
+    """Check that the scenarios can be simulated, and return them adapted to the data's sources and markers."""
     if isinstance(scenarios, Catalog):
         scenarios = scenarios.for_sources(data.sources)
     listed = [scenarios] if isinstance(scenarios, Scenario) else list(scenarios)
@@ -140,9 +147,12 @@ def prepare_scenarios(
 
 
 def _for_data(scenario: Scenario, data: Cohort, has_x: bool) -> Scenario:
+    """Fill in what depends on the data: an "observed" founding, female shares for X, and a mutation model."""
     if scenario.founding == "observed":
         if (shares := data.mean_ancestry()) is None:
-            raise PymethisError(f"The ancestry of {data.admixed} cannot be told from {data.file}. Give `founding`.")
+            raise PymethisError(
+                f"The ancestry of {data.admixed} cannot be estimated from {data.file}. Give `founding`."
+            )
         scenario = scenario.founded_as(shares)
     if has_x and not scenario.tells_sexes_apart:
         scenario = Scenario(**dict(scenario) | {"female_share": dict.fromkeys(scenario.sources, ANY_SHARE)})
@@ -157,7 +167,10 @@ def _for_data(scenario: Scenario, data: Cohort, has_x: bool) -> Scenario:
 
 
 def check_population(scenario: Scenario, people: int, *, like_methis: bool, centimorgans: float = 0) -> None:
-    """`centimorgans` is the length of the chromosomes that are passed down whole."""
+    """Refuse a scenario that is too large to simulate, too small for a sample of `people`, or beyond `like_methis`.
+
+    `centimorgans` is the total length of the chromosomes that are simulated with crossovers.
+    """
     if people * centimorgans / 50 * scenario.calendar.longest > _MOST_PIECES:
         raise PymethisError(
             f"Scenario {scenario.name} would cut the sample's chromosomes into over {_MOST_PIECES:,} pieces. Sample "
@@ -197,7 +210,10 @@ class Simulator:
         self._kinds = {design.key: design.inheritance(self._crossovers, job.seed, workers) for design in job.designs}
 
     def sample(self, history: History, random_state: Words, *, related: bool = False) -> tuple[Descent, dict[str, Any]]:
-        """One pedigree, and by its key each kind's sample. With `related`, relatives stay in the sample."""
+        """Simulate one pedigree, and from it a sample of each kind of evidence, by that kind's key.
+
+        With `related`, relatives stay in the sample.
+        """
         descent = descend(
             history.with_sexes_swapped() if self._is_zw else history,
             self._males,
@@ -210,12 +226,15 @@ class Simulator:
         return descent, {key: kind.sample(descent) for key, kind in self._kinds.items()}
 
     def summarize(self, samples: Mapping[str, Any]) -> Values:
-        """The statistics of those samples, in the order that `Cohort.summarize` gives the data's."""
+        """The statistics of the samples from `sample`, in the order that `Cohort.summarize` gives the data's."""
         built_in, own = [kind.summarize(samples[key]) for key, kind in self._kinds.items()], self._job.user_statistics
         return np.concatenate([*built_in, own.of_simulated(samples)] if own else built_in)
 
     def simulate(self, scenario: Scenario, rows: RowNumbers, given: pd.DataFrame | None = None) -> Iterator[Batch]:
-        """These rows, a few at a time as they finish. `given` has their parameters, if not to be drawn."""
+        """Simulate these rows, and yield them in batches as they finish.
+
+        Parameters are drawn from the priors, unless `given` holds them at the positions that `rows` lists.
+        """
         per_draw = _VALUES_PER_DRAW // (scenario.calendar.longest * len(scenario.sources))
         for block in split(rows, per_draw):
             if given is None:
@@ -240,5 +259,6 @@ class Simulator:
 
 
 def split(rows: RowNumbers, length: float) -> list[RowNumbers]:
+    """Cut `rows` into consecutive parts of `length` rows, rounded down but at least one."""
     step = max(int(length), 1)
     return [rows[start : start + step] for start in range(0, len(rows), step)]

@@ -1,4 +1,4 @@
-"""Builds a reference table for observed data, reusing the rows that exist."""
+"""Builds a reference table for observed data, reusing any rows already made, and simulates at given parameters."""
 
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
@@ -55,23 +55,32 @@ def simulate(
         scenarios: A scenario, several, or a catalog.
         like: Genotypes, tracts or IBD segments, or a tuple of them. Simulations copy their sample sizes, loci,
             missing calls, chromosomes and sources' allele frequencies.
-        simulations: Rows for each scenario.
+        simulations: The number of rows for each scenario; by default 10,000.
         seed: The same seed gives the same rows, whatever the workers and the other scenarios.
         statistics: Your own functions from a `Sample` to named numbers, which become further columns. They are
             applied to the observed data too. docs/extending.md has an example.
         reservoir: Sources from `read_reservoir`, in place of the frequencies in the data.
-        out: An Arrow file for the table. Rows are saved as they are made, and those of this same job that
-            an earlier or interrupted call left are reused.
-        workers: Threads; by default, one a core.
-        scheduler: A Dask client, or a scheduler's address, to do the work instead.
+        out: An Arrow file for the table. Rows are saved as they are made. Rows of the same job that an earlier or
+            interrupted call saved there are reused.
+        workers: The number of threads; by default, one for each core.
+        scheduler: A Dask client, or a scheduler's address, to run on a cluster instead of on threads.
         shard: "3/10" or (3, 10) makes the third of ten parts of the table, for `merge_tables`.
-        like_methis: As in MetHis, only half the population breeds, relatives stay in the sample, admixture
-            proportions fold at 1, SNPs are unlinked, the sources are exact, and the statistics are its own.
+        like_methis: Follow MetHis: only half the population breeds, relatives stay in the sample, estimated
+            admixture proportions above 1 are reflected below it, SNPs are unlinked, the sources do not drift from
+            their panels, and the statistics are MetHis's own.
         reuse: A table of the same job, whose rows need not be simulated again.
         overwrite: Replace `out` even if it holds something else.
         study: Text to keep in the table's provenance, such as the study file.
+
+    Returns:
+        A table with a row for each simulation: its scenario, parameters and statistics.
+
+    Example:
+        >>> small = pm.simulate([pulse, flow], like=data, simulations=5, seed=1, like_methis=True)
+        >>> len(small)
+        10
     """
-    simulations, part = int(simulations), parse_shard(shard)  # people write 1e4
+    simulations, part = int(simulations), parse_shard(shard)  # accepts a float such as 1e4
     cohort, functions = as_cohort(like), as_functions(statistics)
     job = prepare_job(cohort, seed, reservoir=reservoir, like_methis=like_methis)
     scenarios = prepare_scenarios(scenarios, cohort, simulations, like_methis)
@@ -100,7 +109,7 @@ def simulate(
                     keep(batch)
                     advance(len(batch.numbers))
     if len(rows) > len(scenarios) * len(numbers):
-        say(f"{out} keeps its {len(rows):,} rows; the first {simulations:,} a scenario count.")
+        say(f"{out} keeps its {len(rows):,} rows; only the first {simulations:,} of each scenario are used.")
     return replace(rows.table(below=simulations), functions=functions)
 
 
@@ -119,7 +128,10 @@ def simulate_at(
     workers: int | None,
     functions: tuple[StatisticFunction, ...] = (),
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """The statistics of a new simulation for each row of `parameters`, made as the table's were; and the data's."""
+    """Simulate once for each row of `parameters`, in the way that the table was simulated.
+
+    Returns the statistics of those simulations, and the statistics of the data `like`.
+    """
     cohort, origin, model = as_cohort(like), table.origin, table.scenario(scenario)
     job = prepare_job(cohort, origin.seed, reservoir=reservoir, like_methis=table.like_methis)
     job, found = with_statistics(job, cohort, functions)

@@ -1,4 +1,4 @@
-"""One simulated dataset, with the truth behind it."""
+"""Simulates one sample of genotypes or of tracts, rather than a table of statistics."""
 
 from dataclasses import dataclass, replace
 
@@ -27,10 +27,12 @@ from pymethis.simulation.jobs import Job, Simulator, check_population, prepare_j
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SimulatedDataset(Dataset):
-    """A dataset whose `people` also have their true ancestry, in a column `ancestry.SOURCE` for each source.
+    """Genotypes from `simulate_dataset`, with the true values behind them.
+
+    `people` also has a column `ancestry.SOURCE` for each source: the ancestry proportion that the pedigree implies.
 
     Attributes:
-        parameters: The values drawn from the priors.
+        parameters: The values drawn from the priors, by name.
         history: The sizes and contributions that they imply.
     """
 
@@ -42,14 +44,15 @@ class SimulatedDataset(Dataset):
     _design: tuple[str, str] = ("", "")
 
     def design_fingerprint(self) -> str:
-        """That of the data that it was made to resemble, so that their table accepts it."""
+        """While this dataset is unaltered, the fingerprint of the data that it imitates, so their table accepts it."""
         own, modelled = self._design
         return modelled if self.fingerprint() == own else super().design_fingerprint()
 
     def locus_ancestry(self) -> NDArray[np.int8]:
         """(sources, people, loci): how many of a genotype's two alleles came from each source; -1 if it is missing."""
         if self.fingerprint() != self._design[0]:
-            raise PymethisError("The ancestry of each locus is known only for a simulated dataset that is still whole.")
+            raise PymethisError("The ancestry of each locus is known only for a simulated dataset that is unaltered.")
+        # Repeat the simulation without mutation, with one source's alleles all 1 and the others' all 0.
         still = replace(
             self.history, mutation={**self.history.mutation, "rate": np.zeros(()), "indel_rate": np.zeros(())}
         )
@@ -63,7 +66,12 @@ class SimulatedDataset(Dataset):
         return np.array(copies, np.int8)
 
     def write(self, directory: PathLike, *, overwrite: bool = False) -> None:
-        """Save genotypes.vcf.gz and populations.tsv, with each genotype's and person's ancestry, and parameters.tsv."""
+        """Save genotypes.vcf.gz and populations.tsv, with each genotype's and person's ancestry, and parameters.tsv.
+
+        Args:
+            directory: The folder for the three files.
+            overwrite: Replace files that another job left there.
+        """
         names = ("genotypes.vcf.gz", "populations.tsv", "parameters.tsv")
         job = {"command": "sample", "genotypes": self.fingerprint(), "parameters": self.parameters}
         with job_outputs(directory, names, job, overwrite=overwrite) as outputs:
@@ -83,7 +91,23 @@ def simulate_dataset(
     reservoir: Reservoir | None = None,
     like_methis: bool = False,
 ) -> SimulatedDataset:
-    """The sample behind one row of the table that `simulate` makes from the same arguments."""
+    """Simulate the genotypes behind one row of the table that `simulate` makes from the same arguments.
+
+    Args:
+        scenario: The priors, or a fixed history.
+        like: The data whose design is copied, as in `simulate`. They must include genotypes.
+        seed: With `row`, determines the history, the pedigree and the genotypes.
+        row: The row's number, counted from 0, which is the default.
+        reservoir, like_methis: As in `simulate`.
+
+    Returns:
+        A dataset that can be analysed like a real one, with its true parameters, history and ancestry.
+
+    Example:
+        >>> simulated = pm.simulate_dataset(flow, like=data, seed=1, like_methis=True)
+        >>> len(simulated.people), list(simulated.parameters)
+        (60, ['Afr.founding', 'Eur.share'])
+    """
     if row < 0:
         raise PymethisError(f"Rows are numbered from 0, so there is no row {row}.")
     cohort = as_cohort(like)
@@ -127,15 +151,21 @@ def simulate_dataset(
 def simulate_tracts(
     scenario: Scenario, *, people: int, chromosomes: Chromosomes = "human", males: int = 0, seed: int, row: int = 0
 ) -> Tracts:
-    """The tracts of one sample, under the history `scenario.draw([row], seed=seed)`.
+    """Simulate the ancestry tracts of one sample, under the parameters `scenario.draw([row], seed=seed)`.
 
     Args:
         scenario: The priors, or a fixed history.
-        people: How many are sampled.
-        chromosomes: "human", a genetic map, or each chromosome's length in cM. One called X or Z is sex-linked.
-        males: How many of the people, the last, are male.
-        seed: With `row`, picks the history, the pedigree and the crossovers.
-        row: The number of the draw.
+        people: The number of people sampled.
+        chromosomes: "human" (the default), a genetic map, or each chromosome's length in cM by name. One called X
+            or Z is sex-linked.
+        males: How many of the people are male; by default none. They come last in the sample.
+        seed: With `row`, determines the history, the pedigree and the crossovers.
+        row: The number of the draw, counted from 0, which is the default.
+
+    Example:
+        >>> simulated = pm.simulate_tracts(pulse, people=5, chromosomes={"1": 200, "X": 150}, males=2, seed=1)
+        >>> simulated.sources, simulated.males.tolist()
+        (('Afr', 'Eur'), [False, False, False, True, True])
     """
     if not 0 <= males <= people or row < 0:
         raise PymethisError(f"males must be from 0 to the {people} people, and row at least 0.")
