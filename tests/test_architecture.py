@@ -90,3 +90,11 @@ def test_a_kernel_at_any_depth_keys_the_cache(tmp_path, monkeypatch):
         (deep / "kernel.py").write_text(text)
         digests.add(jit._kernels_digest.__wrapped__())
     assert len(digests) == 2
+
+
+def test_no_module_assigns_a_constant_twice():
+    for module, path in MODULES.items():
+        assignments = [node for node in ast.parse(path.read_bytes()).body if isinstance(node, ast.Assign)]
+        nodes = [node for assignment in assignments for node in ast.walk(assignment) if isinstance(node, ast.Name)]
+        names = [node.id for node in nodes if isinstance(node.ctx, ast.Store)]
+        assert len(set(names)) == len(names), module

@@ -33,7 +33,7 @@ _CLIMBS = 2  # starting points to optimise from, if more than one time is free
 _MOST_LOG_ERROR = 1.0  # a standard error of a log time, past which an interval spans a factor of 50
 _BOOTSTRAP_TOLERANCE = 0.01
 
-_LOWEST, _PROBE, _PRECISION = 0.2, 0.99, 0.01
+_LOWEST, _NEARLY_1, _PRECISION = 0.2, 0.99, 0.01  # of the contrast
 
 
 class Peak(NamedTuple):
@@ -228,7 +228,7 @@ def fit_designs(
     if given is not None and not 0 < given <= 1:
         raise PymethisError(f"contrast must be above 0 and at most 1, not {given}.")
     lowest = _lowest_contrast(data)
-    if given or data.exact_panels or lowest > _PROBE:
+    if given or data.exact_panels or lowest > _NEARLY_1:
         return fit_at(given or 1)
     fits = fit_at(1)[1]  # chains are large, so only one is held at a time
     best = max(fits, key=lambda fit: fit.log_likelihood)
@@ -239,7 +239,7 @@ def fit_designs(
             return -chain.log_likelihood(best.model)
         return -climb(lambda at: chain.log_likelihood(design.model(at)), best.peak.point, design.bounds, 0.02).value
 
-    if chain_at(_PROBE).log_likelihood(best.model) > best.log_likelihood:
+    if chain_at(_NEARLY_1).log_likelihood(best.model) > best.log_likelihood:
         found = minimize_scalar(loss, bounds=(lowest, 1), options={"xatol": _PRECISION})
         if -found.fun > best.log_likelihood + HALF_CHI_SQUARE:
             return fit_at(float(found.x))

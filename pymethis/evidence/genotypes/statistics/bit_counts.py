@@ -32,8 +32,8 @@ from pymethis.kernels.simd import (
 MOST_CHUNKS = 16  # counted at once; sized for the cache, and so that a pair's count fits in 16 bits
 # A tile's rows and columns of people, chosen so that their running sums fill the vector registers.
 DOWN, ACROSS, ACROSS_WITH_GAPS = (4, 4, 3) if HAS_WIDE_POPCOUNT else (1, 4, 4)
-_WORDS, _STEPS = (8, 1) if HAS_WIDE_POPCOUNT else (4, 4)  # 64-bit integers in a vector; vectors in each iteration
-_VECTOR, _CELLS = ir.VectorType(WORD, _WORDS), ir.VectorType(ir.IntType(32), ACROSS)
+_TILE_WORDS, _STEPS = (8, 1) if HAS_WIDE_POPCOUNT else (4, 4)  # 64-bit integers in a vector; vectors in each iteration
+_VECTOR, _CELLS = ir.VectorType(WORD, _TILE_WORDS), ir.VectorType(ir.IntType(32), ACROSS)
 
 _WORDS = 8
 _BYTES = 8 * _WORDS
@@ -71,7 +71,7 @@ class _Counter:
         return total
 
     def _popcount(self, bits: Any) -> Any:
-        return call(self._builder, f"llvm.ctpop.v{_WORDS}i64", _VECTOR, bits)
+        return call(self._builder, f"llvm.ctpop.v{_TILE_WORDS}i64", _VECTOR, bits)
 
 
 def _differences(builder: Any, one: Any, other: Any, has_gaps: bool) -> list[Any]:
@@ -98,7 +98,9 @@ def _people(builder: Any, planes: Any, first: Any, count: int) -> list[Any]:
 
 
 def _load(builder: Any, person: Any, offset: Any, step: int) -> list[Any]:
-    places = (builder.gep(builder.gep(person, [offset]), [WORD(8 * _WORDS * step + at)]) for at in (0, CHUNK_BYTES))
+    places = (
+        builder.gep(builder.gep(person, [offset]), [WORD(8 * _TILE_WORDS * step + at)]) for at in (0, CHUNK_BYTES)
+    )
     return [builder.load(builder.bitcast(place, _VECTOR.as_pointer()), align=8) for place in places]
 
 
@@ -106,8 +108,8 @@ def _add_row(builder: Any, out: Any, row: Any, column: Any, counters: list[_Coun
     """Emit code that adds the counters' totals to consecutive cells of `out`, from (row, column) on."""
     packed = _VECTOR(None)  # the counts are packed in 16 bits each, so that one sum across lanes serves them all
     for number, counter in enumerate(counters):
-        packed = builder.add(packed, builder.shl(counter.total(), _VECTOR([16 * number] * _WORDS)))
-    sums = call(builder, f"llvm.vector.reduce.add.v{_WORDS}i64", WORD, packed)
+        packed = builder.add(packed, builder.shl(counter.total(), _VECTOR([16 * number] * _TILE_WORDS)))
+    sums = call(builder, f"llvm.vector.reduce.add.v{_TILE_WORDS}i64", WORD, packed)
     added = builder.zext(builder.bitcast(sums, ir.VectorType(ir.IntType(16), ACROSS)), _CELLS)
     place = builder.add(builder.mul(row, builder.extract_value(out.shape, 1)), column)
     cells = builder.bitcast(builder.gep(out.data, [place]), _CELLS.as_pointer())
@@ -128,7 +130,7 @@ def add_tile(typing: Any, out: Any, planes: Any, row: Any, column: Any, first: A
         columns = _people(builder, genotypes, left, ACROSS_WITH_GAPS if gaps else ACROSS)
         levels = 0 if HAS_WIDE_POPCOUNT else (_STEPS << gaps).bit_length() - 1
         counters = [[_Counter(builder, levels) for _ in columns] for _ in rows]
-        turn = 8 * _WORDS * _STEPS
+        turn = 8 * _TILE_WORDS * _STEPS
         with cgutils.for_range(builder, builder.mul(length, WORD(CHUNK_BYTES // turn))) as loop:
             done = builder.add(builder.mul(start, WORD(CHUNK_BYTES)), builder.mul(loop.index, WORD(turn)))
             offset = builder.add(done, builder.and_(done, WORD(-CHUNK_BYTES)))  # past each whole chunk's second plane
