@@ -60,7 +60,18 @@ def simulate_study(
     shard: str | tuple[int, int] | None = None,
     overwrite: bool = False,
 ) -> ReferenceTable:
-    """Simulate a study's reference table, or that of some of its `scenarios`. The rest is as in `simulate`."""
+    """Simulate a study's reference table, and nothing more.
+
+    Args:
+        study: A study, or its file.
+        simulations: Rows for each scenario, in place of the study's.
+        scenarios: The names of those to simulate; by default, all.
+        out, workers, scheduler, shard, overwrite: As in `simulate`.
+
+    Example:
+        >>> len(pm.simulate_study(study, simulations=2, scenarios=["AfrDE-EurDE"]))
+        2
+    """
     study = as_study(study)
     parse_shard(shard)
     chosen = study.scenarios if scenarios is None else [study.scenario(name) for name in scenarios]
@@ -72,7 +83,17 @@ def simulate_study(
 
 
 def sample_study(study: Study | PathLike, *, scenario: str | None = None, row: int = 0) -> SimulatedDataset:
-    """The simulated dataset behind one row of a study's table."""
+    """Make the simulated genotypes behind one row of a study's reference table.
+
+    Args:
+        study: A study, or its file.
+        scenario: The scenario's name, if the study has several.
+        row: The row's number within that scenario, from 0.
+
+    Example:
+        >>> pm.sample_study(study, scenario="AfrDE-EurDE", row=3).sources
+        ('Afr', 'Eur')
+    """
     study = as_study(study)
     return simulate_dataset(study.scenario(scenario), row=row, **_job(study, study.read_cohort(dating=False)))
 
@@ -102,6 +123,24 @@ def run(
         workers: Threads; by default, one a core.
         scheduler: A Dask client, or a scheduler's address, to do the simulations.
         overwrite: Replace another job's results in `out`, and any other file with a result's name.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("small.toml").write_text('''
+        ... [data]
+        ... genotypes = "acb/genotypes.bed"
+        ... populations = "acb/populations.tsv"
+        ... admixed = "ACB"
+        ... sources = ["YRI", "GBR"]
+        ... max_loci = 500
+        ... [scenarios.pulse]
+        ... generations = 10
+        ... size = 1000
+        ... [inference]
+        ... method = "rejection"
+        ... ''')
+        >>> list(pm.run("small.toml", out="results", simulations=20, engine="builtin").posterior.parameters)
+        ['YRI.founding']
     """
     study = as_study(study)
     worker_count(workers)
@@ -149,7 +188,7 @@ def _dated(results: Results, study: Study, workers: int | None) -> Results:
 
 
 class _Plan(NamedTuple):
-    """The methods of a run, and the engines that were settled on for them. `statistics` are the estimation's."""
+    """The methods of a run, and the engine that each will use. `statistics` are those for estimation."""
 
     classifier: Classifier
     method: Method
@@ -182,13 +221,13 @@ class _Plan(NamedTuple):
         return {"pymethis": __version__} | {name: r_versions()[name] for name in (["R", *used] if used else [])}
 
     def flags(self) -> list[object]:
-        """Those that give this plan whatever else is installed."""
+        """The flags of `pymethis run` that give this plan, whatever R packages are installed."""
         flags = ["--simulations", self.simulations, "--engine", self.choice_engine]
         return flags + ["--estimation-engine", self.estimation_engine] * (self.estimation_engine != self.choice_engine)
 
 
 def _identity(job: dict[str, Any], scenarios: Sequence[Scenario]) -> dict[str, Any]:
-    """What the simulations depend on. With other inference settings or a further scenario, it is the same study."""
+    """What makes two runs the same job: all that simulations depend on. Inference settings are not among it."""
     return {
         "command": "run",
         "data": job["like"].fingerprint(),

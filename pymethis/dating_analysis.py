@@ -39,6 +39,11 @@ def date(
         options: `seed`, and any key of a study's [dating] or [data], which replaces the study's own. `max_r2` is that
             of [dating], and `genetic_map` stands for `map`. A genotype file needs `admixed`, `sources`, and a map or
             a `rate`.
+
+    Example:
+        >>> results = pm.date(study, out="dates", rate=1.2e-8, min_difference=0.5, pulses=["Eur"], bootstrap=0)
+        >>> results.dating.to_frame()["verdict"].tolist()
+        ['founder', 'dated']
     """
     worker_count(workers)
     options = {name: value for name, value in options.items() if value is not None}
@@ -89,6 +94,12 @@ def write_dating(
         out: The folder.
         settings: Anything to record of how the result was made.
         overwrite: Replace other results in the folder, and any other file with one of their names.
+
+    Example:
+        >>> from pathlib import Path
+        >>> pm.write_dating(pm.date_pulses(counts, bootstrap=0), "dates")
+        >>> sorted(path.name for path in Path("dates").glob("*.html"))
+        ['report.html']
     """
     dating = result.dating if isinstance(result, PulseChoice) else result
     counts = dating.chain.data

@@ -22,13 +22,21 @@ from pymethis.tables.given_history import read_history
 
 @dataclass(frozen=True, repr=False)
 class Study:
-    """A study file, checked. docs/studies.md describes its keys."""
+    """A study file, checked. docs/studies.md describes its keys.
+
+    Attributes:
+        path: The file.
+        text: Its text.
+        settings: Its keys, with their defaults.
+        scenarios: Those of its catalog, and then its own.
+        checksums: The SHA-256 of the file, and of each table of a history that it names.
+    """
 
     path: Path
     text: str
     settings: Settings
     scenarios: tuple[Scenario, ...]
-    checksums: dict[Path, str]  # of the file and of the histories that it names
+    checksums: dict[Path, str]
 
     @property
     def folder(self) -> Path:
@@ -102,7 +110,15 @@ def as_study(study: Study | PathLike) -> Study:
 
 
 def read_study(path: PathLike) -> Study:
-    """Read and check a study file."""
+    """Read and check a study file. Its data are not read until they are needed.
+
+    Args:
+        path: The TOML file, whose keys docs/studies.md describes.
+
+    Example:
+        >>> len(pm.read_study("acb/study.toml").scenarios)
+        9
+    """
     path = require_file(path, "study file")
     text = read_text(path)
     try:

@@ -323,6 +323,11 @@ def summarize(data: Data, *, like_methis: bool = False, statistics: StatisticFun
 
     Returns:
         The values by name. In the names, s1, s2, ... are the sources in order, and adm is the admixed population.
+
+    Example:
+        >>> statistics = pm.summarize(data, statistics=[lambda sample: {"people": len(sample.dosages("ACB"))}])
+        >>> round(statistics["mean.adm.props"].item(), 1), statistics["people"].item()
+        (0.9, 20.0)
     """
     cohort = as_cohort(data)
     found = cohort.summarize(like_methis=like_methis, functions=as_functions(statistics))

@@ -76,7 +76,14 @@ def read_ibd(
             log-uniform prior. With `math.inf` there are none.
         max_overshoot: The most cM by which the detector lengthens a segment. Each simulation draws from 0 to this.
         max_break_rate: The same for the errors of phase or genotype that cut a segment, in cuts a Morgan.
-        autosomes: As in `read_genotypes`, and so is `sex_chromosome`.
+        autosomes, sex_chromosome: As in `read_genotypes`.
+
+    Example:
+        >>> from pathlib import Path
+        >>> _ = Path("x.map").write_text("1 . 0 1\\n1 . 100 100000001\\n")
+        >>> _ = Path("x.ibd").write_text("Ann 1 Bo 2 1 5000001 12000001 7.000\\n")
+        >>> pm.read_ibd("x.ibd", genetic_map="x.map", people=["Ann", "Bo", "Cy"], chromosomes=[1])
+        x.ibd: 1 IBD segments of 4 cM or more in 3 pairs of 3 Admixed, over 100 cM
     """
     low, high = np.resize(np.array(source_size, float), 2).tolist()
     if np.size(source_size) > 2 or not 100 <= low <= high or low < high == np.inf:

@@ -59,21 +59,24 @@ def read_allele_counts(
 
     Args:
         genotypes: A VCF or BCF file, or a PLINK fileset.
-        populations: As in `read_genotypes`, and so are `admixed`, `sources`, `exclude`, `autosomes` and
-            `sex_chromosome`.
+        populations, admixed, sources, exclude, autosomes, sex_chromosome: As in `read_genotypes`.
         genetic_map: A map, or its file or files.
         rate: Instead, uniform Morgans for each base, such as 1e-8.
         field: Whether the admixed samples' genotypes or their reads are used; by default, the reads of each
             sample that has them.
         ploidy: That of the admixed samples, or an Ancestry_HMM sample file, which can give inbred stretches too.
             By default, that of their genotypes.
-        error: The chance that an allele is seen as the other.
+        error: The probability that an allele is read or called as the other.
         exact_panels: Take the sources' frequencies as known, and not as estimates.
         min_difference: The least difference in frequency between two sources.
         max_r2: The highest squared correlation between nearby sites in any source; 1 turns pruning off.
-        max_kinship: As in `screen`, and so is `max_missing`. Those whom screening drops are left out of the panels
-            and the fit, but admixed samples still get their local ancestry.
+        max_kinship, max_missing: As in `screen`. Those whom screening drops are left out of the panels and the fit,
+            but admixed samples still get their local ancestry.
         source_drift: The largest Fst between a true source and its panel. By default the fit finds the drift.
+
+    Example:
+        >>> pm.read_allele_counts("acb/genotypes.bed", rate=1.2e-8, **groups).sources
+        ('Afr', 'Eur')
     """
     options = CountOptions(field, ploidy, error, exact_panels, min_difference, max_r2)
     if (genetic_map is None) == (rate is None):
