@@ -109,9 +109,8 @@ def main() -> None:
         pm.simulate(SCENARIO, like=like, simulations=1, seed=1)
         start = time.process_time()
         table = pm.simulate(SCENARIO, like=like, simulations=arguments.simulations if like is data else 1000, seed=1)
-        print(
-            f"{len(table.statistics)} statistics: {1000 * (time.process_time() - start) / len(table):.1f} ms a simulation"
-        )
+        milliseconds = 1000 * (time.process_time() - start) / len(table)
+        print(f"{len(table.statistics)} statistics: {milliseconds:.1f} ms a simulation")
     without = [name for name in table.default_statistics if name not in table.statistics_in("ibd")]
     results = {}
     for evidence, statistics in {"SNPs": without, "SNPs and IBD": "default"}.items():

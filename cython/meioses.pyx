@@ -9,8 +9,6 @@ from places cimport BANK_COUNT, WORKSPACE
 
 import numpy as np
 
-BANKS = BANK_COUNT
-
 
 cdef struct Reservoirs:
     int32_t next_row[BANK_COUNT]

@@ -7,6 +7,8 @@ from rng cimport next_below
 
 import numpy as np
 
+BANKS = BANK_COUNT
+
 
 cdef inline int32_t shuffle_to(int32_t* order, int position, int rows, uint64_t* state) noexcept nogil:
     # One step of a Fisher-Yates shuffle. Shuffling step by step avoids any work for haplotypes that are never used.

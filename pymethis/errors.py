@@ -69,7 +69,7 @@ def require_choice(value: object, alias: Any, noun: str) -> None:
 
 
 def list_some(names: Iterable[object], most: int = 5, *, total: int = 0) -> str:
-    """List the first `most` names and count the rest. Give `total`, the full count, if `names` is only the first few."""
+    """List the first `most` names and count the rest. Give their `total` if `names` is only the first few."""
     names = [str(name) for name in names]
     more = max(total, len(names)) - most
     return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")

@@ -12,7 +12,8 @@ from pymethis.kernels import jit
 
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
-    for path in ROOT.glob("pymethis/**/*.py")
+    for pattern in ("*.pyi", "*.py")  # a stub stands for each compiled module
+    for path in ROOT.glob(f"pymethis/**/{pattern}")
 }
 TABLE = re.findall(r"(?m)^\| (`.*?) \|", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"))
 ORDER = [name for row in TABLE for name in re.findall(r"`(\w+)", row)]

@@ -109,7 +109,7 @@ class Dating:
 
     @classmethod
     def of(cls, chain: Chain, fit: Fit, bootstrap: int, seed: int, workers: int | None) -> Dating:
-        """Complete `fit`, made on `chain`, with verdicts and `bootstrap` replicates. The rest is as in `date_pulses`."""
+        """Complete `fit`, made on `chain`, with verdicts and `bootstrap` replicates, as `date_pulses` does."""
         replicates = fitting.bootstrap(chain, fit, _block_ends(chain.data), bootstrap, seed, workers)
         return cls(
             chain, fit, judge_times(chain, fit), tracked("Bootstrapping", replicates, bootstrap) if bootstrap else []
@@ -267,7 +267,7 @@ def _named_pulses(
 
 
 def _block_ends(data: AlleleCounts) -> NDArray[np.int64]:
-    """Cut the sites into bootstrap blocks of equal genetic length, and return the index after each block's last site."""
+    """Cut the sites into bootstrap blocks of equal genetic length, and return the index at which each block ends."""
     places = np.where(np.isfinite(data.distances), data.distances, 0).cumsum()
     count = min(max(round(places[-1] / _BLOCK_MORGANS), _FEWEST_BLOCKS), _MOST_BLOCKS)
     return np.unique(np.append(places.searchsorted(np.linspace(0, places[-1], count + 1)[1:-1], "right"), len(places)))

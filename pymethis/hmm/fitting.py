@@ -194,7 +194,7 @@ def bootstrap(
 
 
 def _matched(design: PulseDesign, model: PulseModel, estimate: PulseModel) -> PulseModel:
-    """Reorder a replicate's interchangeable pulses (free ones of one source) so that their times rank as `estimate`'s."""
+    """Reorder a replicate's interchangeable pulses (free ones of one source) so their times rank as `estimate`'s."""
     order = np.arange(len(model.sources))
     for source in set(model.sources):
         alike = np.flatnonzero(np.equal(model.sources, source) & np.isnan(design.times) & np.isnan(design.shares))

@@ -114,13 +114,13 @@ def find_states(counts: Numbers, ploidy: int) -> Numbers:
 
 @cache
 def source_states(ploidy: int, pulse_sources: tuple[int, ...], sources: int) -> Numbers:
-    """For each state over pulses, the index of the state over sources that results from pooling each source's pulses."""
+    """For each state over pulses, the index of the state over sources once each source's pulses are pooled."""
     return find_states(states(ploidy, len(pulse_sources)) @ np.eye(sources, dtype=int)[list(pulse_sources)], ploidy)
 
 
 @cache
 def _one_fewer(ploidy: int, kinds: int) -> Numbers:
-    """(states, kinds): the state at `ploidy - 1` that is left by removing one chromosome of a kind; -1 if it has none."""
+    """(states, kinds): the state at `ploidy - 1` left by removing one chromosome of a kind; -1 if it has none."""
     return np.column_stack([find_states(states(ploidy, kinds) - one, ploidy - 1) for one in np.eye(kinds, dtype=int)])
 
 

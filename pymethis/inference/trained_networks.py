@@ -137,5 +137,7 @@ def train_networks(
         2
     """
     table = read_table(table)
-    method = DeepNetworks(**{name: value for name, value in settings.items() if name != "method"})
+    if settings.pop("method", "deep") != "deep":
+        raise PymethisError('`train_networks` trains the method "deep" only. Use `estimate` for any other.')
+    method = DeepNetworks(**settings)
     return Networks(table, method.fit(simulations_of(table, scenario, None, statistics, seed, workers)))

@@ -184,8 +184,8 @@ def plot_scenarios(scenarios: Scenario | Iterable[Scenario], *, draws: int = 30,
 
     Example:
         >>> figure = pm.plot_scenarios([pulse, flow], draws=5)
-        >>> type(figure).__name__
-        'Figure'
+        >>> len(figure.axes)
+        0
     """
     listed = [scenarios] if isinstance(scenarios, Scenario) else list(scenarios)
     if not (1 <= draws <= _MOST_DRAWS and 1 <= len(listed) <= _MOST_SCENARIOS):

@@ -84,8 +84,8 @@ def plot_mating(table: ReferenceTable, posterior: Posterior) -> Figure:
         >>> choosy = pm.Scenario(name="choosy", generations=4, size=100, sources=["Afr", "Eur"], mating=pm.Mating())
         >>> simulated = pm.simulate(choosy, like=tracts, simulations=100, seed=1)
         >>> figure = pm.plot_mating(simulated, pm.estimate(simulated, method="rejection", engine="builtin"))
-        >>> type(figure).__name__
-        'Figure'
+        >>> len(figure.axes)
+        0
     """
     scenario = table.scenario(posterior.scenario)
     if scenario.mating is None:

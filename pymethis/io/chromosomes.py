@@ -172,7 +172,7 @@ class Karyotype:
         return "ZW" if self._system == "ZW" or (is_called_z and not self._system) else "XY"
 
     def map_name_of_sex_chromosome(self, mapped: Sequence[str]) -> str | None:
-        """Find the sex chromosome among a genetic map's bare names. The map may say X and the data 23, or vice versa."""
+        """Find the sex chromosome among a map's bare names. The map may say X and the data 23, or the reverse."""
         numbers = [int(name) for name in mapped if name.isdecimal()]
         following = (self._autosomes or _HUMAN_AUTOSOMES) + 1
         candidates = [self.sex_chromosome, "X", "Z", *[str(following)] * (following == max(numbers, default=0))]

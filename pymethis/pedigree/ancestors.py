@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.evidence.genotypes.snps._meioses import BANKS
 from pymethis.model.history import History
-from pymethis.pedigree._migrants import pair_off
+from pymethis.pedigree._migrants import BANKS, pair_off
 from pymethis.pedigree._pedigree import trace_ancestors
 
 type Places = NDArray[np.int32]

@@ -31,6 +31,8 @@ estimate_parameters <- function(table, scenario = NULL, statistics = NULL,
   if (exists(".Random.seed", globalenv())) {
     state <- get(".Random.seed", globalenv())
     on.exit(assign(".Random.seed", state, globalenv()))
+  } else {
+    on.exit(rm(".Random.seed", envir = globalenv()))
   }
   set.seed(seed, "default", "default", "default")
   parameters <- drawn

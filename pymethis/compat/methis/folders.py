@@ -1,4 +1,4 @@
-"""The layout and files of MetHis's folders (simulation i is in PREFIX/simu_i/), and reading them as a reference table."""
+"""The layout and files of MetHis's folders (simulation i is in PREFIX/simu_i/), and reading them as a table."""
 
 import re
 import secrets

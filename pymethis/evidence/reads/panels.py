@@ -131,7 +131,7 @@ def read_samples(path: Path) -> tuple[dict[str, int], dict[str, Path]]:
 
 
 def read_ploidy_path(path: Path, chromosomes: dict[str, range], positions: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """Read whether an inbred sample is haploid at each site. A site belongs to the first segment not ending before it."""
+    """Read whether an inbred sample is haploid at each site. A site is in the first segment not ending before it."""
     stretches: dict[str, list[tuple[float, bool]]] = {}
     for number, cells in _table(path, 2, "a chromosome, a start, an end and a ploidy"):
         if (ploidy := as_typed("".join(cells[3:4]))) not in ("1", "2"):

@@ -85,7 +85,7 @@ class Cleaner:
         self.drop(places["start"].isna(), "on a chromosome that the map lacks")
 
     def check_places(self, *, needs_positions: bool) -> None:
-        """Drop inverted and repeated segments, and refuse coordinates that are missing, in the wrong unit or overlap."""
+        """Drop inverted and repeated segments, and refuse missing, overlapping or wrongly scaled coordinates."""
         segments = self.segments
         if not (segments["chromosome"] != X).any():
             raise PymethisError(f"{self.file} has no tracts on an autosome. Check that the map names the same ones.")

@@ -118,7 +118,7 @@ def length_bins(lengths: Values) -> NDArray[np.int64]:
 def _tally(
     firsts: NDArray[np.int64], starts: Values, ends: Values, origins: NDArray[np.int8], sources: int, people: int
 ) -> tuple[Values, Values]:
-    """Return tract counts, (chromosomes, sources, BINS), and sums of traits, (chromosomes, people, sources + 1, traits).
+    """Return tract counts, (chromosomes, sources, BINS), and trait sums, (chromosomes, people, sources + 1, traits).
 
     At this stage _HIGH and _LOW hold a source's length on the first and on the second haplotype. In the extra last
     source they hold each haplotype's number of ancestry switches.
@@ -179,7 +179,7 @@ def _by_person(totals: Values, is_phased: bool) -> Values:
 
 @kernel
 def _of_ancestry(traits: Values) -> Values:
-    """The _OF_ANCESTRY statistics of each source, then each pair's correlation over people (0 if either is constant)."""
+    """The _OF_ANCESTRY statistics of each source, then each pair's correlation over people (0 if one is constant)."""
     sources, people = len(traits) - 1, traits.shape[2]
     at = sources * _ANCESTRY_COUNT
     out = np.empty(at + sources * (sources - 1) // 2)

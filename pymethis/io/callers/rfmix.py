@@ -134,7 +134,7 @@ def _columns_like(table: Delimited, pattern: str) -> list[int]:
 
 
 def _samples(table: Delimited, owners: list[str], each: int) -> list[str]:
-    """Return the samples' names from `owners`, the sample of each column. Every sample needs `each` adjacent columns."""
+    """Return the samples' names from `owners`, the sample of each column. A sample needs `each` adjacent columns."""
     samples = owners[::each]
     if (
         not samples

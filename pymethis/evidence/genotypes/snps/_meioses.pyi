@@ -1,8 +1,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-BANKS: int
-
 def plan_meioses(
     parents: NDArray[np.int32],
     people: int,

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.arrays import Words
-from pymethis.evidence.genotypes.snps._meioses import BANKS
 from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_BYTES, CHUNK_WORDS
 from pymethis.kernels.jit import inline, kernel
 from pymethis.kernels.simd import HAS_WIDE_POPCOUNT, address_of, load, prefetch, store, total, zeros
+from pymethis.pedigree._migrants import BANKS
 
 GENERATOR_WORDS = 2 * CHUNK_WORDS
 _PLACE_BYTES = CHUNK_BYTES // BANKS
