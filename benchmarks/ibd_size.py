@@ -27,14 +27,17 @@ POSITIONS = 1 + np.arange(SITES) * (CENTIMORGANS * 10**6 // SITES)
 SCENARIO = pm.Scenario(name="pulse", generations=[5, 30], size=pm.LogUniform(300, 50_000), sources=["A", "B"])
 
 
-def admixed_haplotypes(size: int, frequencies: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """(sites, haplotypes) of one chromosome. Lineages that are apart 300 generations ago have independent alleles."""
-    demography = msprime.Demography()
-    for name, count in {"A": 20_000, "B": 10_000, "MIX": size}.items():
-        demography.add_population(name=name, initial_size=count)
-    demography.add_admixture(15.5, derived="MIX", ancestral=["A", "B"], proportions=[0.7, 0.3])
+def simulate_chromosome(frequencies: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """(sites, haplotypes): both panels, then each size's sample. Lineages apart 300 generations ago are independent."""
+    demography, samples = msprime.Demography(), {"A": PANEL, "B": PANEL}
+    demography.add_population(name="A", initial_size=20_000)
+    demography.add_population(name="B", initial_size=10_000)
+    for size in SIZES:
+        samples[name := f"MIX{size}"] = PEOPLE
+        demography.add_population(name=name, initial_size=size)
+        demography.add_admixture(15.5, derived=name, ancestral=["A", "B"], proportions=[0.7, 0.3])
     trees = msprime.sim_ancestry(
-        {"MIX": PEOPLE},
+        samples,
         demography=demography,
         model=[msprime.DiscreteTimeWrightFisher(duration=20), msprime.StandardCoalescent()],
         sequence_length=CENTIMORGANS * 1e6,
@@ -42,7 +45,7 @@ def admixed_haplotypes(size: int, frequencies: np.ndarray, random: np.random.Gen
         end_time=300,
         random_seed=random.integers(1, 2**31),
     )
-    alleles, tree, sources = np.empty((SITES, 2 * PEOPLE), bool), trees.first(), trees.nodes_population
+    alleles, tree, sources = np.empty((SITES, trees.num_samples), bool), trees.first(), trees.nodes_population
     for site, position in enumerate(POSITIONS):
         tree.seek(position)
         nodes = trees.samples()
@@ -94,14 +97,13 @@ def main() -> None:
     pm.set_quiet()
     ancestral = random.uniform(0.1, 0.9, (CHROMOSOMES, 1, SITES)).repeat(2, axis=1)
     frequencies = random.beta(6 * ancestral, 6 * (1 - ancestral))
-    panels = random.random((CHROMOSOMES, SITES, 4 * PANEL)) < frequencies.swapaxes(1, 2).repeat(2 * PANEL, axis=2)
+    panels, samples = np.split(np.array([simulate_chromosome(own, random) for own in frequencies]), [4 * PANEL], axis=2)
     observed: dict[str, list[dict[str, float]]] = {"hap-ibd": [], "hap-ibd, with errors": []}
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         ends = [(number, position) for number in range(1, CHROMOSOMES + 1) for position in POSITIONS[[0, -1]]]
         Path("x.map").write_text("".join(f"{number} . {position / 1e6} {position}\n" for number, position in ends))
         Path("populations.tsv").write_text("".join(f"{name}\t{name.rstrip('0123456789')}\n" for name in NAMES))
-        for size in SIZES:
-            exact = np.array([admixed_haplotypes(size, own, random) for own in frequencies])
+        for exact in np.split(samples, len(SIZES), axis=2):
             for rows, admixed in zip(observed.values(), (exact, with_errors(exact, random)), strict=True):
                 data = observe(np.concatenate([panels, admixed], axis=2), arguments.hap_ibd)
                 rows.append(dict(pm.summarize(data)))
@@ -113,7 +115,7 @@ def main() -> None:
         print(f"{len(table.statistics)} statistics: {milliseconds:.1f} ms a simulation")
     without = [name for name in table.default_statistics if name not in table.statistics_in("ibd")]
     results = {}
-    for evidence, statistics in {"SNPs": without, "SNPs and IBD": "default"}.items():
+    for evidence, statistics in {"SNPs": without, "IBD": "ibd", "SNPs and IBD": "default"}.items():
         networks = pm.train_networks(table, statistics=statistics)
         held_out = networks.validate()
         frames = held_out.truth, held_out.median, held_out.lower, held_out.upper

@@ -21,6 +21,12 @@ def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
         assert (page.parent / link).exists(), link
 
 
+def test_a_statistic_and_an_estimator_each_take_under_30_lines():
+    _, statistic, estimator = blocks(ROOT / "docs/extending.md", "python")
+    assert "statistics=[private_alleles]" in statistic and "method=nearest_prediction" in estimator
+    assert statistic.count("\n") < 30 and estimator.count("\n") < 30
+
+
 def test_the_readmes_study_is_valid(tmp_path):
     (tmp_path / "study.toml").write_text(blocks(ROOT / "README.md", "toml")[0])
     assert len(pm.read_study(tmp_path / "study.toml").scenarios) == 9

@@ -130,6 +130,7 @@ FILES = {
     "x.msp.tsv": "#Subpopulation order/codes: A=0\tB=1\n"
     + lines([("#chm", "spos", "epos", "sgpos", "egpos", "n snps", "p.0", "p.1", "q.0", "q.1")])
     + lines((1, n * 10**7, (n + 1) * 10**7, 10 * n, 10 * n + 10, 5, n % 2, 0, 1, n // 3) for n in range(5)),
+    "x.ibd": lines((f"p{n}", 1, f"p{n + 1}", 2, 1, n * 10**7, (n + 2) * 10**7, 24.25) for n in range(1, 7)),
     "x.panel": lines((1, 1000 * n, 9, 1, 2, 8, 0.001, n % 3, 1, 2, 0) for n in range(1, 7)),
     "x.samples": "p\t2\nq\t-1\tq.ploidy\n",
     "q.ploidy": "1\t0\t2500\t1\n1\t2501\t9000\t2\n",
@@ -157,6 +158,7 @@ READERS = {
     **{name: lambda name=name: pm.summarize(pm.read_genotypes(name, **GROUPS)) for name in ("x.gen", "x.str", "x.ped")},
     **{name: lambda name=name: pm.summarize(pm.read_tracts(name)) for name in ("x.bed", "x.msp.tsv")},
     **{name: lambda name=name: pm.read_reservoir(name, sources=["A", "B"]) for name in ("x.arp", "x.frequencies")},
+    "x.ibd": lambda: pm.summarize(pm.read_ibd("x.ibd", genetic_map="x.gmap", chromosomes=[1], sources=["A", "B"])),
     "x.map": lambda: pm.read_genotypes("x.ped", **GROUPS),
     "x.history": lambda: pm.read_history("x.history", name="x"),
     "x.csv": lambda: pm.read_table("x.csv", parameters=["p"]),

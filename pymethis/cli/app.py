@@ -1,4 +1,4 @@
-"""The application that the commands join."""
+"""The command-line application, to which the other modules add their commands."""
 
 from typing import Annotated
 
@@ -18,5 +18,5 @@ type Names = Annotated[list[str], Parameter(consume_multiple=True)]
 
 
 def named_groups(texts: list[str]) -> dict[str, list[str]]:
-    """From NAME=MEMBER,MEMBER, or from a NAME that is its own only member."""
+    """Parse arguments of the form NAME=MEMBER,MEMBER. A bare NAME is its own only member."""
     return {text.partition("=")[0]: text.partition("=")[2].split(",") if "=" in text else [text] for text in texts}

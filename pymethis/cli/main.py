@@ -7,7 +7,7 @@ import sys
 import warnings
 from typing import Any
 
-from pymethis.cli import dating_commands, methis_commands, study_commands, table_commands  # noqa: F401  (they register)
+from pymethis.cli import dating_commands, methis_commands, study_commands, table_commands  # noqa: F401  (importing them adds their commands)
 from pymethis.cli.app import app
 from pymethis.errors import PymethisError, PymethisWarning
 
@@ -31,4 +31,4 @@ def main() -> None:
     except MemoryError:
         sys.exit("Error: out of memory. Use fewer workers, loci or simulations.")
     finally:
-        gc.freeze()  # spares the exit a last walk through all of them
+        gc.freeze()  # so that Python exits without a last, slow garbage collection

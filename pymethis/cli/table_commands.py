@@ -60,7 +60,7 @@ class Common:
 
     @contextmanager
     def open(self, command: str, arguments: dict[str, Any]) -> Iterator[tuple[Any, Any, dict[str, Any], _Saver]]:
-        """From a command's arguments: the table, the observed data, what all analyses are passed, and a saver."""
+        """Return the table, the observed data, the arguments common to all analyses, and an object that saves."""
         from pymethis.io.files import recording_inputs
         from pymethis.io.outputs import job_outputs, signature
 
@@ -93,7 +93,7 @@ class Common:
 
 @dataclass(frozen=True)
 class _Saver:
-    """Without --out it has no `outputs`, and only prints."""
+    """Prints a command's results and, if --out gave it `outputs`, saves them."""
 
     outputs: Outputs | None
 
@@ -198,7 +198,7 @@ def postpr(
     Args:
         table: An Arrow, Parquet or CSV file of simulations.
         method: rejection counts the nearest simulations; mnlogistic and neuralnet fit a regression to them.
-        tolerance: The share of simulations to keep (default: 0.01, or 1,000 rows if that is more).
+        tolerance: The fraction of simulations to keep (default: 0.01, or 1,000 rows if that is more).
         hidden_units: The size of each network (default: 5).
         scenarios: Compare only these, or groups of them, each as GROUP=NAME,NAME.
         validations: Instead of the data, use this many left-out simulations of each scenario.
@@ -242,7 +242,7 @@ def estimate(
         scenario: Which scenario, if the table has several.
         method: A method of docs/inference.md, or your own as FILE.py:NAME (default: neuralnet, or deep if the
             statistics go beyond MetHis's).
-        tolerance: The share of simulations to keep (default: 0.01, or 1,000 rows if that is more).
+        tolerance: The fraction of simulations to keep (default: 0.01, or 1,000 rows if that is more).
         kernel: How a regression weighs them (default: epanechnikov).
         hidden_units: The size of each network (default: 4).
         jointly: Whether one network fits all parameters (default), or each has its own.
@@ -333,7 +333,7 @@ def check(
         table: An Arrow, Parquet or CSV file of simulations.
         scenarios: Use only these.
         replicates: Simulations left out in turn for the goodness of fit.
-        tolerance: The share of simulations whose distance counts (default: 0.01, or 1,000 rows if that is more).
+        tolerance: The fraction of simulations whose distance counts (default: 0.01, or 1,000 rows if that is more).
     """
     with common.open("check", locals()) as (opened, observed, shared, saver):
         selection = {"scenarios": scenarios, "statistics": shared.pop("statistics")}

@@ -31,7 +31,7 @@ class Design(ABC):
     """What simulated samples copy from the observed one: its size, its chromosomes and how it was observed.
 
     Attributes:
-        key: That of the kind's `Evidence`.
+        key: The kind's name, the same as its `Evidence.key`.
         males: For each admixed person, whether they have one copy of the sex chromosome; all False without one.
         sex_system: "XY" or "ZW".
     """

@@ -24,7 +24,7 @@ _PLURALS = {"person": "people"}
 
 @dataclass
 class Losses:
-    """By kind, such as person, site or tract, and by reason: how many were dropped, and which were the first."""
+    """Counts the people, sites, tracts and so on that were dropped for each reason, and names the first of them."""
 
     counts: Counter[tuple[str, str]] = field(default_factory=Counter)
     lists: dict[tuple[str, str], tuple[_Listed, ...]] = field(default_factory=dict)
@@ -53,12 +53,12 @@ class Losses:
         self._add("site", reason, len(sites), listed["name"].array, _places(listed).array)
 
     def add_calls(self, kind: str, people: pd.Series, sites: pd.DataFrame, reason: str) -> None:
-        """Genotypes, tracts or the like, each of one person at one site."""
+        """Log dropped genotypes, tracts or the like, each of one person at one site."""
         room = self._room(kind, reason)
         self._add(kind, reason, len(people), people[:room].array, _places(sites[:room]).array)
 
     def add_dating_sites(self, count: int, places: Iterable[tuple[str, int]], reason: str) -> None:
-        """Sites that cannot serve for dating. `places` yields each one's chromosome and position."""
+        """Log sites that cannot serve for dating. `places` yields each one's chromosome and position."""
         room = max(_LISTED_DATING_SITES - self.counts[DATING_SITE, reason], 0)
         listed = [f"{chromosome}:{position}" for chromosome, position in islice(places, room)]
         self._add(DATING_SITE, reason, count, ["."] * len(listed), listed)
@@ -121,6 +121,6 @@ def find_copies(people: Iterable[NDArray]) -> dict[int, int]:
 
 
 def cautions_of_copies(file: str, names: Sequence[str], people: Iterable[NDArray], remedy: str) -> list[str]:
-    """One caution, or none."""
+    """Return a caution that names the people who are exact copies of others, if there are any."""
     copies = [f"{names[copy]} = {names[original]}" for copy, original in find_copies(people).items()]
     return [f"In {file}, some samples have exactly the data of another ({list_some(copies)}). {remedy}"] * bool(copies)

@@ -39,7 +39,7 @@ def render_report(results: Results) -> str:
 
 
 def _section_text(data: object) -> str:
-    """The macros with which a kind of data describes itself, which lie beside its class."""
+    """Load the Jinja macros with which a kind of data describes itself, from its own folder."""
     return Path(inspect.getfile(type(data))).with_name("section.html").read_text(encoding="utf-8")
 
 
@@ -48,7 +48,7 @@ def _svg_address(figure: Figure) -> str:
 
 
 def save_results(results: Results, outputs: Outputs) -> None:
-    """Write those of the job's files that the results have something for."""
+    """Write each output file for which the results have content."""
     write_text(outputs.path("results.json"), results.to_json())
     write_tsv(outputs.path("dropped.tsv"), results.cohort.losses.listing())
     if results.history:

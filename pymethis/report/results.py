@@ -32,7 +32,7 @@ _DATING_FIELDS = ("pulses", "proportions", "contrast", "log_likelihood", "bootst
 
 @dataclass(frozen=True)
 class Repetition:
-    """`arguments` are the command's, without its output. Paths are as they were given."""
+    """Record a command from its `arguments`, which leave out its output. Paths stay as they were given."""
 
     arguments: Sequence[object]
     checksums: Mapping[Path, str]
@@ -43,7 +43,7 @@ class Repetition:
 
     @property
     def script(self) -> str:
-        """For a shell: it checks the files, and then runs the command."""
+        """A shell script that verifies the inputs' checksums and then runs the command."""
         lines = []
         for path, checksum in self.checksums.items():
             name = str(path).translate({ord("\\"): r"\\", ord("\n"): r"\n", ord("\r"): r"\r"})
@@ -111,7 +111,7 @@ class Results:
 
     @property
     def resampled_wins(self) -> pd.Series:
-        """The share of resamples of the people that each scenario wins, for those that win any."""
+        """The fraction of resamples of the people that each scenario wins, for those that win any."""
         votes = self.resampled_votes
         return pd.Series(dtype=float) if votes is None else votes.idxmax(axis=1).value_counts(normalize=True)
 

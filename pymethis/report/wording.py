@@ -69,7 +69,7 @@ def describe(scenario: Scenario) -> str:
 
 
 def mutation(scenario: Scenario) -> str:
-    """For the methods: how the markers mutate."""
+    """Say how the markers mutate, for the report's methods section."""
     if (model := scenario.mutation) is None:
         return "no mutation"
     settings = ", ".join(f"{name} = {prior}" for name, prior in model.priors().items())

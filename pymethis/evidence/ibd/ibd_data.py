@@ -65,7 +65,7 @@ class IbdData(Evidence):
         return self.design
 
     def of_people(self, people: NDArray[np.intp]) -> Self:
-        """A person who is repeated has their segments only once, so these statistics are never resampled."""
+        """Keep these people. A repeated person has segments only once, so these statistics are never resampled."""
         numbers = np.full(len(self.names), -1)
         numbers[people] = np.arange(len(people))
         kept = self.segments.take((numbers[self.segments.first] >= 0) & (numbers[self.segments.second] >= 0))

@@ -25,7 +25,7 @@ from pymethis.pedigree.ancestors import Pedigree
 from pymethis.pedigree.crossovers import Crossovers
 from pymethis.pedigree.descent import Descent, with_meioses
 
-_NEGLIGIBLE = 12  # a segment of an ancestor t generations back reaches u Morgans with the chance exp(-2tu)
+_NEGLIGIBLE = 12  # a segment of an ancestor t generations back reaches u Morgans with probability exp(-2tu)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,12 +111,14 @@ class IbdInheritance:
         )
 
     def _from_sources(self, history: History, shortest: float, random: np.random.Generator) -> IbdSegments:
-        """Those whose common ancestor lived in a source, as a Poisson process (Palamara et al. 2012)."""
+        """Draw the segments whose common ancestor lived in a source, as a Poisson process (Palamara et al. 2012)."""
         low, high = self._design.source_size
         sizes = low * (high / low if low < high else 1.0) ** random.random(history.contributions.shape[1])
         shares = history.contributions[::-1]
         stayed = np.cumprod(np.append(1, 1 - shares.sum(axis=1)))[:-1]
-        left = (shares * stayed[:, None]).cumsum(axis=0)  # the chance that a lineage is in each source, 1, 2, ... ago
+        left = (shares * stayed[:, None]).cumsum(
+            axis=0
+        )  # the probability that a lineage is in each source, 1, 2, ... ago
         ago = np.arange(1, 3 + int(50 * _NEGLIGIBLE / shortest))
         meeting = (left[np.minimum(ago, len(left)) - 1] ** 2 / (2 * sizes)).sum(axis=1)
         rates, room = ago / 50, np.maximum(self._lengths - shortest, 0)  # crossovers a cM, on the two lineages

@@ -38,7 +38,7 @@ _HAP_IBD = Headless(
 SOURCE_SIZE = (5_000, 500_000)
 MAX_OVERSHOOT, MAX_BREAK_RATE = 1.0, 15.0
 _USUAL_REPORTED, _USUAL_MIN_LENGTH = 2.0, 4.0  # cM
-_ENOUGH = 10  # segments: where so many are expected, finding none is no chance
+_ENOUGH = 10  # segments: where this many are expected, finding none cannot be luck
 _MOST_MISMATCH = 0.05  # between the file's lengths and the map's
 
 
@@ -125,7 +125,7 @@ def _names_in(rows: Rows) -> list[str]:
 
 
 class _Segments:
-    """Takes a file's rows, and keeps those between two of the `people`, or between anyone if they are None."""
+    """Collects a file's segments between two of the `people`, or all its segments if `people` is None."""
 
     def __init__(self, people: Sequence[str] | None) -> None:
         self.numbers = {name: number for number, name in enumerate(dict.fromkeys(people or ()))}

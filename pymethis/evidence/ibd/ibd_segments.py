@@ -28,7 +28,7 @@ _SETS = (StatisticSet.DEFAULT, StatisticSet.DISTANCES, "ibd")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class IbdSegments:
-    """Stretches along which two people share a haplotype from a recent ancestor.
+    """Segments along which two people share a haplotype from a recent ancestor.
 
     Attributes:
         first: For each segment, the lower number of its two people.
@@ -62,20 +62,20 @@ class IbdSegments:
 
     @property
     def lengths(self) -> Values:
-        """In cM."""
+        """Each segment's length in cM."""
         return self.ends - self.starts
 
     def take(self, rows: NDArray[Any]) -> IbdSegments:
-        """Those with these numbers, or those that a mask marks."""
+        """Select segments by their indices or by a boolean mask."""
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         return IbdSegments(*(column.take(rows) for column in self.columns))
 
     def merged(self, gap: float) -> IbdSegments:
-        """With a pair's segments joined where they overlap or lie within `gap` cM, whichever haplotypes they are on."""
+        """Join a pair's segments where they overlap or lie within `gap` cM, whichever haplotypes they are on."""
         if not len(self):
             return self
         people = self.second.max() + 1
-        # On one long axis, each chromosome of each pair has a stretch of its own.
+        # On one long axis, each chromosome of each pair has an interval of its own.
         offsets = ((self.chromosomes * people + self.first) * people + self.second) * (self.ends.max() + 2 * gap + 1)
         order = np.argsort(starts := offsets + self.starts)
         reached = np.maximum.accumulate((offsets + self.ends)[order])
@@ -123,7 +123,7 @@ def ibd_columns(min_length: float) -> tuple[Statistic, ...]:
     meanings |= {
         "total": "the log of the cM that a pair shares IBD",
         "length": "the mean length of an IBD segment",
-        "pairs": "the share of pairs that have an IBD segment",
+        "pairs": "the fraction of pairs that have an IBD segment",
         "spread": "the coefficient of variation, over people, of the cM that each shares IBD",
     }
     return tuple(Statistic(f"ibd.{name}", meaning, _SETS) for name, meaning in meanings.items())

@@ -59,7 +59,7 @@ class _Sites(NamedTuple):
 
 @dataclass(frozen=True)
 class CountOptions:
-    """`read_allele_counts` describes these."""
+    """Which samples and sites to date from. `read_allele_counts` describes each option."""
 
     field: Literal["GT", "AD"] | None = None
     ploidy: int | PathLike | None = None
@@ -72,7 +72,7 @@ class CountOptions:
 class CountCollector:
     """Selects and prunes sites a chromosome at a time. It keeps each person's counts, so that people can go later.
 
-    Unless it `is_required`, a fault that only dating minds does not stop the reading, and `counts` raises it.
+    Unless dating `is_required`, a fault that affects only dating does not stop the reading; `counts` raises it later.
     """
 
     def __init__(self, reader: GenotypeReader, options: CountOptions, *, is_required: bool) -> None:
@@ -152,7 +152,7 @@ class CountCollector:
         self._done[name] = sites.take(rows), places[rows]
 
     def _chromosomes(self) -> dict[str, tuple[_Sites, Values]]:
-        """Those that have usable sites, without scaffolds unless those are most of the genome."""
+        """The chromosomes that have usable sites, without scaffolds unless those are most of the genome."""
         self._finish_chromosome()
         done, path = self._done, self._reader.path
         on_scaffolds = {name: len(places) for name, (_, places) in done.items() if is_scaffold(name)}
@@ -214,7 +214,7 @@ class CountCollector:
     def _screened_people(
         self, screened: Dataset | None, is_diploid: NDArray[np.bool_], has_calls: NDArray[np.bool_]
     ) -> tuple[pd.DataFrame, Losses]:
-        """Everyone, with whether they are `dated`; and the log of those who are not.
+        """Return the table of people, with a column that says who is `dated`, and the log of those who are not.
 
         Screening judges diploid calls. So it drops no pool or haploid, and no sample with reads for lack of calls.
         """
@@ -250,7 +250,7 @@ def _sum_by_source(first: Counts, second: Counts, ends: NDArray[np.int64], is_us
 
 @vector_kernel
 def _dosages(first: Counts, second: Counts, rows: NDArray[np.intp], people: int) -> Singles:
-    """(rows, the first so many people): the first allele's copies, scaled to a diploid's; NaN where none is called."""
+    """(rows, people) dosages of the first allele, scaled to 0 to 2; NaN where nothing is called."""
     dosages = np.empty((len(rows), people), np.float32)
     for number, row in enumerate(rows):
         for person in range(np.uint32(people)):
