@@ -207,6 +207,12 @@ def test_a_first_row_without_numbers_is_not_taken_for_the_header(tmp_path):
     assert (len(table), table.statistics) == (3, ("x", "y"))
 
 
+def test_a_first_row_that_lacks_a_value_is_not_taken_for_a_title(folder, tmp_path):
+    (tmp_path / "x.ibd").write_text(FILES["x.ibd"].replace("24.25", "", 1))
+    with pytest.raises(pm.PymethisError, match="line 1: column 8"):
+        pm.read_ibd(tmp_path / "x.ibd", genetic_map=folder / "x.gmap", chromosomes=[1])
+
+
 def test_a_table_cut_within_its_last_number_is_refused(tmp_path):
     frame = pd.DataFrame(np.random.default_rng(1).random((1, 9)), columns=list("abcdefghi"))
     (tmp_path / "whole.csv").write_text(frame.to_csv(index=False).strip())

@@ -18,7 +18,7 @@ from pyarrow import csv as arrow_csv
 
 from pymethis.errors import PymethisError
 from pymethis.io.files import decode, read_blocks
-from pymethis.io.layouts import NUMBER, FileLayout, Headed, Headless
+from pymethis.io.layouts import NUMBER, TEXT, FileLayout, Headed, Headless
 
 SPACES = " "  # as a separator, this means any run of spaces and tabs
 SEPARATORS = "\t;,|" + SPACES  # tried in order: in a file with semicolons, commas are decimal marks
@@ -261,7 +261,9 @@ class _Top:
         if 2 * len(fitting) <= len(full[:_ROWS_TO_MATCH]):
             return None
         # A damaged first row must be kept so that it raises an error, rather than skipped as a title.
-        first = next(n for n in numbers if self._is_plinks or n == full[0] or self._rows[n][0] == fitting[0][0])
+        first = next(
+            n for n in numbers if self._is_plinks or n == full[0] or _resembles(self._rows[n], fitting[0], patterns)
+        )
         has_unknown_header = not self._is_plinks and not _has_value(self._rows[first])
         columns = {name: column for column, name in enumerate(layout.cells)}
         if has_unknown_header or not layout.rule({name: [row[at] for row in fitting] for name, at in columns.items()}):
@@ -285,6 +287,12 @@ def _find_columns(layout: Headed, header: tuple[str, ...]) -> dict[str, int] | N
 def _has_value(cells: list[str]) -> bool:
     """Whether any cell is a number or NA, which suggests a row of data rather than a header."""
     return any(map(_VALUE.fullmatch, cells))
+
+
+def _resembles(cells: list[str], row: list[str], patterns: list[str]) -> bool:
+    """Whether a line starts as a sound `row` does, or has two numbers in the columns where the layout wants them."""
+    pairs = zip(patterns, cells, strict=False)
+    return cells[0] == row[0] or sum(bool(re.fullmatch(wanted, cell)) for wanted, cell in pairs if wanted != TEXT) > 1
 
 
 def _trimmed(cells: list[str]) -> list[str]:
