@@ -27,8 +27,11 @@ POSITIONS = 1 + np.arange(SITES) * (CENTIMORGANS * 10**6 // SITES)
 SCENARIO = pm.Scenario(name="pulse", generations=[5, 30], size=pm.LogUniform(300, 50_000), sources=["A", "B"])
 
 
-def simulate_chromosome(frequencies: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """(sites, haplotypes): both panels, then each size's sample. Lineages apart 300 generations ago are independent."""
+def simulate_genomes(frequencies: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """(chromosomes, sites, haplotypes) of both panels and each size's sample. Alleles are drawn 300 generations ago.
+
+    All chromosomes go down one pedigree, so that relatives are related on all of them.
+    """
     demography, samples = msprime.Demography(), {"A": PANEL, "B": PANEL}
     demography.add_population(name="A", initial_size=20_000)
     demography.add_population(name="B", initial_size=10_000)
@@ -36,23 +39,25 @@ def simulate_chromosome(frequencies: np.ndarray, random: np.random.Generator) ->
         samples[name := f"MIX{size}"] = PEOPLE
         demography.add_population(name=name, initial_size=size)
         demography.add_admixture(15.5, derived=name, ancestral=["A", "B"], proportions=[0.7, 0.3])
+    length = CENTIMORGANS * 10**6
+    ends = np.sort([*np.arange(CHROMOSOMES + 1) * length, *np.arange(1, CHROMOSOMES) * length - 1])
     trees = msprime.sim_ancestry(
         samples,
         demography=demography,
         model=[msprime.DiscreteTimeWrightFisher(duration=20), msprime.StandardCoalescent()],
-        sequence_length=CENTIMORGANS * 1e6,
-        recombination_rate=1e-8,
+        recombination_rate=msprime.RateMap(position=ends, rate=np.resize([1e-8, np.log(2)], len(ends) - 1)),
         end_time=300,
         random_seed=random.integers(1, 2**31),
     )
-    alleles, tree, sources = np.empty((SITES, trees.num_samples), bool), trees.first(), trees.nodes_population
-    for site, position in enumerate(POSITIONS):
-        tree.seek(position)
+    alleles = np.empty((CHROMOSOMES, SITES, trees.num_samples), bool)
+    tree, sources = trees.first(), trees.nodes_population
+    for chromosome, site in np.ndindex(CHROMOSOMES, SITES):
+        tree.seek(chromosome * length + POSITIONS[site])
         nodes = trees.samples()
         while ((parents := tree.parent_array[nodes]) >= 0).any():
             nodes = np.where(parents >= 0, parents, nodes)
         roots, which = np.unique(nodes, return_inverse=True)
-        alleles[site] = (random.random(len(roots)) < frequencies[sources[roots], site])[which]
+        alleles[chromosome, site] = (random.random(len(roots)) < frequencies[chromosome, sources[roots], site])[which]
     return alleles
 
 
@@ -97,7 +102,7 @@ def main() -> None:
     pm.set_quiet()
     ancestral = random.uniform(0.1, 0.9, (CHROMOSOMES, 1, SITES)).repeat(2, axis=1)
     frequencies = random.beta(6 * ancestral, 6 * (1 - ancestral))
-    panels, samples = np.split(np.array([simulate_chromosome(own, random) for own in frequencies]), [4 * PANEL], axis=2)
+    panels, samples = np.split(simulate_genomes(frequencies, random), [4 * PANEL], axis=2)
     observed: dict[str, list[dict[str, float]]] = {"hap-ibd": [], "hap-ibd, with errors": []}
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         ends = [(number, position) for number in range(1, CHROMOSOMES + 1) for position in POSITIONS[[0, -1]]]

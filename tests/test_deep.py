@@ -95,7 +95,7 @@ def test_the_mating_example_finds_its_truth(mating):
 
 def test_the_check_rejects_data_that_the_scenario_cannot_make(mating):
     older = pm.Scenario(
-        name="x", generations=30, size=1000, sources=mating.evidence.sources, founding={"AFR": 0.08, "NAT": 0.28}
+        name="x", generations=30, size=1000, sources=mating.cohort.sources, founding={"AFR": 0.08, "NAT": 0.28}
     )
     data, table = pm.TractData.of(pm.simulate_tracts(older, people=50, seed=1)), mating.table
     table = pm.simulate(table.scenario("one-pulse"), like=data, simulations=400, seed=1)
@@ -103,7 +103,7 @@ def test_the_check_rejects_data_that_the_scenario_cannot_make(mating):
 
 
 def test_the_papers_tools(mating):
-    data, table = mating.evidence.tracts, mating.table
+    data, table = mating.cohort.tracts, mating.table
     profile, replicates = pm.tract_profile(data).iloc[0], pm.tract_profile(data, bootstrap=400)
     np.testing.assert_allclose(profile, pm.summarize(data)[profile.index])
     np.testing.assert_allclose(replicates.mean(), profile, atol=0.05)
@@ -130,7 +130,7 @@ def test_the_papers_tools(mating):
 
 def test_a_table_refuses_tracts_that_were_seen_otherwise(mating):
     with pytest.raises(pm.PymethisError, match="other chromosomes, sexes, resolution or phase"):
-        pm.choose(mating.table, pm.TractData.of(mating.evidence.tracts.tracts, resolution=2))
+        pm.choose(mating.table, pm.TractData.of(mating.cohort.tracts.tracts, resolution=2))
 
 
 def test_intervals_cover_when_many_statistics_are_only_noise():

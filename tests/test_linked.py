@@ -186,7 +186,7 @@ def test_a_study_with_snps_a_map_and_tracts_runs_on_the_people_who_have_both(tmp
         'sources = ["A", "B"]\nmax_kinship = 1\n'
     )
     results = pm.run(tmp_path / "study.toml", out=tmp_path / "out", simulations=100, engine="builtin")
-    assert results.evidence.genotypes.names == results.evidence.tracts.names == sample.names[1:]
+    assert results.cohort.genotypes.names == results.cohort.tracts.names == sample.names[1:]
     assert {name.split(".")[0] for name in results.posterior.statistics} >= {"Fst", "between", "ALD", "local", "tracts"}
     assert results.posterior.to_frame().loc["A.founding", "median"] == pytest.approx(0.4, abs=0.2)
     assert len(demes.load(tmp_path / "out/history.yaml").demes) == 4

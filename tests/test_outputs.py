@@ -149,7 +149,7 @@ def test_a_stopped_run_leaves_the_old_results_and_goes_on_from_its_simulations(m
     pm.run("fixed.toml", out="out")
     before, notes = visible(), []
     with monkeypatch.context() as patch:
-        patch.setattr("pymethis.analysis.render_report", Mock(side_effect=KeyboardInterrupt))
+        patch.setattr("pymethis.report.page.render_report", Mock(side_effect=KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
             pm.run("study.toml", out="out", overwrite=True)
     assert visible() == before

@@ -185,7 +185,7 @@ def plot_scenarios(scenarios: Scenario | Iterable[Scenario], *, draws: int = 30,
     Example:
         >>> figure = pm.plot_scenarios([pulse, flow], draws=5)
         >>> len(figure.axes)
-        0
+        8
     """
     listed = [scenarios] if isinstance(scenarios, Scenario) else list(scenarios)
     if not (1 <= draws <= _MOST_DRAWS and 1 <= len(listed) <= _MOST_SCENARIOS):

@@ -85,7 +85,7 @@ def plot_mating(table: ReferenceTable, posterior: Posterior) -> Figure:
         >>> simulated = pm.simulate(choosy, like=tracts, simulations=100, seed=1)
         >>> figure = pm.plot_mating(simulated, pm.estimate(simulated, method="rejection", engine="builtin"))
         >>> len(figure.axes)
-        0
+        2
     """
     scenario = table.scenario(posterior.scenario)
     if scenario.mating is None:
