@@ -78,13 +78,14 @@ cdef bint sift_children(
 
 def trace_ancestors(
     const double[:, :, ::1] contributions, const int64_t[::1] breeders, int people, int unshared, int sifted,
-    uint64_t seed,
+    double selfing, uint64_t seed,
 ):
     """Draw the ancestors of a sample of `people`, and return the `parents` and `generation_ends` of a `Pedigree`.
 
     `contributions` is (sexes, generations + 1, sources), with one sex for hermaphrodites. `breeders` has the number
     of potential parents in each generation. Up to `unshared` generations back, all ancestors are distinct.
-    If `sifted` is not 0, `sift_children` takes the sample from that many children.
+    If `sifted` is not 0, `sift_children` takes the sample from that many children. `selfing` is the probability that
+    a person's second parent is their first.
     """
     cdef int last = contributions.shape[1] - 1, generation, most_breeders = 0
     cdef int64_t ancestors = people, capacity = people
@@ -117,6 +118,9 @@ def trace_ancestors(
             if not (sifted and generation == last and sift_children(parentage, &state, sifted, people, &links[0])):
                 for row in range(start, end):
                     draw_couple(parentage, &state, &links[2 * row])
+            for row in range(start, end if selfing else 0):
+                if next_word(&state) >> 11 < selfing * 2.0 ** 53:
+                    links[2 * row + 1] = links[2 * row]
             # Give each distinct parent a row. An entry of `row_of` below `end` is left over from a later generation,
             # so that parent is new. Where ancestors must be distinct, every parent but a migrant counts as new.
             count = end
@@ -124,6 +128,8 @@ def trace_ancestors(
             for link in range(2 * start, 2 * end):
                 known = row_of[links[link]]
                 is_new = <unsigned int>known < stale
+                if selfing:
+                    is_new &= not (link & 1 and known == links[link - 1])
                 known += -is_new & (count - known)
                 count += is_new
                 row_of[links[link]] = known

@@ -1,5 +1,7 @@
 """Parses the records of a VCF. See pymethis/io/formats/vcf.py."""
 
+from libc.math cimport log
+from libc.stdlib cimport strtod
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memchr, memcmp, memcpy, memset, strlen
 
@@ -70,7 +72,7 @@ cdef inline const uint8_t* field(const uint8_t* at, const uint8_t* end, int numb
 cdef struct Keys:
     # The index of each key in a record's FORMAT, or -1 if it is absent. The requested pair of values comes from the
     # keys `first` and `second`, or both from `first` if `second` is -1.
-    int gt, gq, dp, ad, pl, ft, first, second
+    int gt, gq, dp, ad, pl, gl, ft, first, second
 
 
 cdef struct Row:
@@ -85,7 +87,7 @@ cdef struct Row:
 cdef Keys find_keys(const uint8_t* at, const uint8_t* end, const char* (*pairs)[2], int pair_count) noexcept nogil:
     cdef Keys keys = Keys(
         key_number(at, end, "GT"), key_number(at, end, "GQ"), key_number(at, end, "DP"), key_number(at, end, "AD"),
-        key_number(at, end, "PL"), key_number(at, end, "FT"), -1, -1,
+        key_number(at, end, "PL"), key_number(at, end, "GL"), key_number(at, end, "FT"), -1, -1,
     )
     cdef int pair, first, second
     for pair in range(pair_count):
@@ -184,6 +186,54 @@ cdef bint read_pair(const uint8_t* at, const uint8_t* end, Keys keys, int person
     return is_whole and (stop == end or stop[0] == b',' or stop[0] == b':')
 
 
+# The log-likelihood of a homozygote, less a heterozygote's, for a read that agrees with it and for one that does not.
+# An error turns 1 read in 1,000 into the other allele.
+cdef double AGREEING = log(2 * 0.999), DISAGREEING = log(2 * 0.001)
+
+
+cdef inline void reads_with(double first, double second, int16_t* reads, int64_t plane) noexcept nogil:
+    # Stores the counts of two alleles that give the homozygotes these log-likelihoods, less the heterozygote's. The
+    # likelier homozygote's is matched exactly, since it does not depend on the reads' quality.
+    cdef double best = max(first, second), worst = min(first, second)
+    cdef double rarer = (best * DISAGREEING - worst * AGREEING) / (DISAGREEING ** 2 - AGREEING ** 2)
+    cdef int fewer = <int>min(max(rarer + 0.5, 0), LARGEST)
+    cdef double commoner = (best - fewer * DISAGREEING) / AGREEING
+    if fewer:
+        commoner = (worst * DISAGREEING - best * AGREEING) / (DISAGREEING ** 2 - AGREEING ** 2)
+    cdef int more = <int>min(max(commoner + 0.5, fewer), LARGEST)
+    reads[0], reads[plane] = (more, fewer) if first >= second else (fewer, more)
+
+
+def equivalent_reads(first, second):
+    """The (2, ...) reads whose likelihoods are nearest these: of each homozygote, in logs, less the heterozygote's."""
+    cdef const double[::1] one = np.ascontiguousarray(first, float).ravel()
+    cdef const double[::1] other = np.ascontiguousarray(second, float).ravel()
+    reads = np.empty((2, *np.shape(first)), np.int16)
+    cdef int16_t[::1] flat = reads.reshape(-1)
+    cdef int64_t cell
+    with nogil:
+        for cell in range(min(one.shape[0], other.shape[0])):
+            reads_with(one[cell], other[cell], &flat[cell], one.shape[0])
+    return reads
+
+
+cdef void read_likelihoods(const uint8_t* at, const uint8_t* end, Keys keys, int person, Row row) noexcept nogil:
+    # Stores a sample's PL or GL as reads, if it is three numbers.
+    cdef double values[3]
+    cdef double scale = -log(10) / 10 if keys.pl >= 0 else log(10)
+    cdef char* stop
+    cdef int number
+    at = field(at, end, keys.pl if keys.pl >= 0 else keys.gl)
+    for number in range(3):
+        if at >= end:
+            return
+        values[number] = max(scale * strtod(<const char*>at, &stop), -1e6)
+        if <const uint8_t*>stop == at or (stop[0] == b',') != (number < 2) or not values[number] < 1e6:
+            return
+        at = <const uint8_t*>stop + 1
+    reads_with(values[0] - values[1], values[2] - values[1], row.values + person + 4 * row.plane, row.plane)
+
+
 def parse_records(bytes text, int samples, const int32_t[::1] columns, bint counting, list pairs):
     """Parse whole lines from the body of a VCF.
 
@@ -256,6 +306,8 @@ def parse_records(bytes text, int samples, const int32_t[::1] columns, bint coun
                         pair_count and not read_pair(at, end, keys, person, row)
                     ):
                         fault = GENOTYPE
+                    if pair_count and max(keys.pl, keys.gl) >= 0 and row.values[person + 4 * row.plane] < 0:
+                        read_likelihoods(at, end, keys, person, row)
                     reason = reason_to_blank(at, end, keys) if keys.gq >= 0 or keys.ft >= 0 else 0
                     if reason and counting:
                         row.values[person + 2 * row.plane] = row.values[person + 3 * row.plane] = 0

@@ -5,6 +5,7 @@ from .compat.methis.folders import read_methis as read_methis
 from .compat.methis.params import methis_params as methis_params
 from .compat.methis.simulating import methis_simulate as methis_simulate
 from .dating_analysis import date as date
+from .dating_analysis import inspect as inspect
 from .dating_analysis import write_dating as write_dating
 from .errors import PymethisError as PymethisError
 from .errors import PymethisWarning as PymethisWarning
@@ -22,6 +23,7 @@ from .evidence.genotypes.sources.reservoir_reading import read_reservoir as read
 from .evidence.ibd.ibd_data import IbdData as IbdData
 from .evidence.ibd.ibd_reading import read_ibd as read_ibd
 from .evidence.ibd.ibd_segments import IbdSegments as IbdSegments
+from .evidence.inspection.inspection import Inspection as Inspection
 from .evidence.reads.allele_counts import AlleleCounts as AlleleCounts
 from .evidence.reads.count_reading import read_allele_counts as read_allele_counts
 from .evidence.reads.panels import read_panel as read_panel

@@ -1,6 +1,6 @@
 """The whole analysis of a study: read, simulate, choose, estimate, validate, date and report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -47,6 +47,7 @@ from pymethis.version import __version__
 
 _ESTIMATION_FACTOR = 10  # the paper's 100,000 simulations of the winner, to 10,000 of each scenario
 _RESAMPLES = 100
+_ALWAYS_WRITTEN = ("report.html", "results.json", "dropped.tsv")
 
 
 def simulate_study(
@@ -153,22 +154,36 @@ def run(
             if is_function_reference(settings.method or ""):
                 estimation["method"] = load_function(estimation["method"], study.folder)
         checksums = study.checksums | checksums_of(inputs)
+        assumed = study.settings.data.assume_admixed or study.settings.like_methis
+        if cohort.inspection and not (cohort.inspection.is_admixed or assumed):
+            found = Results(cohort, study, repetition=Repetition(["run", study.path], checksums))
+            with job_outputs(
+                out, _ALWAYS_WRITTEN, _identity(job, ()), overwrite=overwrite, inputs=checksums
+            ) as outputs:
+                results = _finish(found, outputs, warned)
+            warn(*results.warnings)
+            return results
         simulations = study.settings.simulations if simulations is None else simulations
         winner_rows = settings.estimation_simulations or min(_ESTIMATION_FACTOR * simulations, MAX_ROWS)
         scenarios, provenance = _check_job(study, job, simulations, winner_rows)
         engines = engine or settings.engine, estimation_engine or engine or settings.engine
         plan = _plan(study, provenance, estimation, engines, simulations, winner_rows)
-        names = ["report.html", "results.json", "dropped.tsv", *["tracts.bed"] * bool(cohort.counts)]
+        names = [*_ALWAYS_WRITTEN, *["tracts.bed"] * bool(cohort.counts)]
         names += ["history.yaml"] * (plan.method.is_joint and any(scenario.parameters() for scenario in scenarios))
         with job_outputs(out, names, _identity(job, scenarios), overwrite=overwrite, inputs=checksums) as outputs:
             _check_saved_winners(provenance, outputs, overwrite=overwrite)
             job |= {"study": study.text, "workers": workers, "scheduler": scheduler, "overwrite": overwrite}
             repetition = Repetition(["run", study.path, *plan.flags()], checksums)
-            found = _dated(Results(cohort, study, settings=plan.options(), repetition=repetition), study, workers)
-            found = replace(found, **_infer_history(study, job, outputs, plan))
-            results = replace(found, warnings=(*wording.cautions(found), *warned))
-            save_results(results, outputs)
+            found = Results(cohort, study, settings=plan.options(), repetition=repetition, assumes_admixture=assumed)
+            found = replace(_dated(found, study, workers), **_infer_history(study, job, outputs, plan))
+            results = _finish(found, outputs, warned)
         warn(*results.warnings)
+    return results
+
+
+def _finish(found: Results, outputs: Outputs, warned: Iterable[str]) -> Results:
+    results = replace(found, warnings=tuple(dict.fromkeys([*wording.cautions(found), *warned])))
+    save_results(results, outputs)
     return results
 
 

@@ -1,18 +1,20 @@
-"""The analysis of pulses and local ancestry: on its own, or as a part of `run`."""
+"""The analyses that need no simulated table: the first look, and pulses with local ancestry."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pymethis.errors import PymethisError, collecting_warnings, warn
 from pymethis.evidence.cohort import Cohort
+from pymethis.evidence.inspection.inspection import Inspection
 from pymethis.evidence.people import as_names
 from pymethis.evidence.study_keys import DatingSettings
 from pymethis.hmm.dating import Dating, date_pulses
 from pymethis.hmm.pulse_choice import PulseChoice, choose_pulses
-from pymethis.io.files import PathLike, as_paths, checksums_of, recording_inputs
+from pymethis.io.files import PathLike, as_paths, checksums_of, recording_inputs, write_tsv
 from pymethis.io.outputs import Outputs, job_outputs
 from pymethis.parallel import worker_count
 from pymethis.progress import say
@@ -32,13 +34,12 @@ def date(
     """Choose and date pulses of admixture, call local ancestry, and write a report, as `pymethis date` does.
 
     Args:
-        source: A study or its .toml file; or else a VCF, BCF or PLINK file.
+        source: A study or its .toml file; or else a file of SNPs.
         out: The folder for report.html, results.json, dropped.tsv, tracts.bed and ancestry.arrow.
         workers: Threads; by default, one a core.
         overwrite: Replace another job's results in `out`, and any other file with a result's name.
         options: `seed`, and any key of a study's [dating] or [data], which replaces the study's own. `max_r2` is that
-            of [dating], and `genetic_map` stands for `map`. A genotype file needs `admixed`, `sources`, and a map or
-            a `rate`.
+            of [dating], and `genetic_map` stands for `map`. A genotype file needs `admixed` and `sources`.
 
     Example:
         >>> results = pm.date(study, out="dates", rate=1.2e-8, min_difference=0.5, pulses=["Eur"], bootstrap=0)
@@ -46,24 +47,69 @@ def date(
         ['founder', 'dated']
     """
     worker_count(workers)
-    options = {name: value for name, value in options.items() if value is not None}
     with collecting_warnings() as warned:
-        with recording_inputs() as inputs:
-            is_study = isinstance(source, Study) or Path(source).suffix.lower() == ".toml"
-            study = _with_options(source, options, is_study=is_study)
-            cohort = study.read_counts(is_sketch=not is_study)
-        say(repr(cohort))
-        named = study.path if is_study else source
-        repetition = Repetition(
-            ["date", named, *_as_flags(options, cohort.sources)], study.checksums | checksums_of(inputs)
-        )
-        job = {"command": "date", "data": list(repetition.checksums.values()), "options": repetition.command}
-        with job_outputs(out, _FILES, job, overwrite=overwrite, inputs=repetition.checksums) as outputs:
-            settings = {"study" if is_study else "genotypes": named, "seed": study.settings.seed} | options
-            found = Results(cohort, study if is_study else None, settings=settings, repetition=repetition)
-            results = _save(with_dates(found, study.settings, workers), outputs, warned)
+        study, found = _read("date", Study.read_counts, source, options)
+        with _outputs(found, out, _FILES if found.cohort.counts else _FILES[:3], overwrite=overwrite) as outputs:
+            results = _save(
+                with_dates(found, study.settings, workers) if found.cohort.counts else found, outputs, warned
+            )
         warn(*results.warnings)
     return results
+
+
+def inspect(
+    source: Study | PathLike, *, out: PathLike | None = None, overwrite: bool = False, **options: Any
+) -> Inspection:
+    """Take the first look at genotypes, as `run` and `date` do: who the people are, and whether they are admixed.
+
+    Args:
+        source: A study or its .toml file; or else a genotype file.
+        out: A folder for report.html, results.json, people.tsv and dropped.tsv; by default, nothing is written.
+        overwrite, options: As in `date`.
+
+    Example:
+        >>> found = pm.inspect(study)
+        >>> found.is_admixed, found.people.loc["HG01879", "hybrid_class"]
+        (True, 'later')
+    """
+    with collecting_warnings() as warned:
+        _, results = _read("inspect", Study.read_inspection, source, options)
+        if out is not None:
+            with _outputs(results, out, (*_FILES[:3], "people.tsv"), overwrite=overwrite) as outputs:
+                write_tsv(outputs.path("people.tsv"), results.people.reset_index())
+                _save(results, outputs, warned)
+        warn(*cautions(results))
+    assert results.cohort.inspection is not None
+    return results.cohort.inspection
+
+
+def _read(
+    command: str, read: Callable[[Study], Cohort], source: Study | PathLike, options: Mapping[str, Any]
+) -> tuple[Study, Results]:
+    """The study that a command's arguments amount to, and results that so far hold only what `read` gives."""
+    options = {name: value for name, value in options.items() if value is not None}
+    with recording_inputs() as inputs:
+        is_study = isinstance(source, Study) or Path(source).suffix.lower() == ".toml"
+        study = _with_options(source, options, is_study=is_study)
+        cohort = read(study)
+    if cohort.counts:
+        say(repr(cohort))
+    named = study.path if is_study else source
+    repetition = Repetition(
+        [command, named, *_as_flags(options, cohort.sources)], study.checksums | checksums_of(inputs)
+    )
+    settings = {"study" if is_study else "genotypes": named, "seed": study.settings.seed} | options
+    found = Results(cohort, study if is_study else None, command=command, settings=settings, repetition=repetition)
+    return study, replace(found, assumes_admixture=study.settings.data.assume_admixed)
+
+
+def _outputs(
+    found: Results, out: PathLike, names: Sequence[str], *, overwrite: bool
+) -> AbstractContextManager[Outputs]:
+    repetition = found.repetition
+    assert repetition is not None
+    job = {"command": found.command, "data": list(repetition.checksums.values()), "options": repetition.command}
+    return job_outputs(out, names, job, overwrite=overwrite, inputs=repetition.checksums)
 
 
 def with_dates(results: Results, settings: Settings, workers: int | None) -> Results:
@@ -105,7 +151,9 @@ def write_dating(
     counts = dating.chain.data
     job = {"command": "date", "data": counts.file, "results": [repr(result), repr(dating)]}
     with job_outputs(out, _FILES, job, overwrite=overwrite) as outputs:
-        found = _with_result(Results(Cohort((), counts), settings=settings or {}), result)
+        found = _with_result(
+            Results(Cohort((), counts), command="date", settings=settings or {}, assumes_admixture=True), result
+        )
         results = _save(found, outputs, counts.cautions())
     warn(*results.warnings)
 
@@ -116,8 +164,8 @@ def _with_result(results: Results, result: Dating | PulseChoice) -> Results:
 
 
 def _save(results: Results, outputs: Outputs, warned: Iterable[str]) -> Results:
-    assert results.local_ancestry is not None
-    results.local_ancestry.write_posteriors(outputs.path("ancestry.arrow"))
+    if results.local_ancestry:
+        results.local_ancestry.write_posteriors(outputs.path("ancestry.arrow"))
     results = replace(results, warnings=tuple(dict.fromkeys([*cautions(results), *warned])))
     save_results(results, outputs)
     return results
@@ -131,10 +179,10 @@ def _with_options(source: Study | PathLike, options: Mapping[str, Any], *, is_st
     elif "admixed" in options and "sources" in options:
         study, keys = None, {"data": {"genotypes": os.fspath(source)}}
     else:
-        raise PymethisError(f"To date {source}, give --admixed and --sources; or give a study file, ending in .toml.")
+        raise PymethisError(f"To read {source}, give --admixed and --sources; or give a study file, ending in .toml.")
     keys["dating"] = keys.get("dating") or {}
-    if options.keys() & {"genetic_map", "map", "rate"}:
-        keys["data"] |= {"map": None, "rate": None}
+    if options.keys() & {"genetic_map", "map", "rate", "morgans"}:
+        keys["data"] |= {"map": None, "rate": None, "morgans": None}
     for name, value in options.items():
         key = _FLAG_OF.get(name, name)
         if key in ("populations", "map", "sexes") or (key == "ploidy" and not isinstance(value, int)):

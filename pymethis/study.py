@@ -8,7 +8,7 @@ from pymethis.errors import PymethisError, suggest
 from pymethis.evidence.cohort import Cohort, Evidence, as_cohort
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.genotypes.sources.reservoir_reading import read_reservoir
-from pymethis.evidence.reads.count_reading import GENOTYPES, read_for_dating
+from pymethis.evidence.reads.count_reading import GENOTYPES, read_for_dating, read_for_inspection
 from pymethis.evidence.registry import KINDS
 from pymethis.evidence.study_keys import Request
 from pymethis.evidence.user_statistics import StatisticFunction
@@ -69,11 +69,18 @@ class Study:
         parts = as_cohort([first if part.key == key else part for part in matched.parts]).parts
         return replace(read[0], parts=parts)
 
-    def read_counts(self, *, is_sketch: bool = False) -> Cohort:
-        """Read and screen only the allele counts to date pulses by. `is_sketch` screens people on fewer loci."""
+    def read_counts(self) -> Cohort:
+        """Read and screen only the allele counts to date pulses by."""
+        return read_for_dating(self._genotype_file("pulses are dated"), self._request(dating=True))
+
+    def read_inspection(self) -> Cohort:
+        """Take only the first look at the genotypes."""
+        return read_for_inspection(self._genotype_file("people are inspected"), self._request(dating=True))
+
+    def _genotype_file(self, purpose: str) -> str:
         if (file := getattr(self.settings.data, GENOTYPES.key)) is None:
-            raise PymethisError(f"{self.path}: pulses are dated from genotypes. Add `genotypes` to [data].")
-        return read_for_dating(file, self._request(dating=True), is_sketch=is_sketch)
+            raise PymethisError(f"{self.path}: {purpose} from genotypes. Add `genotypes` to [data].")
+        return str(file)
 
     def read_statistics(self) -> tuple[StatisticFunction, ...]:
         """The user's own statistics, from running the Python files that the study names."""
@@ -83,7 +90,15 @@ class Study:
         settings, data = self.settings, self.settings.data
         genetic_map = read_genetic_map(list(map(self._locate, data.map)), unit=data.map_unit) if data.map else None
         wanted = settings.dating if dating else None
-        return Request(data, wanted, self.folder, settings.seed, settings.like_methis, genetic_map)
+        return Request(
+            data,
+            wanted,
+            self.folder,
+            settings.seed,
+            settings.like_methis,
+            genetic_map,
+            "dating" not in settings.model_fields_set,
+        )
 
     def read_reservoir(self) -> Reservoir | None:
         """The sources, if the study does not take them from its data."""

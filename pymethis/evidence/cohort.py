@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from pymethis.errors import PymethisError, list_some
 from pymethis.evidence.designs import Design
+from pymethis.evidence.inspection.inspection import Inspection
 from pymethis.evidence.losses import DATING_SITE, Losses
 from pymethis.evidence.people import FEWEST_PEOPLE, MAX_PEOPLE, SUBSAMPLED, surplus
 from pymethis.evidence.reads.allele_counts import AlleleCounts
@@ -48,9 +49,11 @@ class Evidence(ABC):
         outline: Its size in words, such as "tracts of 50 people on 22 chromosomes".
         losses: What was left out, and why.
         checks: Sentences that say how it was screened.
+        inspection: The first look at its people, for a kind that has one.
     """
 
     key: ClassVar[str]
+    inspection: Inspection | None = None
 
     if TYPE_CHECKING:  # a subclass has each as a field or as a property
 
@@ -139,11 +142,13 @@ class Cohort:
         parts: The kinds of evidence that can be simulated. They are of the same admixed people, in one order.
         counts: The allele counts from which pulses are dated, if the data allow that.
         why_undated: Otherwise the reason, if dating was wanted.
+        only_inspected: The first look, if nothing else was read.
     """
 
     parts: tuple[Evidence, ...]
     counts: AlleleCounts | None = None
     why_undated: str = ""
+    only_inspected: Inspection | None = None
 
     def __getattr__(self, key: str) -> Evidence:
         for part in vars(self).get("parts", ()):
@@ -152,9 +157,15 @@ class Cohort:
         raise AttributeError(f"This cohort has no {key}.")
 
     @property
-    def inputs(self) -> list[Evidence | AlleleCounts]:
-        """The `parts` and then the `counts`."""
-        return [*self.parts, *([self.counts] if self.counts else [])]
+    def inputs(self) -> list[Evidence | AlleleCounts | Inspection]:
+        """The `parts` and then the `counts`; or else the first look."""
+        return [*self.parts, *(data for data in (self.counts, self.only_inspected) if data)]
+
+    @property
+    def inspection(self) -> Inspection | None:
+        """The first look at the genotypes, if there are any."""
+        found = (data if isinstance(data, Inspection) else data.inspection for data in self.inputs)
+        return next(filter(None, found), None)
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -192,7 +203,7 @@ class Cohort:
     @property
     def checks(self) -> tuple[str, ...]:
         """Sentences that say how the data were screened."""
-        return tuple(check for data in self.inputs for check in data.checks)
+        return tuple(dict.fromkeys(check for data in self.inputs for check in data.checks))
 
     @property
     def people(self) -> pd.DataFrame:
@@ -261,7 +272,7 @@ class Cohort:
         return DataRecord(file=self.file, outline=self.outline, **fields)
 
     def __repr__(self) -> str:
-        shown = (
+        shown: Sequence[object] = (
             [*self.parts, replace(self.counts, losses=self.losses.of_kind(DATING_SITE))]
             if self.parts and self.counts
             else self.inputs
@@ -302,6 +313,8 @@ def _refuse_mismatch(one: Evidence, other: Evidence) -> None:
         raise PymethisError(
             f"Of the {one.key} and the {other.key}, one has an X and the other a Z. Give both a `sex_system`."
         )
+    if len(designs[0].males) - len(one.names) != len(designs[1].males) - len(other.names):
+        raise PymethisError(f"The {one.key} and the {other.key} are of different ploidies. Use the genotypes alone.")
     if (shared := len(set(one.names) & set(other.names))) < FEWEST_PEOPLE:
         raise PymethisError(
             f"{one.file} ({list_some(one.names, 2)}) and {other.file} ({list_some(other.names, 2)}) share {shared} "

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.arrays import Values
+from pymethis.arrays import Values, Words
 from pymethis.io.chromosomes import SexSystem, X
 from pymethis.model.scenario import Scenario
 from pymethis.pedigree.crossovers import Crossovers
@@ -49,6 +49,15 @@ class Design(ABC):
     def chromosomes(self) -> Mapping[str, float]:
         """The length in cM of each chromosome whose pieces this kind needs in the `Descent`."""
         return {}
+
+    @property
+    def length_factors(self) -> tuple[float, float]:
+        """The bounds of a log-uniform prior on the factor by which the true lengths differ from `chromosomes`."""
+        return (1, 1)
+
+    def draw_selfing(self, random_state: Words) -> float:
+        """Draw the population's rate of selfing, from what these data say of it."""
+        return 0
 
     @property
     def needs_migrants(self) -> bool:

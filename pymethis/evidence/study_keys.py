@@ -10,7 +10,8 @@ from pydantic import BeforeValidator, Field, StrictInt, field_validator, model_v
 from pymethis.errors import PymethisError
 from pymethis.evidence.cohort import Cohort, Evidence
 from pymethis.evidence.genotypes.markers import FEWEST_LOCI
-from pymethis.evidence.genotypes.screening import MAX_KINSHIP, MAX_MISSING, MAX_R2
+from pymethis.evidence.genotypes.screening import MAX_R2
+from pymethis.evidence.inspection.judging import MAX_KINSHIP, MAX_MISSING
 from pymethis.io.chromosomes import SexSystem
 from pymethis.io.formats.calls import Markers
 from pymethis.io.genetic_map import GeneticMap
@@ -32,7 +33,9 @@ class SharedSettings(Record):
     map: NameList | None = None
     map_unit: Literal["cM", "M"] | None = None
     rate: float | None = None
+    morgans: float | list[float] | None = None
     linked: bool = True
+    selfing: float | None = Field(None, ge=0, lt=1)
     source_drift: float | None = None
     admixed: dict[str, list[str]]
     sources: dict[str, list[str]]
@@ -46,6 +49,8 @@ class SharedSettings(Record):
     max_r2: float = Field(MAX_R2, ge=0, le=1, strict=True)
     max_kinship: float = Field(MAX_KINSHIP, ge=0, le=1, strict=True)
     max_missing: float = Field(MAX_MISSING, ge=0, le=1, strict=True)
+    keep_outliers: bool = False
+    assume_admixed: bool = False
     max_people: dict[str, StrictInt] = Field(default_factory=dict)
     max_loci: StrictInt = Field(100_000, ge=FEWEST_LOCI)
     citation: str | None = None
@@ -93,6 +98,7 @@ class Request:
         seed: The study's seed.
         like_methis: Whether the study keeps to the analysis of MetHis.
         genetic_map: The study's map, already read.
+        needs_map: Whether pulses are dated only with a map or a rate.
         first: The kind that was read first, if this is not it. That one says who is in the study.
     """
 
@@ -102,6 +108,7 @@ class Request:
     seed: int
     like_methis: bool
     genetic_map: GeneticMap | None
+    needs_map: bool = True
     first: Evidence | None = None
 
     def locate(self, file: str) -> Path:

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,10 @@ from pymethis.hmm import fitting
 from pymethis.hmm.chain import Chain
 from pymethis.hmm.fitting import DATED, FIXED, FOUNDER, Fit, fit_designs, judge_times
 from pymethis.hmm.local_ancestry import LocalAncestry
+from pymethis.hmm.nuisances import with_nuisances_fitted
 from pymethis.hmm.pulse_model import DEFAULT_SIZE, TIME_BOUNDS, PulseDesign, PulseModel
 from pymethis.progress import tracked
+from pymethis.streams import generator
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -111,9 +113,10 @@ class Dating:
     def of(cls, chain: Chain, fit: Fit, bootstrap: int, seed: int, workers: int | None) -> Dating:
         """Complete `fit`, made on `chain`, with verdicts and `bootstrap` replicates, as `date_pulses` does."""
         replicates = fitting.bootstrap(chain, fit, _block_ends(chain.data), bootstrap, seed, workers)
-        return cls(
-            chain, fit, judge_times(chain, fit), tracked("Bootstrapping", replicates, bootstrap) if bootstrap else []
-        )
+        models = tracked("Bootstrapping", replicates, bootstrap) if bootstrap else []
+        factors = chain.data.time_factors(generator(seed, "time factors"), len(models))
+        models = [replace(model, times=model.times * factor) for model, factor in zip(models, factors, strict=True)]
+        return cls(chain, fit, judge_times(chain, fit), models)
 
     @property
     def log_likelihood(self) -> float:
@@ -174,10 +177,9 @@ class Dating:
 
     def local_ancestry(self) -> LocalAncestry:
         """The ancestry along the chromosomes of every sample, even those that screening kept out of the fit."""
-        everyone = self.chain.data.everyone
-        return LocalAncestry(
-            Chain(replace(everyone, contrast=self.contrast)) if everyone else self.chain, self.fit.model
-        )
+        data = self.chain.data
+        fitted: dict[str, Any] = {"contrast": data.contrast, "panels": data.panels, "divergences": data.divergences}
+        return LocalAncestry(Chain(replace(data.everyone, **fitted)) if data.everyone else self.chain, self.fit.model)
 
     def __repr__(self) -> str:
         frame = self.to_frame()
@@ -231,7 +233,7 @@ def date_pulses(
         designs = assumed.designs(data, len(data.sources) - 1)
     else:
         designs = [assumed.design(data, *_named_pulses(data, founder, pulses), shares)]
-    chain, fits = fit_designs(data, designs, contrast, workers=workers)
+    chain, fits = fit_designs(with_nuisances_fitted(data, designs[0], workers), designs, contrast, workers=workers)
     return Dating.of(chain, best_fit(fits), bootstrap, seed, workers)
 
 

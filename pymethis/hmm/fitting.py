@@ -11,7 +11,7 @@ from scipy.optimize import minimize_scalar
 
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError
-from pymethis.evidence.reads.allele_counts import AlleleCounts
+from pymethis.evidence.reads.allele_counts import SMALLEST_POOL, AlleleCounts
 from pymethis.hmm.chain import Chain
 from pymethis.hmm.pulse_model import PulseDesign, PulseModel
 from pymethis.parallel import map_in_threads
@@ -28,6 +28,7 @@ TOLERANCE = 1e-4
 HALF_CHI_SQUARE = 1.92  # the fall in log-likelihood at the ends of a 95% interval
 DATED, FIXED, FOUNDER = "dated", "fixed", "founder"
 TOO_RECENT, TOO_OLD, FLAT = "at the lower bound", "at the upper bound", "flat likelihood"
+TOO_BROKEN = "contigs too short"
 
 _CLIMBS = 2  # starting points to optimise from, if more than one time is free
 _MOST_LOG_ERROR = 1.0  # a standard error of a log time, past which an interval spans a factor of 50
@@ -161,6 +162,8 @@ def judge_times(chain: Chain, fit: Fit) -> list[str]:
             verdicts[pulse] = TOO_RECENT if is_level[0] else TOO_OLD
         else:
             verdicts[pulse] = FLAT if is_level[1] or variances[axis] > _MOST_LOG_ERROR**2 else DATED
+        if chain.data.is_too_broken_for(fit.model.times[pulse] if verdicts[pulse] == DATED else 0):
+            verdicts[pulse] = TOO_BROKEN
     return verdicts
 
 
@@ -249,8 +252,11 @@ def fit_designs(
 def _lowest_contrast(data: AlleleCounts) -> float:
     """The lowest contrast that `source_drift` allows.
 
-    At worst all the drift happened in the panels, and added twice `source_drift` to the Fst between them.
+    At worst all the drift happened in the panels, and added twice `source_drift` to the Fst between them. In a pool, a
+    low contrast cannot be told from admixture itself, so none is allowed.
     """
+    if data.ploidies.min() >= SMALLEST_POOL:
+        return 1
     if data.source_drift is None or data.divergences is None:
         return _LOWEST
     return max(1 - 2 * data.source_drift / data.closest_fst, _LOWEST)

@@ -12,13 +12,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from pymethis.errors import PymethisError
+from pymethis.errors import PymethisError, warn
 from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.evidence.tracts.tracts import inherit_tracts
 from pymethis.hmm.chain import Chain, check_states
 from pymethis.hmm.dating import BOOTSTRAP, Assumptions, Dating, best_fit, check_replicates
-from pymethis.hmm.fitting import FLAT, MAX_PULSES, TOO_OLD, Fit, fit_designs, judge_times
-from pymethis.hmm.pulse_model import DEFAULT_SIZE, TIME_BOUNDS, PulseDesign, PulseModel
+from pymethis.hmm.fitting import FLAT, MAX_PULSES, TOO_BROKEN, TOO_OLD, Fit, fit_designs, judge_times
+from pymethis.hmm.nuisances import with_nuisances_fitted
+from pymethis.hmm.pulse_model import DEFAULT_SIZE, TIME_BOUNDS, PulseDesign, PulseModel, state_count
 from pymethis.model.history import History
 from pymethis.parallel import map_in_threads
 from pymethis.pedigree.ancestors import MAX_ANCESTORS, draw_pedigree
@@ -31,6 +32,7 @@ SIMULATIONS = 39
 _SMALLEST_OLD_SHARE = 0.01
 _LEAST_TIME_RATIO = 1.5
 _NULL_TOLERANCE = 0.02
+_MOST_STATES_UNASKED = 80
 
 _MOST_GENERATIONS = 200  # an older history is rescaled to this many generations, with fewer people and more crossovers
 
@@ -75,6 +77,7 @@ def choose_pulses(
     Args:
         data: From `read_allele_counts` or `read_panel`.
         max_pulses: The most pulses after the founder; by default the number of sources, which allows one extra pulse.
+            For pools, the default allows none.
         simulations: How many times to simulate the simpler model, for each test at the 5% level; at least 19. A test
             stops early once the further pulse can no longer pass.
         proportions, size, time_bounds, contrast, bootstrap, workers: As in `date_pulses`.
@@ -87,6 +90,9 @@ def choose_pulses(
     """
     fewest = len(data.sources) - 1
     most = fewest + 1 if max_pulses is None else max_pulses
+    if max_pulses is None and state_count(int(data.ploidies.max()), most + 1) > _MOST_STATES_UNASKED:
+        most = fewest
+        warn("No further pulse was tried, since at this ploidy that can take hours. To try one, set `max_pulses`.")
     if not fewest <= most < MAX_PULSES or (simulations + 1) * LEVEL < 1:
         raise PymethisError(f"max_pulses must be from {fewest} to {MAX_PULSES - 1}, and simulations at least 19.")
     check_replicates(bootstrap)
@@ -94,6 +100,7 @@ def choose_pulses(
     assumed = Assumptions(proportions, size, time_bounds)
     simpler = assumed.designs(data, fewest)
     with track("Fitting pulses", None):
+        data = with_nuisances_fitted(data, simpler[0], workers)
         chain, fits = fit_designs(data, simpler, contrast, workers=workers)
     chosen, fitted, tests = best_fit(fits), chain.data, {}
     for pulses in range(fewest + 1, most + 1):
@@ -135,7 +142,11 @@ def spurious_sign(chain: Chain, fit: Fit) -> str:
             return "its older pulse's tracts are too short to tell from errors in the panels"
         if again is not None and times[pulse] < _LEAST_TIME_RATIO * times[again]:
             return "two of its pulses are at nearly the same time"
-    return "one of its pulses is too old or too weak to date" if {TOO_OLD, FLAT} & set(judge_times(chain, fit)) else ""
+    return (
+        "one of its pulses is too old or too weak to date"
+        if {TOO_OLD, FLAT, TOO_BROKEN} & set(judge_times(chain, fit))
+        else ""
+    )
 
 
 def _calibrate(
@@ -209,7 +220,9 @@ def simulate_counts(data: AlleleCounts, model: PulseModel, random: np.random.Gen
     pedigree = draw_pedigree(history, people, seed=int(random.integers(2**63)), related=True)
     chromosomes = dict(enumerate(data.chromosomes.values()))  # numbered, so that none is simulated as an X
     lengths = {str(number): 100 * data.morgans[sites[-1]] + 1e-6 for number, sites in chromosomes.items()}
-    tracts = inherit_tracts(pedigree, data.sources, lengths, int(random.integers(2**63)), rate=scale)
+    tracts = inherit_tracts(
+        pedigree, data.sources, lengths, int(random.integers(2**63)), rate=scale * data.recombination
+    )
     origins = np.hstack(
         [
             tracts.origins_at(str(number), 100 * data.morgans[sites.start : sites.stop])

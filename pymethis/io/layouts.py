@@ -141,6 +141,21 @@ PLINK_PEOPLE = (
     ),
 )
 
+# The Reich lab's lists, and likelihoods
+
+_SNP = {"name": TEXT, "chromosome": TEXT, "Morgans": NUMBER, "position": NUMBER}
+EIGENSTRAT_SITES = (
+    Headless(".snp: name, chromosome, Morgans, position, two alleles", _SNP | {"counted": TEXT, "other": TEXT}),
+    Headless("the same without the alleles", _SNP),
+)
+EIGENSTRAT_PEOPLE = (
+    Headless(".ind: name, sex as M, F or U, group", {"name": TEXT, "sex": "(?i)[MFU]", "group": TEXT}),
+)
+BEAGLE = Headed(
+    "Beagle's: marker, allele1, allele2, and three columns a sample",
+    {"marker": "marker"},
+)
+
 # Local ancestry
 
 _START, _END, _CM = "(start|begin|from|spos)", "(end|stop|to|epos)", "(cm|gen|genetic)"
@@ -221,8 +236,8 @@ GENOTYPES = (
     GenotypeFormat("PLINK's table of dosages", rb"FID\s+IID\s+PAT\s|CHR\s+SNP\s+\(C\)M\s", (), _TO_VCF),
     GenotypeFormat("a transposed PLINK or an Oxford file", suffixes=(".tped", ".tfam", ".haps"), remedy=_TO_PLINK),
     GenotypeFormat("a table of dosages", suffixes=(".012", ".lfmm"), remedy=_TO_VCF),
-    GenotypeFormat("an EIGENSTRAT file", rb"T?GENO |[0129]{7,}\n", (".geno", ".eigenstratgeno"), "Use convertf."),
-    GenotypeFormat("a file of Beagle likelihoods", rb"marker\s+allele1\s", (), _TO_VCF),
+    GenotypeFormat("EIGENSTRAT's", rb"T?GENO |[0129]{7,}\n", (), "Name it NAME.geno, beside NAME.snp and NAME.ind."),
+    GenotypeFormat("Beagle likelihoods", rb"(?i)\s*marker\s+allele[1A]\s", (".beagle",)),
     GenotypeFormat("a HapMap table", rb"rs#?\s+alleles\s", (), _TO_VCF),
     GenotypeFormat("TreeMix's counts", rb".*\n(\d++,\d++[ \t]++(?=\d))++\d+,\d+[ \t]*\n", (), _TO_VCF),
     GenotypeFormat("an FSTAT file", rb"\s*(\d+[ \t]+){3}[123][ \t]*\n\S+[ \t]*\n", (), _TO_GENEPOP),

@@ -122,6 +122,23 @@ def read_populations(path: Path, samples: Sequence[str], wanted: Collection[str]
     return populations
 
 
+def names_in_order(path: Path, samples: Sequence[str], wanted: Collection[str]) -> Sequence[str]:
+    """The names of samples that a genotype file only numbers, if a populations file has one line for each, in order."""
+    wanted_keys = keys(wanted)
+    rows = [cells for cells in read_listing(path, wanted_keys, wanted_keys).values() if len(cells) > 1 and any(cells)]
+    rows = rows[1:] if rows and not keys(rows[0]).isdisjoint(_POPULATION_HEADERS | _SAMPLE_HEADERS) else rows
+    if len(rows) != len(samples) or not keys(samples).isdisjoint(key(cell) for cells in rows for cell in cells):
+        return samples
+    return next(
+        (
+            column
+            for column in zip(*rows, strict=False)
+            if len(set(column)) == len(rows) and keys(column).isdisjoint(wanted_keys)
+        ),
+        samples,
+    )
+
+
 def _cell(row: list[str], column: int) -> str:
     return row[column] if column < len(row) else ""
 

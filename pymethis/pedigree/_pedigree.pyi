@@ -7,5 +7,6 @@ def trace_ancestors(
     people: int,
     unshared: int,
     sifted: int,
+    selfing: float,
     seed: int,
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]: ...

@@ -93,8 +93,9 @@ def draw_pedigree(
     like_methis: bool = False,
     related: bool = False,
     two_sexes: bool = False,
+    selfing: float = 0,
 ) -> Pedigree:
-    """Draw the ancestors of `people` of the last generation, under random mating without selfing.
+    """Draw the ancestors of `people` of the last generation, who mate at random unless they are `selfing`.
 
     By default the sampled people have no parent or grandparent in common. They are given distinct ancestors, because
     discarding relatives instead would favour migrants' children, and so bias the contributions.
@@ -106,7 +107,9 @@ def draw_pedigree(
     breeders = history.sizes // 2 if like_methis else history.sizes
     unshared = 0 if like_methis or related else UNSHARED_GENERATIONS
     by_sex = history.by_sex() if two_sexes or history.female_excess is not None else history.contributions[None]
-    return Pedigree(*trace_ancestors(by_sex, breeders, people, unshared, history.sizes[-1] * like_methis, seed))
+    return Pedigree(
+        *trace_ancestors(by_sex, breeders, people, unshared, history.sizes[-1] * like_methis, selfing, seed)
+    )
 
 
 def size_needed(people: int, *, like_methis: bool) -> int:

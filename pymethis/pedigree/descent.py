@@ -46,6 +46,7 @@ def descend(
     crossovers: Crossovers | None,
     random_state: Words,
     *,
+    selfing: float = 0,
     like_methis: bool = False,
     related: bool = False,
     by_source: bool = True,
@@ -59,7 +60,9 @@ def descend(
         pedigree = breed(history, people, crossovers, seed).pedigree()
     else:
         has_x = crossovers is not None and X in crossovers.lengths
-        pedigree = draw_pedigree(history, people, seed=seed, like_methis=like_methis, related=related, two_sexes=has_x)
+        pedigree = draw_pedigree(
+            history, people, seed=seed, like_methis=like_methis, related=related, two_sexes=has_x, selfing=selfing
+        )
         pedigree = pedigree if crossovers is None else with_meioses(pedigree, np.random.default_rng(seed))
     pieces = None if crossovers is None else trace(pedigree, crossovers, males, by_source=by_source)
     return Descent(history, pedigree, males, random_state[1:], crossovers, pieces)

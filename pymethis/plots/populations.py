@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from pymethis.plots.canvas import (
     ADMIXED_COLOUR,
+    GREY,
     panels,
     source_colour,
     styled,
@@ -38,6 +40,43 @@ def mds(coordinates: NDArray[np.float64], sizes: Mapping[str, int]) -> Figure:
         axes.set(xlabel="MDS axis 1", ylabel=f"MDS axis {axis + 1}")
     labels = [f"{name} (n = {size})" for name, size in sizes.items()]
     figure.legend(marks, labels, loc="outside upper center", ncols=min(len(sizes), 4))
+    return figure
+
+
+@styled
+def first_look(people: pd.DataFrame, components: NDArray[np.float64], is_used: pd.Series) -> Figure:
+    """Principal components, the triangle of hybrids and bars of ancestry, from an `Inspection`'s table of people."""
+    groups, has_triangle = people["group"].unique().tolist(), "interclass_heterozygosity" in people
+    figure, (left, right, *lower) = panels(4, 2.5, across=2)
+    for axes in lower:
+        axes.remove()
+    bars, colours = figure.add_subplot(2, 1, 2), people["group"].map(_group_colours(groups))
+    shares = people[[f"ancestry.{source}" for source in groups[:-1]]].fillna(0)
+    points = [(left, components[:, 0], components[:, 1])]
+    if has_triangle:
+        right.plot([0, 0.5, 1, 0], [0, 1, 0, 0], color=GREY, lw=1, zorder=0)
+        right.set(xlabel=f"Hybrid index (ancestry from {groups[0]})", ylabel="Interclass heterozygosity")
+        heights = people["interclass_heterozygosity"].where(people["group"] == groups[-1], 0)
+        points.append((right, shares.iloc[:, 0].to_numpy(), heights.to_numpy(float)))
+    else:
+        last = components.shape[1]
+        right.set(xlabel=f"PC {last - 1}", ylabel=f"PC {last}")
+        points.append((right, components[:, -2], components[:, -1]))
+    for axes, x, y in points:
+        axes.scatter(x[is_used], y[is_used], s=14, c=colours[is_used], alpha=0.75, linewidths=0)
+        axes.scatter(x[~is_used], y[~is_used], s=22, c=colours[~is_used], marker="x", linewidths=1)
+    left.set(xlabel="PC 1", ylabel="PC 2")
+    numbers = pd.factorize(people["group"])[0]
+    tops = shares.to_numpy()[np.lexsort((-shares.iloc[:, 0], numbers))].cumsum(axis=1)
+    for source in reversed(range(tops.shape[1])):
+        bars.stairs(tops[:, source], fill=True, color=source_colour(source))
+    ends = np.bincount(numbers).cumsum()
+    bars.vlines(ends[:-1], 0, 1, color="white", lw=2)
+    bars.set_xticks(ends - np.diff(ends, prepend=0) / 2, groups)
+    bars.set(xlim=(0, ends[-1]), ylim=(0, 1), ylabel="Ancestry")
+    marks = [Line2D([], [], ls="", marker="o", color=colour) for colour in _group_colours(groups).values()]
+    marks += [Line2D([], [], ls="", marker="x", color="black")]
+    figure.legend(marks, [*groups, "dropped"], loc="outside upper center", ncols=min(len(marks), 6))
     return figure
 
 

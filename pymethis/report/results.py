@@ -14,6 +14,7 @@ from pymethis.errors import PymethisError
 from pymethis.evidence.cohort import Cohort
 from pymethis.evidence.people import ancestry_columns
 from pymethis.hmm.dating import Dating
+from pymethis.hmm.fitting import TOO_BROKEN
 from pymethis.hmm.local_ancestry import LocalAncestry
 from pymethis.hmm.pulse_choice import PulseChoice
 from pymethis.inference.checks import GoodnessOfFit
@@ -26,6 +27,9 @@ from pymethis.model.scenario import Scenario
 from pymethis.study import Study
 from pymethis.tables.table import ReferenceTable
 from pymethis.version import __version__
+
+FITS, MISFITS, NOT_ADMIXED = "fits", "does not fit", "not admixed"
+MISFIT_LEVEL = 0.01  # of the posterior predictive check
 
 _DATING_FIELDS = ("pulses", "proportions", "contrast", "log_likelihood", "bootstrap", "models", "tests")
 
@@ -56,7 +60,7 @@ class Repetition:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
-    """What `run` or `date` found. A part is None if its analysis did not apply.
+    """What `run`, `date` or `inspect` found. A part is None if its analysis did not apply.
 
     Attributes:
         cohort: The data. `people` gives its table of people, with their ancestry.
@@ -75,6 +79,8 @@ class Results:
         dating: The dates of pulses, by the hidden Markov model.
         pulse_choice: The models of pulses that were compared.
         local_ancestry: Each sample's ancestry along the chromosomes, under the dated model.
+        command: The name of the command.
+        assumes_admixture: Whether the analysis was to go on even if the first look found no admixture.
         warnings: Every caution that the screen and the report give.
         settings: The options that the command was given.
         software: The versions of what ran.
@@ -97,16 +103,27 @@ class Results:
     dating: Dating | None = None
     pulse_choice: PulseChoice | None = None
     local_ancestry: LocalAncestry | None = None
+    command: str = "run"
+    assumes_admixture: bool = False
     warnings: tuple[str, ...] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
     software: dict[str, str] = field(default_factory=lambda: {"pymethis": __version__})
     repetition: Repetition | None = None
 
     @property
+    def verdict(self) -> str:
+        """Whether there is a finding: "fits", "does not fit" or "not admixed"."""
+        if (found := self.cohort.inspection) and not (found.is_admixed or self.assumes_admixture):
+            return NOT_ADMIXED
+        if self.predictive and self.predictive.p_value < MISFIT_LEVEL:
+            return MISFITS
+        return MISFITS if self.dating and not self.table and TOO_BROKEN in self.dating.verdicts else FITS
+
+    @property
     def scenario(self) -> Scenario:
         """The best scenario."""
         if self.table is None or self.best is None:
-            raise PymethisError("These results are of dating alone, and have no scenario. Use `run`.")
+            raise PymethisError("These results have no scenario. Only `run` chooses one, and only for admixed people.")
         return self.table.scenario(self.best)
 
     @property
@@ -129,7 +146,9 @@ class Results:
         """The text of results.json. docs/studies.md describes its fields."""
         provenance, dating = self.table.origin if self.table else None, self._dating()
         results = {
-            "command": "run" if self.table else "date",
+            "command": self.command,
+            "verdict": self.verdict,
+            "inspection": self.cohort.inspection and self.cohort.inspection.to_dict(),
             "choice": self._choice(),
             "posterior": _by_row(self.posterior.to_frame()) if self.posterior else {},
             "estimation": self._estimation(),
@@ -216,6 +235,8 @@ class Results:
         }
 
     def __repr__(self) -> str:
+        if self.verdict == NOT_ADMIXED:
+            return repr(self.cohort.inspection)
         parts = (
             self.choice,
             self.posterior,

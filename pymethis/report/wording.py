@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from pymethis.errors import join_and, list_some, number
-from pymethis.evidence.genotypes.screening import KINSHIP_CHECK
+from pymethis.evidence.inspection.hybrids import class_names
+from pymethis.evidence.inspection.inspection import KINSHIP_CHECK
 from pymethis.hmm.dating import Dating
-from pymethis.hmm.fitting import DATED, FIXED, FOUNDER, TOO_OLD, TOO_RECENT
+from pymethis.hmm.fitting import DATED, FIXED, FOUNDER, TOO_BROKEN, TOO_OLD, TOO_RECENT
 from pymethis.inference.estimator import MAS_SANDOVAL_2023, Citation
 from pymethis.model.contributions import Constant, Decreasing, Increasing, Pulses
 from pymethis.model.patterns import Pattern
 from pymethis.model.scenario import Scenario
-from pymethis.report.results import Results
+from pymethis.report.results import MISFITS, NOT_ADMIXED, Results
 from pymethis.tables.table import ReferenceTable
 
 UNINFORMED_ERROR = 0.8  # a cross-validation error from which an estimate is mostly its prior
@@ -39,6 +40,10 @@ _CONOMOS_2016 = Citation(
     "of Human Genetics 98:127-148."
 )
 
+_TOO_BROKEN = (
+    "There is no date: the contigs are too short to show where tracts of ancestry end. Place them on chromosomes, or "
+    "use `run`, which dates from the spread of ancestry between people."
+)
 _FEW_CROSSOVERS = 50  # Morgans times chromosomes times generations
 _DRIFTED = 0.9
 _CLOSE_SOURCES = 0.05
@@ -79,6 +84,8 @@ def mutation(scenario: Scenario) -> str:
 def findings(results: Results) -> list[str]:
     """Paragraphs: the ancestry and the scenario, its parameters, and the dates of pulses."""
     cohort, dating = results.cohort, results.dating
+    if cohort.inspection and not (results.table or dating):
+        return [cohort.inspection.finding()]
     shares = dating.proportions.tolist() if dating else cohort.mean_ancestry()
     mixture = shares and join_and(
         f"{share:.1%} from {name}" for name, share in zip(cohort.sources, shares, strict=True)
@@ -91,6 +98,12 @@ def findings(results: Results) -> list[str]:
 
 def _history_findings(results: Results) -> list[str]:
     scenario = results.scenario
+    if results.verdict == MISFITS:
+        return [
+            f"The model does not fit, so there is no history to report: simulations from the posterior of "
+            f"{results.best} do not resemble the data. The cautions say how. Look for a missing source, or for "
+            "structure in the sample, or widen the scenarios. The estimates further down serve only to find the cause."
+        ]
     story = f"after the founding came {describe(scenario)}"
     if (choice := results.choice) is None:
         verdict = f"The study assumes one scenario, {results.best}: {story}."
@@ -151,7 +164,9 @@ def citations(results: Results) -> list[Citation]:
 
 def cautions(results: Results) -> list[str]:
     """Reasons, particular to this analysis, to doubt it."""
-    return [*_history_cautions(results), *(dating_cautions(results.dating) if results.dating else ())]
+    found = results.cohort.inspection
+    first = [*[found.finding()] * (results.verdict == NOT_ADMIXED), *found.cautions()] if found else []
+    return [*first, *_history_cautions(results), *(dating_cautions(results.dating) if results.dating else ())]
 
 
 def _history_cautions(results: Results) -> list[str]:
@@ -204,6 +219,16 @@ def _history_cautions(results: Results) -> list[str]:
     return found
 
 
+def shown_columns(people: pd.DataFrame, sources: tuple[str, ...]) -> pd.DataFrame:
+    """The table of people for a page: without empty columns, and with only the likeliest class's probability."""
+    classes = [f"p.{name}" for name in class_names(*sources)] if len(sources) == 2 else []
+    classes = [name for name in classes if name in people]
+    shown = people.drop(columns=classes).dropna(axis=1, how="all")
+    if classes:
+        shown.insert(shown.columns.get_loc("hybrid_class") + 1, "probability", people[classes].max(axis=1))
+    return shown
+
+
 def person_rows(people: pd.DataFrame) -> Iterator[tuple[str, str, list[str]]]:
     """Each person's name and status, and their row of the table as text."""
 
@@ -218,6 +243,8 @@ def person_rows(people: pd.DataFrame) -> Iterator[tuple[str, str, list[str]]]:
 
 def dating_finding(dating: Dating) -> str:
     low, high = dating.fit.design.time_bounds
+    if TOO_BROKEN in dating.verdicts:
+        return _TOO_BROKEN
 
     def when(pulse: Any) -> str:
         if pulse.verdict not in (DATED, FIXED):
@@ -253,6 +280,15 @@ def dating_cautions(dating: Dating) -> list[str]:
             f"Two of the sources are closely related (Fst = {fst:.3f}). In simulations at an Fst of 0.025, dates were "
             "off by tens of percent, far more than their intervals allow."
         )
+    if (ratio := data.length_factors[1] / data.length_factors[0]) > 1:
+        found.append(
+            f"The genome's length in Morgans is known only within a factor of {ratio:.2g}, and so are the dates: quote "
+            "the intervals, not their middles. A map, a `rate` or `morgans` would narrow them."
+        )
+    found += [
+        f"The panel of {source} was taken to be {fraction:.0%} {other}, and the dates and shares allow for that."
+        for source, other, fraction in data.unmixed
+    ]
     if dating.contrast < _DRIFTED:
         found.append(
             f"The true sources seem to differ by only {dating.contrast:.0%} of what their panels do. The model allows "
@@ -260,7 +296,9 @@ def dating_cautions(dating: Dating) -> list[str]:
         )
     for pulse in pulses.itertuples():
         name = f"Pulse {pulse.Index} ({pulse.source})"
-        if pulse.verdict not in (DATED, FIXED, FOUNDER):
+        if pulse.verdict == TOO_BROKEN:
+            found.append(_TOO_BROKEN)
+        elif pulse.verdict not in (DATED, FIXED, FOUNDER):
             found.append(f"{name} has no date: {pulse.verdict}.")
         elif pulse.verdict == DATED and pulse.time < _RECENT:
             found.append(

@@ -43,6 +43,7 @@ _MOST_BRED = 100_000  # people in one generation, under assortative mating
 
 _VALUES_PER_DRAW = 1_000_000  # rows times generations times sources, which bounds the memory of redrawing
 _SECONDS_PER_TASK = 0.05
+_LENGTHS = 24  # quantiles of the prior, for a genome of unknown length
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,9 +141,15 @@ def prepare_scenarios(
             f"simulations must be from 1 to {MAX_ROWS // len(listed):,} ({MAX_ROWS:,} rows in all), "
             f"not {simulations:,}."
         )
-    genome = genome_of([part.simulation_design(like_methis=like_methis) for part in data.parts])
+    designs = [part.simulation_design(like_methis=like_methis) for part in data.parts]
+    genome, people = genome_of(designs), len(males_of(designs))
     for scenario in listed:
-        check_population(scenario, len(data.names), like_methis=like_methis, centimorgans=sum(genome.values()))
+        check_population(scenario, people, like_methis=like_methis, centimorgans=sum(genome.values()))
+        if scenario.mating and data.inspection and data.inspection.outcrossing:
+            raise PymethisError(
+                f"{data.admixed} inbreeds, and scenario {scenario.name} has `mating`, which is simulated without "
+                "selfing. Remove it; or set selfing = 0 if mates' ancestry alone explains the homozygosity."
+            )
     return [_for_data(scenario.for_sources(data.sources), data, X in genome) for scenario in listed]
 
 
@@ -204,10 +211,13 @@ class Simulator:
     def __init__(self, job: Job, workers: int | None) -> None:
         self._job, self._workers = job, workers
         self._males, genome = males_of(job.designs), genome_of(job.designs)
-        self._crossovers = Crossovers(genome, job.seed) if genome else None
+        # A kind that has a map settles the lengths for all.
+        low, high = max((design.length_factors for design in job.designs if design.chromosomes), default=(1, 1))
+        factors = low * (high / low) ** ((np.arange(_LENGTHS) + 0.5) / _LENGTHS) if low < high else [1.0]
+        self._genomes = [Crossovers(genome, job.seed, factor) if genome else None for factor in factors]
         self._is_zw = any(design.sex_system == "ZW" for design in job.designs)
         self._by_source = not any(design.needs_migrants for design in job.designs)
-        self._kinds = {design.key: design.inheritance(self._crossovers, job.seed, workers) for design in job.designs}
+        self._kinds = {design.key: design.inheritance(self._genomes[0], job.seed, workers) for design in job.designs}
 
     def sample(self, history: History, random_state: Words, *, related: bool = False) -> tuple[Descent, dict[str, Any]]:
         """Simulate one pedigree, and from it a sample of each kind of evidence, by that kind's key.
@@ -217,8 +227,9 @@ class Simulator:
         descent = descend(
             history.with_sexes_swapped() if self._is_zw else history,
             self._males,
-            self._crossovers,
+            self._genomes[int(random_state[-1] >> 32) % len(self._genomes)],
             random_state,
+            selfing=max(design.draw_selfing(random_state) for design in self._job.designs),
             like_methis=self._job.like_methis,
             related=related,
             by_source=self._by_source,

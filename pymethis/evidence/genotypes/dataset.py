@@ -21,6 +21,8 @@ from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.genotypes.statistics.formulas import ancestry_proportions
 from pymethis.evidence.genotypes.statistics.genotype_columns import genotype_statistics
 from pymethis.evidence.genotypes.statistics.summarizer import GenotypeSummarizer, mds_coordinates
+from pymethis.evidence.inspection.inbreeding import Outcrossing
+from pymethis.evidence.inspection.inspection import Inspection
 from pymethis.evidence.losses import Losses
 from pymethis.evidence.people import FEWEST_PEOPLE, MAX_PEOPLE, SUBSAMPLED, ancestry_columns, surplus
 from pymethis.io.chromosomes import SexSystem, X
@@ -44,7 +46,7 @@ class Dataset(Evidence):
         sample: The genotypes, as a `SnpSample` or a `MicrosatelliteSample`.
         groups: Each group's name and the populations that it pools: the sources in order, then the admixed population.
         people: A row for each person of `sample`, with `name`, `population` and `group`, and `male` if sexes were
-            given.
+            given. If any are not outbred diploids with calls, it has `ploidy` and `single_alleles` too.
         sites: A row for each locus of `sample`, with `chromosome`, `position`, `name` and, for SNPs, `alleles`. Linked
             SNPs also have `cM`, and are sorted by it within chromosomes. The sex chromosome is called X or Z and comes
             last. A person with one copy of it is stored as homozygous.
@@ -54,6 +56,9 @@ class Dataset(Evidence):
         is_planned: Whether it came from `planned_data`, and so has sample sizes but no real genotypes.
         is_mapped: Whether `cM` came from a map or a rate, rather than being guessed from the chromosomes' lengths.
         source_drift: The largest Fst between a true source and its proxy population, if the user gave it.
+        morgans: Without a map or a rate, the bounds of the prior on the autosomes' total length; None if unlinked.
+        selfing: The admixed population's rate of selfing, if the user gave it.
+        inspection: What the first look found, if it was taken.
     """
 
     sample: Genotypes
@@ -66,6 +71,9 @@ class Dataset(Evidence):
     is_planned: bool = False
     is_mapped: bool = False
     source_drift: float | None = None
+    morgans: tuple[float, float] | None = None
+    selfing: float | None = None
+    inspection: Inspection | None = None
 
     key: ClassVar[str] = GenotypeDesign.key
 
@@ -120,7 +128,22 @@ class Dataset(Evidence):
     @property
     def layout(self) -> Layout:
         """Where the loci lie on chromosomes."""
-        return Layout.of(self.sites, self.people, self.sex_system, self.file, is_mapped=self.is_mapped)
+        return Layout.of(self.sites, self.people, self.sex_system, self.file, self.morgans, is_mapped=self.is_mapped)
+
+    @property
+    def ploidies(self) -> NDArray[np.int64]:
+        """Each person's number of chromosome sets. Those with other than two are stored as single alleles."""
+        return np.asarray(self.people.get("ploidy", np.full(len(self.people), 2)))
+
+    @property
+    def single_alleles(self) -> Values:
+        """For each person, the fraction of their calls that show one allele twice, whatever their genotype."""
+        return np.asarray(self.people.get("single_alleles", np.zeros(len(self.people))))
+
+    @property
+    def outcrossing(self) -> Outcrossing | None:
+        """What is known of the admixed people's outcrossing, if they inbreed."""
+        return self.inspection.outcrossing if self.inspection else None
 
     @property
     def outline(self) -> str:
@@ -159,6 +182,9 @@ class Dataset(Evidence):
     ) -> GenotypeDesign:
         """What simulations copy from these genotypes. The arguments are as in `simulate`."""
         design = GenotypeDesign(self.sample, self.sources, like_methis, self.layout, self.source_drift, self.is_planned)
+        design = replace(design, outcrossing=self.outcrossing)
+        if self.single_alleles.any():
+            design = replace(design, single_alleles=self.single_alleles, ploidies=self.ploidies[-len(self.names) :])
         return design if reservoir is None else design.with_reservoir(reservoir, self.sites, seed)
 
     def record(self) -> dict[str, Any]:
@@ -171,6 +197,8 @@ class Dataset(Evidence):
         table = self.people[["population"]].set_axis(pd.Index(self.people["name"]))
         if "male" in self.people:
             table["sex"] = np.where(self.people["male"], "male", "female")
+        if self.inspection:
+            return self.inspection.person_table().join(table.drop(columns="population"))
         table["missing"] = self.sample.missing_by_person() / self.sample.loci
         shares = ancestry_proportions(np.ascontiguousarray(self.mds_coordinates.T), np.array(self.sample.sizes))
         return table.join(ancestry_columns(shares.T, self.names, self.sources))
@@ -280,7 +308,9 @@ class Dataset(Evidence):
             numbers = lengths.cumsum().searchsorted(places)
             cm = places - (lengths.cumsum() - lengths).to_numpy()[numbers]
             sites = sites.assign(chromosome=lengths.index[numbers], position=(1e6 * cm).astype(int) + 1, cM=cm)
-        return replace(self, sample=sample, sites=sites, is_mapped="cM" in sites, file=f"{self.file} (resampled)")
+        return replace(
+            self, sample=sample, sites=sites, is_mapped="cM" in sites, morgans=None, file=f"{self.file} (resampled)"
+        )
 
     def _hash(self, *arrays: NDArray[np.generic]) -> str:
         sample = self.sample
@@ -290,6 +320,9 @@ class Dataset(Evidence):
             males = self.people["male"].to_numpy(bool) if "male" in self.people else np.empty(0)
             arrays = (*arrays, self.sites["cM"].to_numpy(), males, np.array(self.is_mapped))
             digest.update(b"ZW" * (self.sex_system == "ZW"))
+        if self.morgans or self.outcrossing or self.single_alleles.any():
+            arrays = (*arrays, self.ploidies, self.single_alleles.round(6))
+            digest.update(repr((self.morgans, np.round(self.outcrossing or (), 6).tolist())).encode())
         for array in arrays:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()

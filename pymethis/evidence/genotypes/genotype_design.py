@@ -7,15 +7,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pymethis.arrays import Values
+from pymethis.arrays import Values, Words
+from pymethis.errors import PymethisError
 from pymethis.evidence.designs import Design
 from pymethis.evidence.genotypes.markers import Genotypes, Layout
 from pymethis.evidence.genotypes.microsatellites.microsatellite_inheritance import MicrosatelliteInheritance
+from pymethis.evidence.genotypes.snps.linked import diploids_for
 from pymethis.evidence.genotypes.snps.snp_inheritance import SnpInheritance
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.genotypes.statistics.summarizer import GenotypeSummarizer
-from pymethis.io.chromosomes import SexSystem
+from pymethis.evidence.inspection.inbreeding import Outcrossing, selfing_rate
+from pymethis.io.chromosomes import SexSystem, X
 from pymethis.model.scenario import Scenario
 from pymethis.pedigree.crossovers import Crossovers
 from pymethis.pedigree.descent import Descent
@@ -35,6 +38,8 @@ class GenotypeDesign(Design):
         is_planned: Whether `sample` is blank, and gives only the sizes.
         reservoir: The sources' alleles, if the user gave them. Otherwise they are estimated from `sample`.
         description: A line that describes the reservoir as the user gave it, before it was matched to the data.
+        outcrossing, single_alleles: As in `Dataset`; None if everyone is an outbred diploid with calls.
+        ploidies: With `single_alleles`, those of the admixed people.
     """
 
     sample: Genotypes
@@ -45,12 +50,19 @@ class GenotypeDesign(Design):
     is_planned: bool = False
     reservoir: Reservoir | None = None
     description: str = ""
+    outcrossing: Outcrossing | None = None
+    single_alleles: Values | None = None
+    ploidies: NDArray[np.int64] | None = None
 
     key: ClassVar[str] = "genotypes"
 
     @property
     def males(self) -> NDArray[np.bool_]:
         admixed = self.sample.sizes[-1]
+        if self.ploidies is not None and self.chromosomes and self.ploidies.max() > 2:
+            if X in self.chromosomes:
+                raise PymethisError("The sex chromosome of polyploids and pools is not simulated. Leave `sexes` out.")
+            return np.zeros(diploids_for(self.ploidies).sum(), bool)
         return self.layout.males[-admixed:] if self.layout else np.zeros(admixed, bool)
 
     @property
@@ -62,6 +74,15 @@ class GenotypeDesign(Design):
         if self.layout is None or self.like_methis:
             return {}
         return {name: max(centimorgans[-1], 0.01) for name, centimorgans in self.layout.chromosomes.items()}
+
+    @property
+    def length_factors(self) -> tuple[float, float]:
+        return self.layout.length_factors if self.layout else (1, 1)
+
+    def draw_selfing(self, random_state: Words) -> float:
+        if self.outcrossing is None:
+            return 0
+        return selfing_rate(float(self.outcrossing.draw(np.random.default_rng([*random_state, 1]), 1)[0]))
 
     @property
     def needs_migrants(self) -> bool:
@@ -94,8 +115,16 @@ class GenotypeDesign(Design):
         summarizer = GenotypeSummarizer(like, self.layout, like_methis=self.like_methis)
         if not isinstance(like, SnpSample):
             return GenotypeInheritance(MicrosatelliteInheritance(reservoir, like), summarizer)
-        linkage = (self.layout, crossovers) if self.layout and crossovers and self.chromosomes else None
-        snps = SnpInheritance(reservoir, like, seed=seed, workers=workers, linkage=linkage)
+        layout = self.layout if self.chromosomes else None
+        snps = SnpInheritance(
+            reservoir,
+            like,
+            seed=seed,
+            workers=workers,
+            layout=layout,
+            single_alleles=self.single_alleles,
+            ploidies=self.ploidies,
+        )
         return GenotypeInheritance(snps, summarizer)
 
 

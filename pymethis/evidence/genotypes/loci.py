@@ -42,8 +42,7 @@ class _Held(NamedTuple):
 class LocusCollector:
     """Takes a file's blocks, and keeps the usable loci or a random `max_loci` of those that vary.
 
-    What is dropped is logged in `self.losses`, a copy of `losses`. With `is_sketch`, sites are thinned before they are
-    checked, which is faster, and are not logged. That is enough when the loci are wanted only to screen people.
+    What is dropped is logged in `self.losses`, a copy of `losses`.
     """
 
     def __init__(
@@ -56,30 +55,22 @@ class LocusCollector:
         *,
         max_loci: int | None,
         seed: int,
-        is_sketch: bool = False,
     ) -> None:
         self.losses, self._path, self._people, self._markers = losses.copy(), path, people, markers
-        self._karyotype, self._may_thin, self._is_sketch = karyotype, max_loci is not None, is_sketch
+        self._karyotype, self._may_thin = karyotype, max_loci is not None
         self._wanted = min(max_loci or MAX_LOCI[markers], most_loci(markers, len(people)))
-        self._site_losses = Losses() if is_sketch else self.losses
         self._random, self._highest_key = generator(seed, "reading"), 1.0
         self._held: list[_Held] = []
 
     def add(self, block: Block) -> None:
         """Take a block's usable sites. The block's calls are overwritten."""
-        sites, calls, lowest_keys = block.sites, block.calls, 1.0
-        if self._is_sketch and (lowest_keys := self._highest_key) < 1:
-            rows = np.flatnonzero(self._random.random(len(sites)) < lowest_keys)
-            if not len(rows):
-                return
-            sites, calls = sites.iloc[rows], calls.take(rows, axis=1)
-        losses = self._site_losses
+        sites, calls, losses = block.sites, block.calls, self.losses
         frame, genotypes = judge_block(
             sites, calls, self._markers, self._people, self._karyotype, losses, must_vary=self._may_thin
         )
         if self._markers == "snps":
             genotypes = np.packbits(np.stack(plane_bits(genotypes), axis=1), axis=2)
-        keys = lowest_keys * self._random.random(len(frame))
+        keys = self._random.random(len(frame))
         self._held.append(_Held(frame, genotypes, keys).split(self._highest_key, losses))
         count = sum(len(held.keys) for held in self._held)
         if not self._may_thin and count > self._wanted:
@@ -95,7 +86,7 @@ class LocusCollector:
         """The sample, or None if no locus is usable, and its sites. `sizes` is the number of people in each group."""
         if not self._held:
             raise PymethisError(f"{self._path} holds no sites. Check that it is the right file.")
-        frame, genotypes, _ = _lowest(self._held, self._wanted, self._site_losses)
+        frame, genotypes, _ = _lowest(self._held, self._wanted, self.losses)
         self._held = []
         build = _snps if self._markers == "snps" else _lengths
         return None if frame.empty else build(genotypes, sizes), frame.reset_index(drop=True)

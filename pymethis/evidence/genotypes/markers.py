@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError
+from pymethis.evidence.genotypes.genome import middle
 from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import MicrosatelliteSample
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
 from pymethis.io.chromosomes import SexSystem, X, autosome_key
@@ -18,6 +19,8 @@ type Genotypes = SnpSample | MicrosatelliteSample
 FEWEST_LOCI = 2
 MAX_LOCI = {"snps": 2_000_000, "microsatellites": 20_000}
 MAX_GENOTYPES = 1_000_000_000
+
+_ASSUMED_CHROMOSOMES = 10  # their total length matters far more than their number
 
 
 def most_loci(markers: str, people: int) -> int:
@@ -35,17 +38,35 @@ class Layout:
         males: For each person, the sources' included, whether they have one copy of the sex chromosome. All are false
             if the data lack that chromosome.
         sex_system: Under ZW the simulator swaps the sexes, so that Z is its X and females are its `males`.
+        length_factors: Without a map, the bounds of the factor by which the true distances differ from these.
     """
 
     chromosomes: Mapping[str, Values]
     is_mapped: bool
     males: NDArray[np.bool_]
     sex_system: SexSystem = "XY"
+    length_factors: tuple[float, float] = (1, 1)
 
     @classmethod
-    def of(cls, sites: pd.DataFrame, people: pd.DataFrame, system: SexSystem, file: str, *, is_mapped: bool) -> Layout:
-        """Build the layout from a `Dataset`'s tables, whose sites must already be sorted."""
+    def of(
+        cls,
+        sites: pd.DataFrame,
+        people: pd.DataFrame,
+        system: SexSystem,
+        file: str,
+        morgans: tuple[float, float] | None,
+        *,
+        is_mapped: bool,
+    ) -> Layout:
+        """Build the layout from a `Dataset`'s attributes. Its sites must already be sorted.
+
+        SNPs whose positions are unknown are linked all the same, so with `morgans` they are spread over a genome.
+        """
         chromosomes = {}
+        if morgans and "cM" not in sites:
+            parts = np.array_split(sites.index, min(_ASSUMED_CHROMOSOMES, max(len(sites) // 2, 1)))
+            length = 100 * middle(morgans) / len(parts)
+            chromosomes = {str(number): np.linspace(0, length, len(part)) for number, part in enumerate(parts, 1)}
         if "cM" in sites:
             names = engine_names(sites)
             by_name = sites["cM"].groupby(names, sort=False)
@@ -61,7 +82,8 @@ class Layout:
         males = np.zeros(len(people), bool)
         if X in chromosomes:
             males = people["male"].to_numpy(bool) ^ (system == "ZW")
-        return cls(chromosomes, is_mapped and bool(chromosomes), males, system)
+        factors = (morgans[0] / middle(morgans), morgans[1] / middle(morgans)) if morgans else (1, 1)
+        return cls(chromosomes, is_mapped and bool(chromosomes), males, system, factors)
 
     @property
     def on_x(self) -> int:

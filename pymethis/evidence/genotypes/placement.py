@@ -1,4 +1,4 @@
-"""Gives a dataset's SNPs genetic positions along their chromosomes, or else marks them as unlinked."""
+"""Gives a dataset's SNPs genetic positions along their chromosomes, as far as those are known."""
 
 import re
 from dataclasses import replace
@@ -8,25 +8,30 @@ import pandas as pd
 
 from pymethis.errors import PymethisError
 from pymethis.evidence.genotypes.dataset import Dataset
+from pymethis.evidence.genotypes.genome import (
+    CHROMOSOME_MORGANS,
+    GENOME_MORGANS,
+    SHORTEST_BASES,
+    Genome,
+    middle,
+    relative_lengths,
+)
 from pymethis.evidence.genotypes.markers import FEWEST_LOCI, engine_names
 from pymethis.evidence.genotypes.sites import ON_SCAFFOLD, UNPLACED, are_unplaced
-from pymethis.io.chromosomes import ZW_CHECK, bare_chromosome, each_distinct, is_scaffold
-from pymethis.io.genetic_map import GeneticMap
+from pymethis.io.chromosomes import ZW_CHECK, X, bare_chromosome, each_distinct, is_scaffold
 
-# Without a map, a chromosome has 50 cM for its obligate chiasma, and more in proportion to its length. This gives
-# humans 3,480 cM in all, where their map has 3,540.
-_LEAST_CM, _CM_A_MEGABASE, _MOST_CM = 50, 0.85, 300
 _CHROMOSOME_NAME = re.compile(r"\d{1,2}[A-Z]?|[IVXZ]+")
 _MAP_REACH = 5_000_000  # bases beyond a map's ends; a SNP farther out suggests a truncated map or another build
-_SHORTEST_BASES, _LEAST_ASSEMBLED, _MOST_CHROMOSOMES = 5_000_000, 0.9, 500
+_LEAST_ASSEMBLED, _MOST_CHROMOSOMES = 0.9, 500
+_CONTIG_CM, _MANY_CONTIGS = 5, 50  # a genome in pieces this short is linked mostly in ways that they do not show
 
 
-def place_sites(data: Dataset, genetic_map: GeneticMap | None, rate: float | None) -> Dataset:
+def place_sites(data: Dataset, genome: Genome) -> Dataset:
     """Give the sites a column `cM` and sort them, if the map, the rate or their positions allow it.
 
     The map must name its chromosomes as `engine_names` does.
     """
-    is_mapped = genetic_map is not None or rate is not None
+    genetic_map, rate, is_mapped, morgans = genome.map, genome.rate, genome.is_mapped, None
     placed = _on_chromosomes(data, is_mapped=is_mapped)
     if placed is None and is_mapped:
         raise PymethisError(
@@ -34,7 +39,7 @@ def place_sites(data: Dataset, genetic_map: GeneticMap | None, rate: float | Non
             "rate cannot place them."
         )
     if placed is None:
-        return unlinked(data, "The positions do not show whole chromosomes, so SNPs were simulated as unlinked.")
+        return _unplaced(data, genome.morgans or GENOME_MORGANS)
     data, names, positions = placed, engine_names(placed.sites), placed.sites["position"]
     by_name = positions.groupby(names)
     firsts, spans = by_name.transform("min"), by_name.transform("max") - by_name.transform("min")
@@ -49,8 +54,21 @@ def place_sites(data: Dataset, genetic_map: GeneticMap | None, rate: float | Non
     elif rate is not None:
         places, how = 100 * rate * (positions - firsts), f"at {1e8 * rate:g} cM/Mb"
     else:
-        places = (_LEAST_CM + _CM_A_MEGABASE * spans / 1e6).clip(upper=_MOST_CM) * (positions - firsts) / spans.clip(1)
-        how = f"each taken as {_LEAST_CM} cM plus {_CM_A_MEGABASE} for each Mb (a `map` would allow more statistics)"
+        by_chromosome = spans.groupby(names).first()
+        autosomes = by_chromosome.drop(X, errors="ignore")
+        morgans = genome.morgans or (CHROMOSOME_MORGANS[0] * len(autosomes), CHROMOSOME_MORGANS[1] * len(autosomes))
+        lengths = (
+            100
+            * middle(morgans)
+            * relative_lengths(by_chromosome)
+            / relative_lengths(by_chromosome)[autosomes.index].sum()
+        )
+        places = names.map(lengths) * (positions - firsts) / spans.clip(1)
+        how = f"{_of_length(morgans)} (a `map` would allow more statistics)"
+    contigs = places.groupby(names).max() - places.groupby(names).min()
+    if is_mapped and len(contigs) >= _MANY_CONTIGS and names.map(contigs).median() < _CONTIG_CM:
+        known = float(contigs.sum()) / 100
+        return _unplaced(data, (max(known, GENOME_MORGANS[0]), max(known, GENOME_MORGANS[1])))
     data = replace(data, sites=data.sites.assign(cM=places.astype(float)))
     data = data.without(
         "on a chromosome that the map lacks, or over 5 Mb beyond its ends", sites=np.flatnonzero(places.isna())
@@ -61,7 +79,22 @@ def place_sites(data: Dataset, genetic_map: GeneticMap | None, rate: float | Non
     sample = data.sample.take(np.arange(len(data.people)), data.sample.sizes, order)
     checks = [f"SNPs were inherited along their chromosomes, {how}.", *[ZW_CHECK] * (data.sex_system == "ZW")]
     sites = data.sites.iloc[order].reset_index(drop=True)
-    return replace(data, sample=sample, sites=sites, is_mapped=is_mapped, checks=(*data.checks, *checks))
+    return replace(
+        data, sample=sample, sites=sites, is_mapped=is_mapped, morgans=morgans, checks=(*data.checks, *checks)
+    )
+
+
+def _unplaced(data: Dataset, morgans: tuple[float, float]) -> Dataset:
+    why = f"The positions do not show whole chromosomes, so SNPs were spread over assumed ones, {_of_length(morgans)}."
+    return replace(unlinked(data, why), morgans=morgans)
+
+
+def _of_length(morgans: tuple[float, float]) -> str:
+    if morgans[0] == morgans[1]:
+        return f"of {morgans[0]:.3g} Morgans in all"
+    return (
+        f"with a total length that each simulation drew from {morgans[0]:.3g} to {morgans[1]:.3g} Morgans (`morgans`)"
+    )
 
 
 def unlinked(data: Dataset, why: str) -> Dataset:
@@ -80,7 +113,7 @@ def _on_chromosomes(data: Dataset, *, is_mapped: bool) -> Dataset | None:
     if is_unplaced.mean() > 0.5 or not np.nanmax(spans):
         return None
     if not is_mapped:
-        is_long, is_placed = spans >= _SHORTEST_BASES, ~(is_unplaced | on_scaffold)
+        is_long, is_placed = spans >= SHORTEST_BASES, ~(is_unplaced | on_scaffold)
         is_named = each_distinct(chromosomes, lambda name: bool(_CHROMOSOME_NAME.fullmatch(bare_chromosome(name))))
         on_scaffold |= ~(is_long | is_named)
         count = chromosomes[~(is_unplaced | on_scaffold)].nunique()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -10,21 +11,27 @@ import pandas as pd
 
 from pymethis.errors import PymethisError, require_choice, suggest, warn
 from pymethis.evidence.genotypes.dataset import Dataset
+from pymethis.evidence.genotypes.genome import Genome, Morgans, as_bounds
 from pymethis.evidence.genotypes.loci import LocusCollector
 from pymethis.evidence.genotypes.markers import FEWEST_LOCI
 from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import MicrosatelliteSample
 from pymethis.evidence.genotypes.placement import place_sites, unlinked
-from pymethis.evidence.genotypes.sites import PSEUDOAUTOSOMAL
+from pymethis.evidence.genotypes.screening import as_inspected, lacks_heterozygotes, sketch_of
+from pymethis.evidence.genotypes.sites import OTHER_PLOIDY, PSEUDOAUTOSOMAL
+from pymethis.evidence.inspection.inspection import Inspection
+from pymethis.evidence.inspection.judging import Rules, inspect_sketch
+from pymethis.evidence.inspection.sketch import Sketch, SketchCollector
 from pymethis.evidence.losses import Losses, cautions_of_copies
 from pymethis.evidence.people import FEWEST_PEOPLE, Populations, as_names, name_groups, place_people
 from pymethis.io.chromosomes import SEX_LINKED, Karyotype, SexChromosome, SexSystem
 from pymethis.io.files import Files, PathLike, require_file
-from pymethis.io.formats.calls import Block, KeyPairs, Markers
+from pymethis.io.formats.calls import READ_COUNTS, Block, Markers
 from pymethis.io.formats.genotype_files import open_genotypes
 from pymethis.io.genetic_map import GeneticMap, open_map
-from pymethis.io.listings import Sexes, who_is_male
+from pymethis.io.listings import Sexes, names_in_order, who_is_male
 from pymethis.model.mutation import LONGEST_MOTIF
 from pymethis.progress import count_slowly
+from pymethis.streams import generator
 
 _LOCI_TO_TELL = {"snps": 100, "microsatellites": 10}  # to detect duplicates; on fewer, people match by chance
 
@@ -39,7 +46,9 @@ def read_genotypes(
     exclude: Collection[str] = (),
     genetic_map: GeneticMap | Files | None = None,
     rate: float | None = None,
+    morgans: Morgans | None = None,
     linked: bool = True,
+    selfing: float | None = None,
     sexes: Sexes | None = None,
     autosomes: int | None = None,
     sex_chromosome: SexChromosome | None = None,
@@ -53,7 +62,8 @@ def read_genotypes(
     """Read SNPs or microsatellites. Printing the result tells what was dropped; `screen` drops more.
 
     Args:
-        genotypes: A VCF, BCF, GENEPOP, STRUCTURE or DIYABC file, or a PLINK fileset (.bed, .pgen or .ped).
+        genotypes: A VCF, BCF, Beagle, GENEPOP, STRUCTURE or DIYABC file, or a fileset of PLINK (.bed, .pgen or .ped)
+            or EIGENSTRAT (.geno).
         populations: A text file with each sample's name and population. Without one, they are the genotype
             file's own: GENEPOP's numbered from 1, STRUCTURE's first label, or PLINK's family.
         admixed: The admixed population, or several to pool; or a mapping from a name to those.
@@ -64,8 +74,10 @@ def read_genotypes(
         exclude: The names of samples to leave out.
         genetic_map: A `GeneticMap`, or its files. It adds the statistics of admixture LD and of local ancestry.
         rate: In place of a map, a uniform recombination rate in Morgans per base pair, such as 1e-8.
-        linked: Whether SNPs are inherited along chromosomes in simulations. Even so, without a map or a rate they are
-            unlinked unless their positions span whole chromosomes.
+        morgans: Without either, the autosomes' total length, or its lower and upper bounds. By default it is
+            unknown, and each simulation draws it from a wide prior.
+        linked: Whether SNPs are inherited along chromosomes in simulations.
+        selfing: The fraction of the admixed population's offspring that come from selfing. By default it is estimated.
         sexes: A file or a mapping with each sample's sex. With it, SNPs on the sex chromosome are kept.
         autosomes: The species' number of autosomes; chromosomes numbered higher are dropped. By default
             23 to 26 are PLINK's codes for X, Y and MT, unless the file has higher numbers, or both 23 and X.
@@ -88,8 +100,13 @@ def read_genotypes(
         (('Afr', 'Eur'), 'ACB', 500)
     """
     reader = GenotypeReader(**locals())  # it has a field for each argument
-    reader.scan()
-    data = reader.dataset()
+    reader.scan(sketch=reader.file.has_depths)
+    if reader.sketch is None and reader.has_calls_of_other_ploidy:
+        reader.scan()
+    rules = Rules(max_kinship=1, max_missing=1, keep_outliers=True, selfing=selfing)  # only `screen` drops people
+    data = reader.inspected_dataset(rules) if reader.sketch else reader.dataset()
+    if not reader.sketch and (selfing or lacks_heterozygotes(data)):
+        data = as_inspected(data, inspect_sketch(sketch_of(data), rules))
     if data.sample.loci >= _LOCI_TO_TELL[data.sample.markers]:
         remedy = "`screen` and `run` drop such copies; or `exclude` them."
         warn(*cautions_of_copies(data.file, data.people["name"].tolist(), data.sample.genotypes, remedy))
@@ -97,10 +114,7 @@ def read_genotypes(
 
 
 class Collector(Protocol):
-    """Takes what it needs from each block of a file. The blocks have `copies`, and the FORMAT fields in `pairs`."""
-
-    @property
-    def pairs(self) -> KeyPairs: ...
+    """Takes what it needs from each block of a file. The blocks have `copies`, and any reads."""
 
     def add(self, block: Block) -> None: ...
 
@@ -109,8 +123,7 @@ class Collector(Protocol):
 class GenotypeReader:
     """An open genotype file and its people. `scan` reads it once, and `dataset` then gives the genotypes.
 
-    `read_genotypes` describes most of the fields. `fewest` is the smallest number of people that a group may have, and
-    `is_sketch` is as in `LocusCollector`.
+    `read_genotypes` describes most of the fields. `fewest` is the smallest number of people that a group may have.
     """
 
     genotypes: PathLike
@@ -132,26 +145,34 @@ class GenotypeReader:
     max_loci: int | None = None
     seed: int = 1
     fewest: int = FEWEST_PEOPLE
-    is_sketch: bool = False
+    morgans: Morgans | None = None
+    selfing: float | None = None
+    use_reads: bool = True
 
     def __post_init__(self) -> None:
         self.groups = name_groups(self.admixed, self.sources)
         self._check_settings()
-        self.map = open_map(self.genetic_map, self.rate)
+        self.genome = Genome(open_map(self.genetic_map, self.rate), self.rate, as_bounds(self.morgans))
         self.karyotype = Karyotype(self.autosomes, self.sex_chromosome, self.sex_system)
         listing = None if self.populations is None else require_file(self.populations, "populations file")
         self.path, self.file = open_genotypes(self.genotypes, self.label_columns)
+        if self.file.is_unnamed and listing:
+            wanted = [population for members in self.groups.values() for population in members]
+            self.file.samples = names_in_order(listing, self.file.samples, wanted)
+        if self.genome == Genome() and self.linked:
+            self.genome = Genome(self.file.own_map())
         self.losses, excluded = Losses(), as_names(self.exclude)
         self.people = place_people(self.file, self.path, listing, self.groups, excluded, self.losses, self.fewest)
         self.sizes = tuple(int((self.people["group"] == group).sum()) for group in self.groups)
         self.kind_of_markers = self.markers or self.file.markers
-        if self.kind_of_markers != "snps" and (self.map or self.rate or self.sexes is not None):
+        if self.kind_of_markers != "snps" and (self.genome != Genome() or self.sexes is not None):
             raise PymethisError(
                 f"{self.path} holds microsatellites, which are simulated as unlinked. Remove the map, rate or sexes."
             )
         if self.sexes is not None:
             self.people["male"] = who_is_male(self.sexes, self.people["name"].tolist())
         self.karyotype.learn(self.file.declared_chromosomes)
+        self.sketch: Sketch | None = None
 
     def _check_settings(self) -> None:
         if self.markers is not None:
@@ -163,29 +184,68 @@ class GenotypeReader:
         if not 0 <= (self.source_drift or 0) <= 0.1:
             raise PymethisError(f"source_drift is an Fst from 0 to 0.1, not {self.source_drift}.")
 
-    def scan[Other: Collector](self, make_other: Callable[[], Other] | None = None) -> Other | None:
-        """Read the file for `dataset`. With `make_other`, also feed the collector that it makes, and return that."""
+    @property
+    def can_be_sketched(self) -> bool:
+        """Whether the file lists SNPs site by site. Other files are inspected after they are read whole."""
+        return self.kind_of_markers == "snps" and self.file.is_in_site_order
+
+    @property
+    def has_calls_of_other_ploidy(self) -> bool:
+        return self.can_be_sketched and any(reason.startswith(OTHER_PLOIDY) for _, reason in self._loci.losses.counts)
+
+    def scan[Other: Collector](
+        self,
+        make_other: Callable[[], Other] | None = None,
+        *,
+        loci: bool = True,
+        sketch: bool = True,
+        recall: Callable[[Block], None] | None = None,
+    ) -> Other | None:
+        """Read the file: its `loci` for `dataset`, and its `sketch`. Also feed and return what `make_other` makes.
+
+        `recall` may change each block's calls before its loci are taken.
+        """
+        sketch &= self.can_be_sketched
+        is_counted = bool(sketch or make_other or recall)
+        pairs = READ_COUNTS if is_counted and self.file.has_depths and self.use_reads else ()
 
         def read() -> Other | None:
-            self._loci = LocusCollector(
-                *(self.path, self.people, self.kind_of_markers, self.karyotype, self.losses),
-                max_loci=self.max_loci,
-                seed=self.seed,
-                is_sketch=self.is_sketch,
-            )
+            arguments = self.path, self.people, self.kind_of_markers, self.karyotype, self.losses
+            self._loci = LocusCollector(*arguments, max_loci=self.max_loci, seed=self.seed)
+            sketcher = SketchCollector(self.path.name, self.people, self.karyotype, self.genome, self.seed)
             other, advance = make_other() if make_other else None, count_slowly(f"Reading {self.path.name}", "sites")
-            columns = self.people["column"].tolist()
-            for block in self.file.blocks(columns, counting=other is not None, pairs=other.pairs if other else ()):
-                if other:
-                    other.add(block)
-                self._loci.add(block)
+            steps = [other and other.add, sketch and sketcher.add, recall, loci and self._loci.add]
+            for block in self.file.blocks(self.people["column"].tolist(), counting=is_counted, pairs=pairs):
+                for step in filter(callable, steps):
+                    step(block)
                 advance(len(block.sites))
+            self.sketch = sketcher.sketch() if sketch else self.sketch
             return other
 
         return self.karyotype.read_through(read, self.path)
 
+    def inspect(self, rules: Rules) -> Inspection:
+        """Take the first look, after `scan`."""
+        if self.sketch is None and self.can_be_sketched:
+            raise PymethisError(f"{self.path} has no autosomal SNP that varies among these people. Check the file.")
+        found = inspect_sketch(self.sketch or sketch_of(self.dataset()), rules)
+        return replace(found, losses=Losses.joined([self.losses, found.losses]))
+
+    def inspected_dataset(self, rules: Rules) -> Dataset:
+        """The genotypes that `scan` found, without the people whom the first look drops, and as it says to use them.
+
+        Where a person has no trustworthy diploid calls, the file is read again, and one allele is drawn at each site.
+        """
+        if self.sketch is None:
+            return as_inspected(data := self.dataset(), inspect_sketch(sketch_of(data), rules))
+        found = self.inspect(rules)
+        if (is_redrawn := found.observations.lack_diploid_calls(self.sketch.copies, found.people["depth"])).any():
+            random = generator(self.seed, "one allele")
+            self.scan(sketch=False, recall=partial(found.observations.call_one_allele, is_redrawn, random))
+        return as_inspected(self.dataset(), found, is_redrawn)
+
     def dataset(self) -> Dataset:
-        """The genotypes that `scan` found. With `is_sketch`, the SNPs are given no genetic positions."""
+        """The genotypes that `scan` found."""
         (sample, sites), losses, path = self._loci.finish(self.sizes), self._loci.losses, self.path
         if sample is None or sample.loci < FEWEST_LOCI:
             dropped = "; ".join(f"{count:,} {why}" for (_, why), count in losses.of_kind("site").counts.items())
@@ -194,16 +254,18 @@ class GenotypeReader:
             raise PymethisError(f"{path}: everyone in the study has the same genotypes. Check the file.")
         sites, people = _with_sex_chromosome_named(sites, self.karyotype), self.people.drop(columns="column")
         data = Dataset(sample, self.groups, people, sites, path.name, losses, source_drift=self.source_drift)
+        data = replace(data, selfing=self.selfing)
         if self.motif is not None:
             data = _with_motifs(data, path, self.motif)
         if self.sexes is not None:
             _check_sex_chromosome(data, self.karyotype, path)
         data = data.without_seldom_called()
-        if self.kind_of_markers != "snps" or self.is_sketch:
+        if self.kind_of_markers != "snps":
             return data
         if not self.linked:
             return unlinked(data, "SNPs were simulated as unlinked.")
-        return place_sites(data, self.map and self.map.in_engine_names(self.karyotype), self.rate)
+        genome = self.genome
+        return place_sites(data, replace(genome, map=genome.map and genome.map.in_engine_names(self.karyotype)))
 
 
 def _with_sex_chromosome_named(sites: pd.DataFrame, karyotype: Karyotype) -> pd.DataFrame:

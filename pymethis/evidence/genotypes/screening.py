@@ -1,36 +1,36 @@
-"""Makes real data fit the model's assumptions: no linkage within the sources, and unrelated people."""
+"""Makes real data fit the model's assumptions: no linkage within the sources, and unrelated people who belong."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from statistics import NormalDist
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from pymethis.arrays import Values
 from pymethis.errors import PymethisError
 from pymethis.evidence.genotypes.dataset import Dataset
+from pymethis.evidence.genotypes.genome import Genome
 from pymethis.evidence.genotypes.pruning import effective_r2, linked_loci
 from pymethis.evidence.genotypes.sites import NOT_VARYING
-from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
+from pymethis.evidence.genotypes.snps.snp_sample import SnpSample, keep_one_allele
+from pymethis.evidence.inspection.inspection import USED, Inspection
+from pymethis.evidence.inspection.judging import MAX_KINSHIP, MAX_MISSING, Rules, inspect_sketch, too_many_missing
+from pymethis.evidence.inspection.observation import ONE_ALLELE
+from pymethis.evidence.inspection.sketch import Sketch, sketch_size
+from pymethis.streams import generator
 
 MAX_R2 = 0.1
-MAX_KINSHIP = 0.0884  # midway, on a log scale, between second and third degree
-MAX_MISSING = 0.5
-KINSHIP_CHECK = "One of each pair with a kinship above"
-RELATED = "a close relative of someone else (`max_kinship`)"
 
-_MOST_LOCI = 30_000
-_LOCI_AT_ONCE = 2048
-_FALSE_ALARMS = 0.05  # the expected number of unrelated pairs, in the whole study, that are taken for relatives
-_MAD_TO_SD = 1.4826
+_LOCI_TO_GLANCE = 4096
 
 
 def screen(
-    data: Dataset, *, max_r2: float = MAX_R2, max_kinship: float = MAX_KINSHIP, max_missing: float = MAX_MISSING
+    data: Dataset,
+    *,
+    max_r2: float = MAX_R2,
+    max_kinship: float = MAX_KINSHIP,
+    max_missing: float = MAX_MISSING,
+    keep_outliers: bool = False,
 ) -> Dataset:
-    """Drop poorly called people and loci, close relatives, loci that do not vary, and linked loci.
+    """Drop poorly called people and loci, close relatives, outliers, loci that do not vary, and linked loci.
 
     `run` does this by default. A limit of 1 turns its check off.
 
@@ -39,119 +39,85 @@ def screen(
         max_r2: The highest squared correlation, within the sources, between nearby loci.
         max_kinship: The highest kinship between two people; the default drops second-degree relatives and closer.
         max_missing: The highest fraction of missing genotypes, first in a locus and then in a person.
+        keep_outliers: Keep the sources' mislabelled or admixed people, and admixed people with ancestry from elsewhere.
 
     Returns:
-        The data that remain. Their `account()` says what was dropped and why.
+        The data that remain. Their `account()` says what was dropped and why, and their `inspection` has the rest.
 
     Example:
         >>> screened = pm.screen(data, max_r2=0.2)
         >>> screened.sample.loci < data.sample.loci
         True
     """
-    check_limits({"max_r2": max_r2, "max_kinship": max_kinship, "max_missing": max_missing})
-    checks = []
-    if data.missing_share:
-        reason = f"over {100 * max_missing:g}% of the genotypes are missing (`max_missing`)"
-        by_locus = 1 - data.sample.called().sum(axis=0) / len(data.people)
-        data = data.without(reason, sites=np.flatnonzero(by_locus > max_missing + 1e-12))
-        by_person = data.sample.missing_by_person() / data.sample.loci
-        data = data.without(reason, people=np.flatnonzero(by_person > max_missing))
-    if max_kinship < 1:
-        relatives, threshold = close_relatives(data, max_kinship)
-        data = data.without(RELATED, people=relatives)
-        checks.append(
-            f"{KINSHIP_CHECK} {threshold:.3g}, adjusted for ancestry, was dropped"
-            + ("; so few markers cannot show more distant relatives." if threshold > max_kinship else ".")
+    rules = Rules(max_kinship, max_missing, keep_outliers, data.selfing)
+    return screen_loci(as_inspected(data, inspect_sketch(sketch_of(data), rules)), max_r2, max_missing)
+
+
+def screen_loci(data: Dataset, max_r2: float, max_missing: float) -> Dataset:
+    """The part of `screen` that drops loci. People seen as single alleles may be sparse, and do not count."""
+    if not 0 <= max_r2 <= 1:
+        raise PymethisError(f"max_r2 must be from 0 to 1, not {max_r2}. 1 turns the check off.")
+    if data.missing_share and len(rows := np.flatnonzero(data.single_alleles < 1)):
+        sample = (
+            data.sample
+            if len(rows) == len(data.people)
+            else data.sample.take(rows, (len(rows),), np.arange(data.sample.loci))
         )
+        by_locus = 1 - sample.called().sum(axis=0) / len(rows)
+        data = data.without(too_many_missing(max_missing), sites=np.flatnonzero(by_locus > max_missing + 1e-12))
     data = data.without(NOT_VARYING, sites=np.flatnonzero(~data.sample.varies()))
-    if max_r2 < 1:
-        r2 = effective_r2(data, max_r2)
-        data = data.without("linked to a nearby locus (`max_r2`)", sites=linked_loci(data, r2))
-        checks.append(f"Loci were pruned to r² ≤ {r2:.2g} with their neighbours, within the sources.")
-    return replace(data, checks=(*data.checks, *checks))
+    if max_r2 == 1:
+        return data
+    r2 = effective_r2(data, max_r2)
+    data = data.without("linked to a nearby locus (`max_r2`)", sites=linked_loci(data, r2))
+    check = f"Loci were pruned to r² ≤ {r2:.2g} with their neighbours, within the sources."
+    return replace(data, checks=(*data.checks, check))
 
 
-def check_limits(limits: Mapping[str, float]) -> None:
-    for name, limit in limits.items():
-        if not 0 <= limit <= 1:
-            raise PymethisError(f"{name} must be from 0 to 1, not {limit}. 1 turns the check off.")
+def sketch_of(data: Dataset) -> Sketch:
+    """Evenly thinned autosomal loci, for the first look."""
+    sample, people = data.autosomal, data.people
+    rows = np.arange(0, sample.loci, -(-sample.loci // sketch_size(len(people))))
+    sample = sample.take(np.arange(len(people)), sample.sizes, rows)
+    if not (are_snps := isinstance(sample, SnpSample)):
+        alleles = sample.alleles()
+        sample, rows = alleles.dosages, rows[alleles.loci]
+    dosages = np.ascontiguousarray(sample.dosages().T)
+    copies = (np.array([2 - dosages, dosages]) * (dosages >= 0)).astype(np.uint16)
+    sites = data.sites.iloc[rows].reset_index(drop=True)
+    return Sketch(data.file, people, sites, copies, None, Genome(), are_snps).in_order()
 
 
-def close_relatives(data: Dataset, kinship: float) -> tuple[list[int], float]:
-    """Choose few people to drop, so that no remaining pair is closer than `kinship`.
+def lacks_heterozygotes(data: Dataset) -> bool:
+    """Whether a glance finds someone with under half the heterozygous SNPs that their group's frequencies imply."""
+    if not isinstance(sample := data.autosomal, SnpSample):
+        return False
+    for dosages in np.split(sample.head(min(sample.loci, _LOCI_TO_GLANCE)).dosages(), np.cumsum(sample.sizes)[:-1]):
+        frequencies = dosages.clip(0).sum(axis=0) / (2 * (dosages >= 0).sum(axis=0))
+        if ((dosages == 1).sum(axis=1) < (dosages >= 0) @ (frequencies * (1 - frequencies)) - 10).any():
+            return True
+    return False
 
-    A group's threshold is raised if its estimates are too noisy for `kinship`. Returns the people's row numbers and the
-    highest threshold that was used.
+
+def as_inspected(data: Dataset, found: Inspection, is_redrawn: NDArray[np.bool_] | None = None) -> Dataset:
+    """Drop those whom the first look dropped, and record how the rest were observed, for simulations to copy.
+
+    `is_redrawn` marks those whose calls were replaced by single alleles while the file was read.
     """
-    estimates, groups = estimate_kinship(data), pd.factorize(data.people["group"])[0]
-    pairs = len(groups) * (len(groups) - 1) / 2
-    thresholds = np.maximum(kinship, -NormalDist().inv_cdf(min(_FALSE_ALARMS / pairs, 0.5)) * _noise(data, estimates))
-    related = estimates > np.maximum.outer(thresholds[groups], thresholds[groups])
-    np.fill_diagonal(related, False)
-    relatives, missing, dropped = related.sum(axis=1), data.sample.missing_by_person(), []
-    while relatives.any():
-        person = int(np.lexsort((missing, relatives))[-1])  # most relatives; ties go to most missing calls
-        dropped.append(person)
-        relatives -= related[person] & (relatives > 0)
-        relatives[person] = 0
-    return dropped, float(thresholds.max())
-
-
-def estimate_kinship(data: Dataset) -> Values:
-    """(people, people) kinships: about 1/2 for duplicates, 1/4 for parent and child, and 0 for the unrelated.
-
-    Two unrelated first-generation hybrids are both heterozygous wherever the sources differ, so estimators that ignore
-    ancestry take them for relatives. Dropping them would erase the very sign of recent admixture. So, as in PC-Relate
-    (Conomos et al. 2016), kinship is read from what population and ancestry leave unexplained.
-    """
-    dosages = _columns(data)
-    populations = pd.factorize(data.people["population"])[0]
-    members = np.eye(populations.max() + 1, dtype=np.float32)[populations]
-    in_source = np.repeat(np.eye(len(data.groups)), data.sample.sizes, axis=0)[:, :-1] / data.sample.sizes[:-1]
-    products = np.zeros((len(dosages), len(dosages)))
-    for start in range(0, dosages.shape[1], _LOCI_AT_ONCE):
-        block = dosages[:, start : start + _LOCI_AT_ONCE].astype(np.float32)
-        is_called = block >= 0
-        means = members.T @ (block * is_called) / np.maximum(members.T @ is_called, 1)
-        block = np.where(is_called, block, means[populations])
-        block -= block.mean(axis=0)
-        products += block @ block.T
-
-    # An admixed person's ancestry is a linear function of their likeness to each source.
-    likeness = products @ (in_source[:, 1:] - in_source[:, :1])
-    likeness[: -data.sample.sizes[-1]] = 0
-    basis, strengths, _ = np.linalg.svd(np.hstack([members, likeness / max(np.abs(likeness).max(), 1)]), False)
-    basis = basis[:, strengths > 1e-9]
-    residual = products - basis @ (basis.T @ products)
-    residual -= residual @ basis @ basis.T
-    # Removing those means leaves a known negative correlation between unrelated people.
-    return (_correlations(residual) - _correlations(np.eye(len(basis)) - basis @ basis.T)) / _attenuation(dosages) / 2
-
-
-def _columns(data: Dataset) -> NDArray[np.int8]:
-    """(people, columns) dosages at evenly thinned autosomal loci. A microsatellite has a column for each allele."""
-    sample = data.autosomal
-    step = -(-sample.loci // _MOST_LOCI)
-    sample = sample.take(np.arange(len(data.people)), sample.sizes, np.arange(0, sample.loci, step))
-    return (sample if isinstance(sample, SnpSample) else sample.alleles().dosages).dosages()
-
-
-def _correlations(products: Values) -> Values:
-    scale = np.sqrt(np.maximum(np.diag(products), 1e-9))
-    return products / np.outer(scale, scale)
-
-
-def _attenuation(dosages: NDArray[np.int8]) -> Values:
-    """By how much missing genotypes, which were given their population's mean, shrink a correlation."""
-    called = np.sqrt(np.maximum((dosages >= 0).mean(axis=1), 0.01))
-    return np.outer(called, called)
-
-
-def _noise(data: Dataset, estimates: Values) -> Values:
-    """The standard deviation of an unrelated pair's estimate, in each group."""
-    ends = np.cumsum(data.sample.sizes)
-    noise = []
-    for end, size in zip(ends, data.sample.sizes, strict=True):
-        within = estimates[end - size : end, end - size : end][np.triu_indices(size, 1)]
-        noise.append(_MAD_TO_SD * np.median(np.abs(within - np.median(within))))
-    return np.maximum(noise, 0.5 / np.sqrt(data.sample.loci * (1 if isinstance(data.sample, SnpSample) else 10)))
+    seen, status = found.observations, found.people["status"].to_numpy()
+    is_single = (seen.kinds == ONE_ALLELE) | (data.single_alleles == 1) | (is_redrawn is not None and is_redrawn)
+    ploidies = np.where(data.ploidies == 2, seen.ploidies, data.ploidies)
+    # The admixed people's inbreeding is simulated. The sources' is copied, as a fraction of loci with a single allele.
+    singles = np.where(is_single, 1, seen.autozygosity * (data.people["group"] != data.admixed))
+    if singles.any() and isinstance(data.sample, SnpSample):
+        sample = data.sample.take(np.arange(len(singles)), data.sample.sizes, np.arange(data.sample.loci))
+        masks = np.where(is_single, ~np.uint64(0), np.uint64(0))[:, None, None]
+        keep_one_allele(sample.planes, masks, generator(0, "one allele"))
+        data = replace(data, sample=sample, people=data.people.assign(ploidy=ploidies, single_alleles=singles))
+    checks = tuple(dict.fromkeys((*data.checks, *found.checks)))
+    data = replace(data, inspection=found, checks=checks)
+    for reason in dict.fromkeys(status[status != USED]):
+        data = data.without(
+            reason, people=np.flatnonzero(data.people["name"].isin(found.people.index[status == reason]))
+        )
+    return data

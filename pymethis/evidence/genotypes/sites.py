@@ -25,6 +25,7 @@ from pymethis.model.mutation import LONGEST_ALLELE
 PSEUDOAUTOSOMAL = "on the sex chromosome, but heterozygous in the sex that has one copy, as if pseudoautosomal"
 UNPLACED = "on no known chromosome, or at position 0"
 ON_SCAFFOLD = "on a scaffold that is part of no chromosome"
+OTHER_PLOIDY = "haploid or polyploid"
 NOT_VARYING = "the same allele in everyone"
 
 _NOT_A_SNP, _MANY_ALLELES = "not a SNP", "more than two alleles"
@@ -94,10 +95,9 @@ def judge_block(
 
 
 def judge_plain_snps(sites: Sites, karyotype: Karyotype) -> Verdicts:
-    """Judge sites without their calls: a usable one is a SNP at a known autosomal position, with up to two alleles."""
+    """Judge sites without their calls: a usable one is an autosomal SNP with up to two alleles."""
     verdicts, (kinds, listings) = Verdicts(len(sites)), _listed_alleles(sites)
     _blame_places(sites, verdicts, karyotype, keep_sex_linked=False)
-    verdicts.blame(are_unplaced(sites), UNPLACED)
     verdicts.blame(np.array([len(alleles) > 2 for alleles in listings])[kinds], _MANY_ALLELES)
     verdicts.blame(np.array([not _are_bases(alleles) for alleles in listings])[kinds], _NOT_A_SNP)
     return verdicts
@@ -141,12 +141,12 @@ def _blank_odd_calls(calls: Calls, verdicts: Verdicts) -> dict[str, NDArray[np.b
     Returns, for each reason, a (sites, people) mask of the calls that were discarded.
     """
     is_odd = (calls[1] == NOT_DIPLOID) & (calls[0] != MISSING)
-    lost = {"half missing": ((calls[0] == MISSING) != (calls[1] < 0)) & ~is_odd, "haploid or polyploid": is_odd}
+    lost = {"half missing": ((calls[0] == MISSING) != (calls[1] < 0)) & ~is_odd, OTHER_PLOIDY: is_odd}
     if calls[1].min() <= NO_READS:
         lost["written as 0/0 with no reads behind it"] = calls[1] == NO_READS
         lost["failed its own filter (FT)"] = calls[1] == FILTERED
     if is_odd.any():
-        verdicts.blame(is_odd.mean(axis=1) > _MOST_NOT_DIPLOID, "haploid or polyploid in over a tenth of the people")
+        verdicts.blame(is_odd.mean(axis=1) > _MOST_NOT_DIPLOID, f"{OTHER_PLOIDY} in over a tenth of the people")
     calls |= (blanks := np.minimum(*calls) >> 15)  # shifting a negative code gives -1, which is MISSING
     verdicts.blame(blanks.max(axis=1) < 0, "no genotype is called")
     return lost

@@ -15,9 +15,13 @@ from pymethis.evidence.losses import DATING_SITE, Losses, cautions_of_copies
 if TYPE_CHECKING:  # `pymethis ancestry-hmm` must start without pandas
     import pandas as pd
 
+    from pymethis.evidence.inspection.inspection import Inspection
+
 MAX_PLOIDY = 200
+SMALLEST_POOL = 10  # a ploidy
 
 _FEWEST_SITES_A_TRACT = 5
+_MANY_CONTIGS, _CONTIG_MORGANS = 10, 0.2
 _SITES_TO_COMPARE, _FEWEST_TO_COMPARE = 5000, 100
 
 
@@ -47,9 +51,10 @@ class AlleleCounts:
         losses: The people and sites that were left out.
         source_drift: If it is given, the largest Fst between a true source and its panel, which bounds `contrast`.
         admixed: The name of the samples' population.
-        people: The `name`, `population` and `group` of everyone read, the sources' people too, and whether each is
-            `dated`: False if screening kept them out of the fit. None if the file did not name the sources' people.
-        checks: Sentences that say how the people were screened.
+        inspection: The first look at the people. None if the file did not name the sources' people.
+        unmixed: Each source whose panel had another's ancestry taken out in fitting, that other, and the fraction.
+        guesses_ploidies: Whether `ploidies` were judged from the data, and not given.
+        length_factors: Without a map, the bounds of the factor by which the true distances differ from these.
         everyone: If screening kept any sample out of the fit, the counts of all of them, for local ancestry.
 
     Example:
@@ -76,8 +81,10 @@ class AlleleCounts:
     contrast: float = 1.0
     source_drift: float | None = None
     admixed: str = "Admixed"
-    people: pd.DataFrame | None = None
-    checks: tuple[str, ...] = ()
+    inspection: Inspection | None = None
+    unmixed: tuple[tuple[str, str, float], ...] = ()
+    guesses_ploidies: bool = False
+    length_factors: tuple[float, float] = (1, 1)
     everyone: AlleleCounts | None = None
 
     def __post_init__(self) -> None:
@@ -192,27 +199,37 @@ class AlleleCounts:
 
     def record(self) -> dict[str, Any]:
         """Its entries under `data` in results.json, if the study simulates nothing."""
-        if self.people is None:
-            return {"markers": "snps"}
-        by_group = self.people[self.people["dated"]].groupby("group", sort=False)["population"]
-        return {
-            "markers": "snps",
-            "people": by_group.size().to_dict(),
-            "populations": by_group.unique().map(tuple).to_dict(),
-        }
+        return {"markers": "snps"} | (self.inspection.record() if self.inspection else {})
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        """Sentences that say how the people were screened."""
+        return self.inspection.checks if self.inspection else ()
 
     def person_table(self) -> pd.DataFrame:
-        """Each person's population, whether they were `dated`, and each sample's ploidy, indexed by name."""
+        """What is known of each person, by name, and whether they were `dated`, in the fit or its panels."""
         import pandas as pd
 
-        samples = self.everyone or self
-        table = pd.DataFrame({"ploidy": pd.array(samples.ploidies)}, pd.Index(samples.samples))
-        if self.people is None:
-            return table.assign(dated=True)
-        return self.people.set_index("name")[["population", "dated"]].join(table)
+        if self.inspection is None:
+            return pd.DataFrame({"ploidy": self.ploidies, "dated": True}, pd.Index(self.samples))
+        return self.inspection.person_table().assign(dated=self.inspection.is_used)
+
+    @property
+    def recombination(self) -> float:
+        """The fraction of crossovers that can break up ancestry. It is below 1 where people inbreed."""
+        return outcrossing.fraction if (outcrossing := self.inspection and self.inspection.outcrossing) else 1.0
+
+    def time_factors(self, random: np.random.Generator, count: int) -> NDArray[np.float64]:
+        """Draw factors by which all dates may be off, since the genome's length or the rate of selfing is uncertain."""
+        factors = np.exp(-random.uniform(*np.log(self.length_factors), size=count))
+        if outcrossing := self.inspection and self.inspection.outcrossing:
+            factors *= outcrossing.fraction / outcrossing.draw(random, count)
+        return factors
 
     def cautions(self) -> list[str]:
-        """A warning if some samples have identical counts, and so seem to be duplicates; else an empty list."""
+        """What the first look found amiss; or without one, any samples that have identical counts."""
+        if self.inspection:
+            return self.inspection.cautions()
         some = self.counts[:: len(self.counts) // _SITES_TO_COMPARE + 1].swapaxes(0, 1)
         seen = np.flatnonzero(np.count_nonzero(some, axis=1).min(axis=1) >= _FEWEST_TO_COMPARE)
         return cautions_of_copies(
@@ -246,7 +263,13 @@ class AlleleCounts:
 
     def is_too_sparse_for(self, time: float) -> bool:
         """Whether tracts from `time` generations ago span too few sites to be told apart from errors in the panels."""
-        return time * self.map_length * _FEWEST_SITES_A_TRACT > len(self.positions)
+        return time * self.recombination * self.map_length * _FEWEST_SITES_A_TRACT > len(self.positions)
+
+    def is_too_broken_for(self, time: float) -> bool:
+        """Whether most sites are on contigs that are shorter than the tracts from `time` generations ago."""
+        lasts, sizes = np.transpose([(sites[-1], len(sites)) for sites in self.chromosomes.values()])
+        length = np.median(self.morgans[lasts].repeat(sizes))
+        return bool(len(sizes) >= _MANY_CONTIGS and length < _CONTIG_MORGANS and length * time * self.recombination < 1)
 
     def posterior_panels(self) -> NDArray[np.float64]:
         """The (sites, sources, 2) parameters of each allele frequency's beta posterior: panel counts plus the prior.

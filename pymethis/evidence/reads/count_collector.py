@@ -1,6 +1,6 @@
 """Collects, from the blocks of a genotype file, the allele counts of the sites that can date admixture."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from pymethis.arrays import Singles, Values
 from pymethis.errors import PymethisError, list_some
-from pymethis.evidence.genotypes.dataset import Dataset
+from pymethis.evidence.genotypes.genome import CHROMOSOME_MORGANS, SHORTEST_BASES, middle, relative_lengths
 from pymethis.evidence.genotypes.reading import GenotypeReader
-from pymethis.evidence.genotypes.screening import RELATED
-from pymethis.evidence.genotypes.sites import ON_SCAFFOLD, judge_plain_snps
-from pymethis.evidence.genotypes.statistics.frequency_sums import HudsonFst
+from pymethis.evidence.genotypes.sites import ON_SCAFFOLD, UNPLACED, are_unplaced, judge_plain_snps
+from pymethis.evidence.inspection.inbreeding import WHOLE
+from pymethis.evidence.inspection.inspection import Inspection
+from pymethis.evidence.inspection.observation import CALLS, READS
 from pymethis.evidence.losses import Losses
 from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.evidence.reads.panels import read_ploidy_path, read_samples
@@ -26,21 +27,23 @@ from pymethis.evidence.reads.site_selection import (
     ROUNDING,
     are_linked_in_a_source,
     differences,
-    source_divergences,
+    usable_divergences,
 )
 from pymethis.io.chromosomes import is_scaffold
 from pymethis.io.files import PathLike, require_file
-from pymethis.io.formats.calls import READ_COUNTS, Block, Counts, KeyPairs
+from pymethis.io.formats.calls import Block, Counts, Pairs
 from pymethis.kernels.jit import vector_kernel
 
 _FEWEST_PANEL_ALLELES = 10
+_FEWEST_UNPOOLED = 5  # samples in a source
+_PARTS = 32
+_CELLS_AT_ONCE = 1 << 22
 
 
 class _Sites(NamedTuple):
     """Sites of one chromosome, with (2, sites, people) `copies` of their two alleles in everyone.
 
-    `reads` are the same of the admixed samples, and are MISSING where a sample has no count of them. They have no
-    samples if they are not wanted.
+    `reads` are alike, and are MISSING where a person has no count of them. They have no people if there are none.
     """
 
     positions: NDArray[np.int64]
@@ -77,10 +80,9 @@ class CountCollector:
 
     def __init__(self, reader: GenotypeReader, options: CountOptions, *, is_required: bool) -> None:
         self._reader, self._options, self._is_required = reader, options, is_required
-        self.pairs: KeyPairs = READ_COUNTS if reader.file.has_depths and options.field != "GT" else ()
         self._sizes = np.array(reader.sizes[:-1])
         self._source_of = np.repeat(np.arange(len(self._sizes)), self._sizes)
-        self._fst, self._losses = HudsonFst(len(self._sizes)), Losses()
+        self._losses = Losses()
         self._done: dict[str, tuple[_Sites, Values]] = {}  # with their cM
         self._chromosome, self._pending = "", list[_Sites]()
         self._fault: PymethisError | None = None
@@ -97,22 +99,21 @@ class CountCollector:
     def _add(self, block: Block) -> None:
         sites, _, copies, reads = block
         assert copies is not None
-        panels, verdicts = (
-            self._panels(copies, np.ones(len(self._source_of), bool)),
-            judge_plain_snps(sites, self._reader.karyotype),
-        )
+        reads = np.empty((2, len(sites), 0), np.int16) if reads is None else reads
+        panels = self._sum(self._rough_copies(copies, reads), np.ones(len(self._source_of), bool))
+        panels /= _PARTS if reads.size else 1
+        verdicts = judge_plain_snps(sites, self._reader.karyotype)
+        verdicts.blame(are_unplaced(sites), UNPLACED)
         alleles, merit, positions = panels[:, :, 0] + panels[:, :, 1], differences(panels), sites["position"].to_numpy()
-        fewest = np.minimum(self._sizes, _FEWEST_PANEL_ALLELES)
-        verdicts.blame((alleles < fewest).any(axis=1), "too few alleles are called in a source")
-        usable = verdicts.is_usable
-        self._fst.add(panels[usable, :, 0] / alleles[usable], alleles[usable])
+        # In a sparse source, such as a few ancient genomes, the sites that have its usual cover must do.
+        fewest = np.minimum(np.minimum(self._sizes, _FEWEST_PANEL_ALLELES), np.maximum(alleles.mean(axis=0) // 2, 1))
+        verdicts.blame((alleles < fewest - 0.2).any(axis=1), "too few alleles are called in a source")
         verdicts.blame(merit < self._options.min_difference - ROUNDING, "too alike in the sources (`min_difference`)")
         numbers, names = sites["chromosome"].factorize()
         names = names.tolist()
         for reason, is_dropped in verdicts.dropped.items():
             lost = ((names[numbers[row]], positions[row]) for row in np.flatnonzero(is_dropped))
             self._losses.add_dating_sites(int(is_dropped.sum()), lost, reason)
-        reads = np.empty((2, len(sites), 0), np.int16) if reads is None else reads[:, :, len(self._source_of) :]
         whole, kept = _Sites(positions, merit, copies, reads), np.flatnonzero(verdicts.is_usable)
         for rows in np.split(kept, 1 + np.flatnonzero(np.diff(numbers[kept]))) if len(kept) else ():
             if (chromosome := names[numbers[rows[0]]]) != self._chromosome:
@@ -124,19 +125,44 @@ class CountCollector:
             self._chromosome = chromosome
             self._pending.append(whole.take(rows))
 
-    def _panels(self, copies: NDArray[np.uint16], is_used: NDArray[np.bool_]) -> Values:
+    def _rough_copies(self, copies: Counts, reads: Pairs) -> Counts:
+        """The copies by which sites are chosen, before it is known how each person was observed.
+
+        With reads, they are in _PARTS of an allele. Reads replace missing calls, and those of what may be a pool.
+        """
+        if not reads.size:
+            return copies
+        copies, reads = copies[:, :, : len(self._source_of)], reads[:, :, : len(self._source_of)].clip(0)
+        depths, may_be_pool = reads.sum(axis=0, dtype=np.float32), self._sizes[self._source_of] < _FEWEST_UNPOOLED
+        is_replaced = (depths > 0) & (may_be_pool | ~copies.any(axis=0))
+        scaled = reads * (_PARTS * np.minimum(depths, 2) / np.maximum(depths, 1))
+        return np.where(is_replaced, scaled.round().astype(np.uint16), copies * np.uint16(_PARTS))
+
+    def _sum(self, copies: Counts, is_used: NDArray[np.bool_]) -> Values:
         return _sum_by_source(copies[0], copies[1], np.cumsum(self._sizes), is_used.astype(np.uint16))
+
+    def _panels(self, counts: Counts, found: Inspection) -> Values:
+        """(sites, sources, 2) independent alleles, among the sources' people who are used."""
+        first = len(self._source_of)
+        seen, is_used = found.observations.of_people(slice(first)), found.is_used.to_numpy()[:first]
+        if (seen.kinds != READS).all() and not seen.autozygosity.any():
+            return self._sum(counts, is_used)
+        members, panels = np.eye(len(self._sizes), dtype=np.float32)[self._source_of] * is_used[:, None], []
+        for part in np.array_split(counts[:, :, :first], 1 + counts[0].size // _CELLS_AT_ONCE, axis=1):
+            own = seen.fractions(part)
+            panels.append(np.dstack([own.values * own.alleles @ members, (1 - own.values) * own.alleles @ members]))
+        return np.concatenate(panels, dtype=float)
 
     def _finish_chromosome(self) -> None:
         if not self._pending:
             return
         sites, name, reader = _Sites.join(self._pending), self._chromosome, self._reader
         self._pending = []
-        places = (
-            reader.map.centimorgans(name, sites.positions)
-            if reader.map
-            else 100 * (reader.rate or 0) * sites.positions.astype(float)
-        )
+        places = reader.genome.centimorgans(name, sites.positions)
+        if not reader.genome.is_mapped:  # enough for pruning; the lengths are settled once all chromosomes are known
+            places = (
+                100 * middle(CHROMOSOME_MORGANS) * sites.positions / max(int(np.ptp(sites.positions)), SHORTEST_BASES)
+            )
         rows = np.argsort(sites.positions, kind="stable")
 
         def drop(is_dropped: NDArray[np.bool_], reason: str) -> NDArray[np.intp]:
@@ -146,7 +172,8 @@ class CountCollector:
 
         rows = drop(pd.Index(sites.positions[rows]).duplicated(keep=False), "at the position of another")
         rows = drop(np.isnan(places[rows]), "outside the genetic map")
-        dosages = _dosages(sites.copies[0], sites.copies[1], rows, len(self._source_of))
+        first, second = self._rough_copies(sites.copies, sites.reads)
+        dosages = _dosages(first, second, rows, len(self._source_of))
         is_linked = are_linked_in_a_source(dosages, self._sizes, places[rows], sites.merit[rows], self._options.max_r2)
         rows = drop(is_linked, "linked to a better site within a source (`max_r2`)")
         self._done[name] = sites.take(rows), places[rows]
@@ -159,15 +186,33 @@ class CountCollector:
         if 2 * sum(on_scaffolds.values()) < sum(len(places) for _, places in done.values()):
             lost = [(name, position) for name in on_scaffolds for position in done.pop(name)[0].positions]
             self._losses.add_dating_sites(len(lost), lost, ON_SCAFFOLD)
-        if self._reader.map:
-            self._reader.map.require_names_for(done, path)
+        if self._reader.genome.map:
+            self._reader.genome.map.require_names_for(done, path)
         if sum(len(places) for _, places in done.values()) < 2:
             reasons = "; ".join(f"{count:,} {why}" for (_, why), count in self._losses.counts.items())
-            raise PymethisError(f"{path} has too few usable sites (dropped: {reasons or 'none'}).")
+            hint = " Without positions on chromosomes, only `run` can date." * (UNPLACED in reasons)
+            raise PymethisError(f"{path} has too few usable sites (dropped: {reasons or 'none'}).{hint}")
         return {name: pair for name, pair in done.items() if len(pair[1])}
 
-    def counts(self, screened: Dataset | None) -> AlleleCounts:
-        """The counts of the people whom screening kept. Without a `screened` dataset, those of everyone."""
+    def _distances(self, kept: Mapping[str, tuple[_Sites, Values]]) -> tuple[Values, tuple[float, float]]:
+        """Each site's Morgans from the one before, and the bounds of the factor by which the truth may differ."""
+        genome, steps = self._reader.genome, [np.diff(places, prepend=-np.inf) / 100 for _, places in kept.values()]
+        if genome.is_mapped:
+            return np.concatenate(steps), (1, 1)
+        spans = pd.Series([np.ptp(sites.positions) for sites, _ in kept.values()])
+        if not genome.morgans and spans.repeat(list(map(len, steps))).median() < SHORTEST_BASES:
+            raise PymethisError(
+                f"Dates rest on genetic distances, and the contigs of {self._reader.path} are too short to guess those "
+                "from. Give a genetic map or a uniform rate; or use `run`, which needs neither."
+            )
+        low, high = genome.morgans or (CHROMOSOME_MORGANS[0] * len(spans), CHROMOSOME_MORGANS[1] * len(spans))
+        total = middle((low, high))
+        lengths = total * relative_lengths(spans.clip(1)) / len(spans)
+        scaled = [own * length / max(own[1:].sum(), 1e-9) for own, length in zip(steps, lengths, strict=True)]
+        return np.concatenate(scaled), (low / total, high / total)
+
+    def counts(self, found: Inspection) -> AlleleCounts:
+        """The counts of the people whom the first look kept, each in the form that it says."""
         if self._fault is not None:
             raise self._fault
         reader, options, kept, first = self._reader, self._options, self._chromosomes(), len(self._source_of)
@@ -175,62 +220,57 @@ class CountCollector:
             _Sites.join([own for own, _ in kept.values()]),
             np.cumsum([0, *(len(cm) for _, cm in kept.values())]),
         )
-        self._done = {}
+        (distances, factors), self._done = self._distances(kept), {}
         chromosomes = {name: range(*edges[number : number + 2]) for number, name in enumerate(kept)}
-        names, called = tuple(reader.people["name"][first:]), sites.copies[0] + sites.copies[1]
-        genotypes, reads = (np.stack(list(array), axis=2) for array in (sites.copies[:, :, first:], sites.reads))
-        counts, are_genotypes = reads_or_genotypes(
-            genotypes, reads, called[:, first:], names, options.field, reader.path
+        names, seen = tuple(reader.people["name"][first:]), found.observations.of_people(slice(first, None))
+        counts, are_genotypes = (
+            found.observations.counts(sites.copies, sites.reads if sites.reads.size else None),
+            seen.kinds != READS,
         )
-        most_called = called.max(axis=0)
-        ploidies, files = find_ploidies(options.ploidy, names, most_called[first:], are_genotypes, reader.path)
-        is_diploid = np.append(np.isin(most_called[:first], (0, 2)), ploidies == 2)
-        people, losses = self._screened_people(screened, is_diploid, np.append(np.ones(first, bool), are_genotypes))
-        is_dated = people["dated"].to_numpy()
+        if options.field == "AD" and are_genotypes.any():
+            raise PymethisError(
+                f"{reader.path} has no reads of both alleles (AD) for {list_some(compress(names, are_genotypes))}. "
+                "Leave `field` out, so that their genotypes are used, or `exclude` them."
+            )
+        if options.ploidy is None:
+            ploidies = np.where(seen.autozygosity > WHOLE, 1, seen.ploidies)
+            paths = {
+                sample: np.concatenate(
+                    [found.in_runs(first + sample, name, own.positions) for name, (own, _) in kept.items()]
+                )
+                for sample in np.flatnonzero(ploidies == 2).tolist()
+                if first + sample in found.runs
+            }
+        else:
+            ploidies, files = _given_ploidies(options.ploidy, names, seen.ploidies * (seen.kinds == CALLS), reader.path)
+            paths = {
+                names.index(name): read_ploidy_path(own, chromosomes, sites.positions) for name, own in files.items()
+            }
+            found = found.with_ploidies(ploidies)
         everyone = AlleleCounts(
             reader.path.name,
-            tuple(reader.groups)[:-1],
+            found.sources,
             names,
             chromosomes,
             sites.positions,
-            np.concatenate([np.diff(places, prepend=-np.inf) for _, places in kept.values()]) / 100,
-            self._panels(sites.copies, is_dated[:first]),
-            counts,
+            distances,
+            self._panels(counts, found),
+            np.stack(list(counts[:, :, first:]), axis=2),
             ploidies,
             np.full((1, 2), float(options.error)),
             are_genotypes,
             options.exact_panels,
-            source_divergences(self._fst),
-            {names.index(name): read_ploidy_path(own, chromosomes, sites.positions) for name, own in files.items()},
-            Losses.joined([losses, self._losses]),
+            usable_divergences(found.divergences),
+            paths,
+            Losses.joined([found.losses, self._losses]),
             source_drift=reader.source_drift,
-            admixed=tuple(reader.groups)[-1],
-            people=people,
+            admixed=found.admixed,
+            inspection=found,
+            guesses_ploidies=options.ploidy is None and not are_genotypes.all(),
+            length_factors=factors,
         )
-        if is_dated[first:].all():
-            return everyone
-        return replace(everyone.of_samples(np.flatnonzero(is_dated[first:])), everyone=everyone)
-
-    def _screened_people(
-        self, screened: Dataset | None, is_diploid: NDArray[np.bool_], has_calls: NDArray[np.bool_]
-    ) -> tuple[pd.DataFrame, Losses]:
-        """Return the table of people, with a column that says who is `dated`, and the log of those who are not.
-
-        Screening judges diploid calls. So it drops no pool or haploid, and no sample with reads for lack of calls.
-        """
-        people, losses = self._reader.people[["name", "population", "group"]], self._reader.losses.copy()
-        reasons = pd.Series("", people.index)
-        if screened is not None:
-            logged = screened.losses.of_kind("person").listing().drop_duplicates("name", keep="last")
-            reasons = (
-                people["name"]
-                .map(logged.set_index("name")["reason"])
-                .where(~people["name"].isin(screened.people["name"]), "")
-            )
-            reasons = reasons.where(is_diploid & (has_calls | (reasons == RELATED)), "")
-        for reason in reasons[reasons != ""].unique():
-            losses.add_people(people[reasons == reason], reason)
-        return people.assign(dated=reasons == ""), losses
+        is_dated = found.is_used.to_numpy()[first:]
+        return everyone if is_dated.all() else replace(everyone.of_samples(np.flatnonzero(is_dated)), everyone=everyone)
 
 
 @vector_kernel
@@ -259,45 +299,10 @@ def _dosages(first: Counts, second: Counts, rows: NDArray[np.intp], people: int)
     return dosages
 
 
-def reads_or_genotypes(
-    genotypes: NDArray[np.uint16],
-    reads: NDArray[np.int16],
-    called: NDArray[np.uint16],
-    names: Sequence[str],
-    field: str | None,
-    path: Path,
-) -> tuple[NDArray[np.uint16], NDArray[np.bool_]]:
-    """Each sample's counts, and whether they are genotypes. A merged file has no reads of those typed on a chip."""
-    counts, are_genotypes = genotypes, np.ones(len(names), bool)
-    if reads.size:
-        is_counted, counts = reads[:, :, 0] >= 0, reads.clip(0).view(np.uint16)
-        are_genotypes = ~counts.any(axis=0).any(axis=1) | (
-            is_counted.sum(axis=0) < ((called > 0) & ~is_counted).sum(axis=0)
-        )
-        counts[:, are_genotypes] = genotypes[:, are_genotypes]
-    if field == "AD" and are_genotypes.any():
-        raise PymethisError(
-            f"{path} has no reads of both alleles (AD) for {list_some(compress(names, are_genotypes))}. Leave `field` "
-            "out, so that their genotypes are used, or `exclude` them."
-        )
-    if (is_blank := are_genotypes & ~called.any(axis=0)).any():
-        raise PymethisError(f"{path} has no genotype of {list_some(compress(names, is_blank))}. `exclude` them.")
-    return counts, are_genotypes
-
-
-def find_ploidies(
-    given: int | PathLike | None,
-    names: Sequence[str],
-    called: NDArray[np.uint16],
-    are_genotypes: NDArray[np.bool_],
-    path: Path,
+def _given_ploidies(
+    given: int | PathLike, names: Sequence[str], called: NDArray[np.int64], path: Path
 ) -> tuple[NDArray[np.int64], dict[str, Path]]:
-    if given is None:
-        if unknown := [name for name, alleles in zip(names, called, strict=True) if not alleles]:
-            raise PymethisError(
-                f"{path} has no genotype of {list_some(unknown)}. Give their `ploidy`, or `exclude` them."
-            )
-        return called.astype(np.int64), {}
+    """Each sample's ploidy, and the files of inbred ones. `called` is the number of alleles in their calls."""
     listed, files = (
         (dict.fromkeys(names, given), {})
         if isinstance(given, int)
@@ -306,6 +311,6 @@ def find_ploidies(
     if unknown := [name for name in names if name not in listed]:
         raise PymethisError(f"{given} does not give the ploidy of {list_some(unknown)}. Add them.")
     ploidies = np.array([listed[name] for name in names])
-    if (are_genotypes & (called > np.maximum(ploidies, 2))).any():
+    if (called > np.maximum(ploidies, 2)).any():
         raise PymethisError(f"{path} has genotypes with more alleles than the ploidy given. Leave `ploidy` out.")
     return ploidies, {name: file for name, file in files.items() if name in names}

@@ -2,14 +2,15 @@
 
 import dataclasses
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from typing import Any, Literal
 
 from pymethis.errors import PymethisError, warn
 from pymethis.evidence.cohort import Cohort
 from pymethis.evidence.genotypes.dataset import Dataset
+from pymethis.evidence.genotypes.genome import Morgans
 from pymethis.evidence.genotypes.reading import GenotypeReader
-from pymethis.evidence.genotypes.screening import KINSHIP_CHECK, MAX_KINSHIP, MAX_MISSING, check_limits, screen
+from pymethis.evidence.genotypes.screening import screen_loci
+from pymethis.evidence.inspection.judging import MAX_KINSHIP, MAX_MISSING, Rules
 from pymethis.evidence.people import Populations
 from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.evidence.reads.count_collector import CountCollector, CountOptions
@@ -19,19 +20,15 @@ from pymethis.io.chromosomes import SexChromosome
 from pymethis.io.files import Files, PathLike
 from pymethis.io.genetic_map import GeneticMap
 
-NEEDS_DISTANCES = "Dates rest on genetic distances. Give either a genetic map or a uniform rate."
-# How to open a file whose genotypes are wanted only to screen its people.
-SKETCH: dict[str, Any] = {"max_loci": 30_000, "fewest": 1, "is_sketch": True}
-_UNSCREENED = (
-    "People were not screened for relatives or missing calls, since too few have diploid calls to compare with."
+_NEEDS_DISTANCES = (
+    "Dates rest on genetic distances. Give a genetic map or a uniform rate; or add [dating] for a rough date."
 )
-
+_NEEDS_ORDER = "Dating needs SNPs in order along chromosomes. Give a VCF, BCF, Beagle, .bed, .pgen or .geno file."
 _READ_PER_KEPT = 5  # loci are thinned while they are read, with room left for pruning
 _OF_READER = (
-    *("populations", "admixed", "sources", "exclude", "rate", "source_drift", "sexes"),
+    *("populations", "admixed", "sources", "exclude", "rate", "morgans", "selfing", "source_drift", "sexes"),
     *("autosomes", "sex_chromosome", "sex_system", "markers", "motif", "label_columns"),
 )
-_LIMITS = ("max_r2", "max_kinship", "max_missing")
 
 
 def read_allele_counts(
@@ -42,6 +39,8 @@ def read_allele_counts(
     sources: Mapping[str, Populations] | Populations,
     genetic_map: GeneticMap | Files | None = None,
     rate: float | None = None,
+    morgans: Morgans | None = None,
+    selfing: float | None = None,
     field: Literal["GT", "AD"] | None = None,
     ploidy: int | PathLike | None = None,
     error: float = 0.01,
@@ -50,6 +49,7 @@ def read_allele_counts(
     max_r2: float = MAX_R2,
     max_kinship: float = MAX_KINSHIP,
     max_missing: float = MAX_MISSING,
+    keep_outliers: bool = False,
     source_drift: float | None = None,
     exclude: Collection[str] = (),
     autosomes: int | None = None,
@@ -58,20 +58,21 @@ def read_allele_counts(
     """Read the autosomal SNPs that tell the sources apart, prune them within each source, and screen the people.
 
     Args:
-        genotypes: A VCF or BCF file, or a PLINK fileset.
-        populations, admixed, sources, exclude, autosomes, sex_chromosome: As in `read_genotypes`.
+        genotypes: A VCF, BCF or Beagle file, or a PLINK or EIGENSTRAT fileset.
+        populations, admixed, sources, morgans, selfing, exclude, autosomes, sex_chromosome: As in `read_genotypes`.
         genetic_map: A map, or its file or files.
-        rate: Instead, uniform Morgans for each base, such as 1e-8.
-        field: Whether the admixed samples' genotypes or their reads are used; by default, the reads of each
+        rate: Instead, uniform Morgans for each base, such as 1e-8. With no map, rate or `morgans`, dates are known
+            only within a factor of ten.
+        field: Whether the samples' genotypes or their reads are used; by default, the reads of each
             sample that has them.
         ploidy: That of the admixed samples, or an Ancestry_HMM sample file, which can give inbred stretches too.
-            By default, that of their genotypes.
+            By default, what their genotypes and reads show.
         error: The probability that an allele is read or called as the other.
         exact_panels: Take the sources' frequencies as known, and not as estimates.
         min_difference: The least difference in frequency between two sources.
         max_r2: The highest squared correlation between nearby sites in any source; 1 turns pruning off.
-        max_kinship, max_missing: As in `screen`. Those whom screening drops are left out of the panels and the fit,
-            but admixed samples still get their local ancestry.
+        max_kinship, max_missing, keep_outliers: As in `screen`. Those whom it drops are left out of the panels and the
+            fit, but admixed samples still get their local ancestry.
         source_drift: The largest Fst between a true source and its panel. By default the fit finds the drift.
 
     Example:
@@ -79,8 +80,6 @@ def read_allele_counts(
         ('Afr', 'Eur')
     """
     options = CountOptions(field, ploidy, error, exact_panels, min_difference, max_r2)
-    if (genetic_map is None) == (rate is None):
-        raise PymethisError(NEEDS_DISTANCES)
     reader = GenotypeReader(
         genotypes,
         admixed,
@@ -92,44 +91,29 @@ def read_allele_counts(
         rate,
         autosomes=autosomes,
         sex_chromosome=sex_chromosome,
-        **SKETCH,
+        fewest=1,
+        morgans=morgans,
+        selfing=selfing,
+        use_reads=field != "GT",
     )
-    return read_counts(reader, options, {"max_kinship": max_kinship, "max_missing": max_missing})
-
-
-def read_counts(reader: GenotypeReader, options: CountOptions, limits: Mapping[str, float]) -> AlleleCounts:
-    """The allele counts alone. People are screened with the `limits` of `screen`, if their calls allow that."""
-    limits = {**limits, "max_r2": 1}
-    check_limits(limits)
+    rules = Rules(max_kinship, max_missing, keep_outliers, selfing)
     collector = scan_with_counts(reader, options, is_required=True)
-    try:
-        screened = screen(reader.dataset(), **limits)
-        checks = tuple(check for check in screened.checks if check.startswith(KINSHIP_CHECK))
-    except PymethisError:
-        screened, checks = None, (_UNSCREENED,)
-    data = replace(collector.counts(screened), checks=checks)
-    warn(*data.cautions())
+    data = collector.counts(found := reader.inspect(rules))
+    warn(*data.cautions(), *[found.finding()] * (not found.is_admixed))
     return data
 
 
 def scan_with_counts(reader: GenotypeReader, options: CountOptions, *, is_required: bool) -> CountCollector:
-    """Go through the file once, for both its dataset and its allele counts."""
-    if obstacle := obstacle_to_dating(reader):
-        raise PymethisError(obstacle)
+    """Go through the file once for its allele counts and, unless only those are required, its dataset."""
+    if not reader.can_be_sketched:
+        raise PymethisError(_NEEDS_ORDER)
     if not (0 <= options.min_difference <= 1 and 0 <= options.max_r2 <= 1) or options.field not in (None, "GT", "AD"):
         raise PymethisError("min_difference and max_r2 must be from 0 to 1, and field must be GT or AD.")
     if options.field == "AD" and not reader.file.has_depths:
         raise PymethisError(f"{reader.path} declares no read counts (AD). Use its genotypes.")
-    collector = reader.scan(lambda: CountCollector(reader, options, is_required=is_required))
+    collector = reader.scan(lambda: CountCollector(reader, options, is_required=is_required), loci=not is_required)
     assert collector is not None
     return collector
-
-
-def obstacle_to_dating(reader: GenotypeReader) -> str:
-    """Why this file and these settings cannot date pulses, if that is plain before it is read."""
-    if reader.kind_of_markers != "snps" or not reader.file.is_in_site_order:
-        return "Dating needs SNPs in order along chromosomes. Give a VCF, BCF, .bed or .pgen file."
-    return "" if reader.map or reader.rate else NEEDS_DISTANCES
 
 
 def _open(file: str, request: Request, **changes: Any) -> GenotypeReader:
@@ -139,6 +123,7 @@ def _open(file: str, request: Request, **changes: Any) -> GenotypeReader:
     }
     arguments |= {"max_loci": _READ_PER_KEPT * request.data.max_loci}
     arguments |= {"linked": request.data.linked and not request.like_methis}
+    arguments |= {"use_reads": not request.dating or request.dating.field != "GT"}
     return GenotypeReader(request.locate(file), **{**arguments, **changes})
 
 
@@ -150,24 +135,43 @@ def _count_options(request: Request) -> CountOptions:
     return CountOptions(**given)
 
 
+def _rules(request: Request) -> Rules:
+    keys = request.data
+    return Rules(keys.max_kinship, keys.max_missing, keys.keep_outliers or request.like_methis, keys.selfing)
+
+
 def _read(file: str, request: Request) -> Cohort:
-    reader, limits = _open(file, request), request.shared_keys(*_LIMITS)
-    obstacle = obstacle_to_dating(reader) if request.dating else ""
+    reader, obstacle, collector = _open(file, request), "", None
+    if request.dating and not reader.can_be_sketched:
+        obstacle = _NEEDS_ORDER
+    elif request.dating and request.needs_map and not reader.genome.is_mapped:
+        obstacle = _NEEDS_DISTANCES
     if obstacle or not request.dating:
         reader.scan()
-        return Cohort((screen(reader.dataset(), **limits),), why_undated=obstacle)
-    collector = scan_with_counts(reader, _count_options(request), is_required=False)
-    screened = screen(reader.dataset(), **limits)
+    else:
+        collector = scan_with_counts(reader, _count_options(request), is_required=False)
+    data = screen_loci(reader.inspected_dataset(_rules(request)), request.data.max_r2, request.data.max_missing)
+    assert data.inspection is not None
     try:
-        return Cohort((screened,), collector.counts(screened))
+        return Cohort((data,), collector.counts(data.inspection) if collector else None, obstacle)
     except PymethisError as fault:
-        return Cohort((screened,), why_undated=str(fault))
+        return Cohort((data,), why_undated=str(fault))
 
 
-def read_for_dating(file: str, request: Request, *, is_sketch: bool) -> Cohort:
-    """Only the allele counts. Unless it `is_sketch`, people are screened on the very loci that `run` uses."""
-    reader = _open(file, request, **SKETCH if is_sketch else {"fewest": 1})
-    return Cohort((), read_counts(reader, _count_options(request), request.shared_keys(*_LIMITS)))
+def read_for_dating(file: str, request: Request) -> Cohort:
+    """Only the allele counts; or only the first look, if that finds no admixture to date."""
+    reader = _open(file, request, fewest=1)
+    collector = scan_with_counts(reader, _count_options(request), is_required=True)
+    if (found := reader.inspect(_rules(request))).is_admixed or request.data.assume_admixed:
+        return Cohort((), collector.counts(found))
+    return Cohort((), only_inspected=found)
+
+
+def read_for_inspection(file: str, request: Request) -> Cohort:
+    """Only the first look."""
+    reader = _open(file, request, fewest=1)
+    reader.scan(loci=not reader.can_be_sketched)
+    return Cohort((), only_inspected=reader.inspect(_rules(request)))
 
 
 GENOTYPES = Kind(Dataset.key, str, _read)

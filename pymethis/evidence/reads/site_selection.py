@@ -73,13 +73,13 @@ def select_sites(
     rows = np.flatnonzero(merit >= min_difference - ROUNDING)
     dosages = np.hstack([own[rows, ::2].astype(np.float32) + own[rows, 1::2] for own in sources])
     rows = rows[~are_linked_in_a_source(dosages, alleles[0].astype(int) // 2, places[rows], merit[rows], max_r2)]
-    divergences = source_divergences(HudsonFst(len(sources)).add(ones / alleles, alleles))
+    divergences = usable_divergences(HudsonFst(len(sources)).add(ones / alleles, alleles).by_population())
     return Selection(rows, dict(zip(haplotypes, panels[rows].swapaxes(0, 1), strict=True)), divergences)
 
 
-def source_divergences(fst: HudsonFst) -> Values:
-    """Each source's Fst from their common ancestor, within the range that the prior on frequencies can use."""
-    return fst.by_population().clip(*_DIVERGENCE_BOUNDS)
+def usable_divergences(divergences: Values) -> Values:
+    """Bring each source's Fst from their common ancestor within the range that the prior on frequencies can use."""
+    return divergences.clip(*_DIVERGENCE_BOUNDS)
 
 
 def differences(panels: Values) -> Values:

@@ -8,6 +8,8 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from pymethis.io.genetic_map import GeneticMap
+
 type Markers = Literal["snps", "microsatellites"]
 type Sites = pd.DataFrame
 type Calls = NDArray[np.int16]
@@ -50,7 +52,8 @@ class Block(NamedTuple):
     Attributes:
         calls: Each person's two alleles.
         copies: If requested, each person's number of copies of the site's first two alleles, at any ploidy.
-        pairs: If requested, the values of a pair of FORMAT keys; MISSING where a sample has none.
+        pairs: If requested, the values of a pair of FORMAT keys; MISSING where a sample has none. Likelihoods (PL or
+            GL) take the place of absent ones, as the reads that would give them.
     """
 
     sites: Sites
@@ -67,7 +70,8 @@ class GenotypeFile:
         populations: For each sample, the names by which the file may mean its population, the most reliable first.
         markers: Whether the loci are SNPs or microsatellites, as the file states or its alleles suggest.
         declared_chromosomes: The chromosomes that the header lists, which are known before any site is read.
-        has_depths: Whether the file declares read counts, or has them at its first site.
+        has_depths: Whether the file declares read counts or likelihoods, or has them at its first site.
+        is_unnamed: Whether `samples` only numbers them, so that a populations file may name them in order.
         is_in_site_order: Whether it lists sites along chromosomes, each with its own alleles, as dating needs.
     """
 
@@ -76,6 +80,7 @@ class GenotypeFile:
     markers: Markers = "snps"
     declared_chromosomes: Sequence[str] = ()
     has_depths = False
+    is_unnamed = False
     is_in_site_order = True
 
     def blocks(self, people: Sequence[int], *, counting: bool = False, pairs: KeyPairs = ()) -> Iterator[Block]:
@@ -86,6 +91,10 @@ class GenotypeFile:
         """
         for sites, calls in self._diploid_blocks(people):
             yield Block(sites, calls, _copies_in(calls) if counting else None)
+
+    def own_map(self) -> GeneticMap | None:
+        """The genetic map that the file itself holds, if its format has a dependable one."""
+        return None
 
     def _diploid_blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
         """Yield blocks of sites and calls. A format with only diploid genotypes overrides this instead of `blocks`."""

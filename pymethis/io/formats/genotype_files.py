@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pymethis.errors import PymethisError
 from pymethis.io.files import COMPRESSED, PathLike, read_blocks, read_text, require_file
-from pymethis.io.formats import genepop, plink, structure, vcf
+from pymethis.io.formats import beagle, eigenstrat, genepop, plink, structure, vcf
 from pymethis.io.formats.calls import GenotypeFile
 from pymethis.io.layouts import GENOTYPES, GenotypeFormat
 
@@ -18,7 +18,7 @@ _START_BYTES = 1 << 22
 
 
 def open_genotypes(genotypes: PathLike, label_columns: int | None = None) -> tuple[Path, GenotypeFile]:
-    """Return the file's path and its reader. A PLINK fileset may be given by any of its files, or by its prefix."""
+    """Return the file's path and its reader. A fileset may be given by any of its files, or by its prefix."""
     path = Path(genotypes).expanduser()
     for suffixes, reader in _FILESETS.items():
         if path.suffix in suffixes:
@@ -26,11 +26,15 @@ def open_genotypes(genotypes: PathLike, label_columns: int | None = None) -> tup
     for suffixes, reader in () if path.is_file() else sorted(_FILESETS.items()):
         if Path(f"{path}{suffixes[0]}").exists():
             return path, reader(path)
+    if geno := eigenstrat.find_fileset(path):
+        return geno, eigenstrat.EigenstratFile(geno)
     path = require_file(path, "genotype file")
     if (found := _format_of(path)).remedy:
         raise PymethisError(f"{path} is {found.name}, which is not read as genotypes. {found.remedy}")
     if found.name in ("VCF", "BCF"):
         return path, vcf.VcfFile(path) if found.name == "VCF" else vcf.HtslibFile(path)
+    if found.name == "Beagle likelihoods":
+        return path, beagle.BeagleFile(path)
     text = read_text(path)
     lines = {number: line for number, line in enumerate(text.splitlines(), 1) if line.strip(" \t,;")}
     if text[-1:].isdecimal():
@@ -53,7 +57,7 @@ def _format_of(path: Path) -> GenotypeFormat:
     if found or re.match(last.start, start):
         return found or last
     formats = ", ".join(known.name for known in GENOTYPES if not known.remedy)
-    raise PymethisError(f"Cannot tell the format of {path}. Give one of PLINK (.bed, .pgen or .ped), {formats}.")
+    raise PymethisError(f"Cannot tell the format of {path}. Give one of PLINK (.bed, .pgen or .ped), .geno, {formats}.")
 
 
 def _refuse_cut_number(path: Path, lines: dict[int, str]) -> None:

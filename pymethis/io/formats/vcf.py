@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from pymethis.errors import PymethisError
 from pymethis.io.files import decode, read_blocks, read_lines
-from pymethis.io.formats._records import RecordError, parse_records
+from pymethis.io.formats._records import RecordError, equivalent_reads, parse_records
 from pymethis.io.formats.calls import (
     FILTERED,
     METHIS_LENGTHS,
@@ -37,6 +37,7 @@ from pymethis.io.formats.calls import (
 from pymethis.parallel import read_ahead
 
 _FIXED_COLUMNS = 9
+_LOG_SCALES = {"PL": -np.log(10) / 10, "GL": np.log(10)}  # factors from FORMAT values to log-likelihoods
 _MOST_BLOCK_BYTES = 1 << 25
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
@@ -99,9 +100,9 @@ def declared_contigs(header: str) -> list[str]:
 
 
 def has_read_counts(header: str, first_keys: Sequence[str]) -> bool:
-    """Whether the header or the first record's FORMAT keys, `first_keys`, include one of the READ_COUNTS pairs."""
+    """Whether the header or the first record's FORMAT keys, `first_keys`, have read counts or likelihoods."""
     keys = {"", *first_keys, *re.findall(r"(?m)^##FORMAT=<ID=(\w+)", header)}
-    return any(keys.issuperset(pair) for pair in READ_COUNTS)
+    return any(keys.issuperset(pair) for pair in READ_COUNTS) or not keys.isdisjoint(_LOG_SCALES)
 
 
 def refuse_cut_bgzf(path: Path) -> None:
@@ -145,7 +146,7 @@ class HtslibFile(GenotypeFile):
             calls = _calls(record, count)
             reasons = _reasons_to_blank(record, calls)
             copies = [_copies(calls, reasons)] if counting else []
-            return [_diploid_calls(calls, reasons), *copies, *([_pair(record, count, pairs)] if pairs else [])]
+            return [_diploid_calls(calls, reasons), *copies, *([_reads(record, count, pairs)] if pairs else [])]
 
         for sites, by_record, columns in self._batches(people, extract):
             stacked = (np.stack(arrays) for arrays in zip(*by_record, strict=True))
@@ -214,6 +215,16 @@ def _reasons_to_blank(record: Any, calls: Calls) -> Calls:
     if "FT" in keys:
         reasons[~np.isin(record.format("FT"), ("PASS", ".", ""))] = FILTERED
     return reasons
+
+
+def _reads(record: Any, people: int, pairs: KeyPairs) -> Pairs:
+    """Return (people, 2) counts of reads; for those who have none, the equivalent of their three likelihoods."""
+    reads, key = _pair(record, people, pairs), next((key for key in _LOG_SCALES if key in record.FORMAT), "")
+    if key and reads.min() < 0 and (values := _numbers(record, key, people)).shape[1] == 3:
+        rows = (reads[:, 0] < 0) & (np.abs(values.astype(float)) < 1e9).all(axis=1)
+        first, mixed, second = _LOG_SCALES[key] * values[rows].T
+        reads[rows] = equivalent_reads(first - mixed, second - mixed).T
+    return reads
 
 
 def _pair(record: Any, people: int, pairs: KeyPairs) -> Pairs:

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from pymethis.arrays import Words
 from pymethis.evidence.genotypes.markers import Layout
-from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_BYTES, CHUNK_WORDS, pack_loci
+from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_BYTES, CHUNK_WORDS, SnpSample, pack_loci
 from pymethis.io.chromosomes import X
 from pymethis.kernels.jit import inline, kernel
 from pymethis.kernels.simd import address_of, load, prefetch, store
@@ -42,22 +42,51 @@ class Painter:
         pieces: Numbers,
         links: Numbers,
         males: NDArray[np.bool_],
-        sizes: tuple[int, ...],
+        sample: SnpSample,
         seed: int,
-        planes: Words,
+        choices: list[Words] | None = None,
     ) -> None:
-        """Write the genotypes of the sources' samples and of the admixed people to `planes`.
+        """Write the genotypes of the sources' samples and of the admixed people to `sample`.
 
         `pieces` is the result of `trace`, and `males` marks the admixed people with one X. `links` is the pedigree's
-        `parents`, flattened, in which a migrant's gamete has the value `-1 - bank`.
+        `parents`, flattened, in which a migrant's gamete has the value `-1 - bank`. `choices` are those of
+        `choose_chromosomes`, if anyone is not diploid.
         """
+        sizes, planes = sample.sizes, sample.planes
         random = np.random.default_rng([seed, len(sizes)])
         salt = random.integers(2**64, dtype=np.uint64)
         jobs = _plan(pieces, links, self._rows, salt, males, self._has_x, self._spans, self._sites, self._starts)
         painted = np.zeros((2 * len(males), len(self._on_x)), np.uint64)
         _paint(jobs, self._haplotypes, painted)
+        if choices:
+            painted = _show_chosen(painted, choices)
         shifts = random.integers(self._rows[: len(sizes) - 1, None], size=(len(sizes) - 1, planes.shape[1]))
         _pair(painted, self._haplotypes, self._rows, shifts, np.array(sizes), self._males, self._on_x, planes)
+
+
+def diploids_for(ploidies: NDArray[np.int64]) -> NDArray[np.int64]:
+    """How many simulated diploids supply each person's chromosomes."""
+    return (ploidies + 1) // 2
+
+
+def choose_chromosomes(ploidies: NDArray[np.int64], loci: int, random: np.random.Generator) -> list[Words] | None:
+    """For each person, (chromosomes, words) bits that mark the one chromosome seen at each locus; None if all have two.
+
+    The chromosomes are interchangeable, so one choice serves every simulation.
+    """
+    if (ploidies == 2).all():
+        return None
+    marks = (random.integers(ploidy, size=loci) == np.arange(ploidy)[:, None] for ploidy in ploidies)
+    return [pack_loci(own).reshape(len(own), -1) for own in marks]
+
+
+def _show_chosen(painted: Words, choices: list[Words]) -> Words:
+    """Make each person who is not diploid homozygous for the alleles of their chosen chromosomes."""
+    shown, row = np.empty((2 * len(choices), painted.shape[1]), np.uint64), 0
+    for person, masks in enumerate(choices):
+        own, row = painted[row : row + len(masks)], row + len(masks) + len(masks) % 2
+        shown[2 * person : 2 * person + 2] = own if len(own) == 2 else np.bitwise_or.reduce(own & masks)
+    return shown
 
 
 @kernel

@@ -1,14 +1,23 @@
 """Passes SNPs down a pedigree."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pymethis.arrays import Values
 from pymethis.evidence.genotypes.markers import Layout
 from pymethis.evidence.genotypes.snps._meioses import plan_meioses
-from pymethis.evidence.genotypes.snps.linked import Painter
-from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_BYTES, CHUNK_WORDS, SnpSample, chunk_count, pack_loci
+from pymethis.evidence.genotypes.snps.linked import Painter, choose_chromosomes
+from pymethis.evidence.genotypes.snps.snp_sample import (
+    CHUNK_BYTES,
+    CHUNK_WORDS,
+    SnpSample,
+    chunk_count,
+    keep_one_allele,
+    pack_loci,
+)
 from pymethis.evidence.genotypes.snps.unlinked import (
     GENERATOR_WORDS,
     choose_loci,
@@ -22,9 +31,8 @@ from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.kernels.simd import aligned_words
 from pymethis.parallel import PerThread, map_in_threads
 from pymethis.pedigree.ancestors import Pedigree, Placer
-from pymethis.pedigree.crossovers import Crossovers
 from pymethis.pedigree.descent import Descent
-from pymethis.streams import Streams, row_seeds
+from pymethis.streams import Streams, generator, row_seeds
 
 _FREQUENCY_DIGITS = 24
 # Haplotypes are drawn in advance for each source's migrants: as many as fit this budget, within the limits below.
@@ -46,7 +54,8 @@ class _Memory:
 class SnpInheritance:
     """Simulates samples with the sizes, loci and missing genotypes of `like`.
 
-    A sample is valid only until the same thread simulates another, since the memory is reused.
+    A sample is valid only until the same thread simulates another, since the memory is reused. SNPs are linked if
+    they have a `layout`. `GenotypeDesign` describes the last two arguments.
     """
 
     def __init__(
@@ -56,7 +65,9 @@ class SnpInheritance:
         *,
         seed: int,
         workers: int | None = None,
-        linkage: tuple[Layout, Crossovers] | None = None,
+        layout: Layout | None = None,
+        single_alleles: Values | None = None,
+        ploidies: NDArray[np.int64] | None = None,
     ) -> None:
         self._drifting = len(reservoir.sources) * (reservoir.drifted is not None)
         if reservoir.haplotypes is not None:
@@ -68,9 +79,13 @@ class SnpInheritance:
         banks, _, rows, _ = self._haplotypes.shape
         self._is_finite, self._place = bool(reservoir.rows), Placer(reservoir.rows, like.sizes)
         self._reserved = np.pad(self._place.sampled_rows, (0, banks - len(reservoir.sources)))
-        self._paint = (
-            Painter(*linkage, self._haplotypes, np.array(reservoir.rows or [rows] * banks)) if linkage else None
-        )
+        counts = np.array(reservoir.rows or [rows] * banks)
+        self._painter = layout and cache(lambda crossovers: Painter(layout, crossovers, self._haplotypes, counts))
+        self._is_single = self._choices = None
+        if single_alleles is not None and ploidies is not None:
+            random = generator(seed, "single alleles")
+            masks = [pack_loci(random.random((1, like.loci)) < fraction)[0] for fraction in single_alleles]
+            self._is_single, self._choices = np.array(masks), choose_chromosomes(ploidies, like.loci, random)
         self._gaps = gaps if (gaps := like.gaps()).any() else None
         self._memory = PerThread(lambda: _Memory(like, reservoir.loci))
 
@@ -79,10 +94,13 @@ class SnpInheritance:
         sample, pedigree, state = self._memory.get().sample, descent.pedigree, descent.random_state
         if self._drifting:
             pedigree = replace(pedigree, parents=choose_variants(pedigree.parents, self._drifting, state[0]))
-        if self._paint and descent.pieces is not None:
-            self._paint(descent.pieces, pedigree.parents.ravel(), descent.males, sample.sizes, state[0], sample.planes)
+        if self._painter and descent.pieces is not None:
+            paint = self._painter(descent.crossovers)
+            paint(descent.pieces, pedigree.parents.ravel(), descent.males, sample, state[0], self._choices)
         else:
             self._pass_unlinked(pedigree, state)
+        if self._is_single is not None:
+            keep_one_allele(sample.planes, self._is_single, np.random.default_rng([*state, 1]))
         if self._gaps is not None:
             lay_gaps(sample.planes, self._gaps)
         return sample

@@ -41,6 +41,14 @@ def plane_bits(dosages: NDArray[np.int8]) -> tuple[NDArray[np.bool_], NDArray[np
     return dosages >= 1, (dosages == 2) | (dosages < 0)
 
 
+def keep_one_allele(planes: NDArray[np.uint64], masks: NDArray[np.uint64], random: np.random.Generator) -> None:
+    """Turn each heterozygote at the bits of `masks` into a homozygote of one of its alleles, at random and in place."""
+    changed = planes[:, :, 0] & ~planes[:, :, 1] & masks
+    raised = changed & random.bit_generator.random_raw(changed.shape)
+    planes[:, :, 0] ^= changed ^ raised
+    planes[:, :, 1] |= raised
+
+
 @dataclass(frozen=True, eq=False)
 class SnpSample:
     """Diploid SNP genotypes of each source's people, in order, and then of the admixed people.

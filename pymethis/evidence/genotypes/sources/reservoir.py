@@ -44,6 +44,8 @@ class Genotyped(Protocol):
     def is_planned(self) -> bool: ...
     @property
     def source_drift(self) -> float | None: ...
+    @property
+    def single_alleles(self) -> NDArray[np.float64] | None: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -124,7 +126,11 @@ class Reservoir:
         exact = cls.of_data(data)
         if not isinstance(data.sample, SnpSample) or (sampled := exact.frequencies) is None:
             return exact
-        noise = (sampled * (1 - sampled) / (2 * data.sample.called()[:-1] - 1)).mean(axis=1)
+        alleles = 2.0 * data.sample.called()[:-1]
+        if data.single_alleles is not None:
+            by_source = np.split(data.single_alleles, np.cumsum(data.sample.sizes[:-1]))[:-1]
+            alleles /= np.array([[1 + own.mean()] for own in by_source])
+        noise = (sampled * (1 - sampled) / (alleles - 1)).mean(axis=1)
         frequencies = without_noise(sampled, noise)
         drift = usual_drift(frequencies) if data.source_drift is None else data.source_drift
         has_drift = drift > 1e-6 and len(sampled) <= MOST_DRIFTING
