@@ -3,7 +3,7 @@
     python benchmarks/real_samples.py [--replicates 100] [--only NAME...]
 
 The genome has 12 chromosomes of 1 Morgan and 6,000 SNPs. The sources have an Fst of 0.2, and panels of 25 people. The
-admixed population has 2,000 people, of whom 30 are sampled. Every setting is the default, but for one pulse being fitted.
+admixed population has 2,000 people, of whom 30 are sampled. One pulse is fitted, with the default settings.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Samples that pymethis did not make: a plain pedigree, whose genomes msprime passes down, seen in real samples' ways."""
+"""Samples that pymethis did not make: msprime passes genomes down a plain pedigree, to be seen as real ones are."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -47,7 +47,7 @@ class World:
         return self.random.random((people, 2, self.sites)) < frequencies
 
     def descend(self, parents, times, people, origins):
-        """The alleles of a pedigree's first `people`. `origins` is (rows, 2), and gives founders' haplotypes a source."""
+        """The alleles of a pedigree's first `people`. `origins` is (rows, 2), the founders' haplotypes' sources."""
         tables = tskit.TableCollection(self.chromosomes * self.bases)
         tables.time_units = "generations"
         tables.populations.metadata_schema = tskit.MetadataSchema.permissive_json()
@@ -86,7 +86,7 @@ class World:
         return self.descend(parents, times, people, (self.random.random(parents.shape) >= share).astype(int))
 
     def cross(self, *families):
-        """A person for each nested pair of parents. A number is a new member of that source, and a name one ancestor."""
+        """A person for each nested pair of parents. 0 is anyone of the first source, and "0a" one of them by name."""
         parents, times, origins, named = [None] * len(families), [0] * len(families), [0] * len(families), {}
 
         def add(family, time, row=None):
@@ -137,7 +137,7 @@ class World:
 
 @dataclass
 class Seen:
-    """(people, ploidy, sites) alleles, and how a file shows them: as calls (GT), or with reads (AD) or likelihoods (PL)."""
+    """(people, ploidy, sites) alleles, shown in a file as calls (GT), or with reads (AD) or likelihoods (PL)."""
 
     alleles: np.ndarray
     key: str = "GT"

@@ -121,7 +121,7 @@ def date(
             file of the admixed samples and the sources, phased or not.
         out: The folder for report.html, results.json, dropped.tsv, tracts.bed and ancestry.arrow.
         ploidy: A number, or an Ancestry_HMM sample file (default: what the genotypes and reads show).
-        error: The probability that an allele is seen as the other (default: 0.01).
+        error: The probability that an allele is seen as the other (default: estimated).
         exact_panels: Take the sources' frequencies as known.
         min_difference: The least difference in frequency between two sources (default: 0.1).
         max_r2: The highest r2 between nearby sites in a source (default: 0.05); 1 turns pruning off.

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -178,7 +178,7 @@ class Dating:
     def local_ancestry(self) -> LocalAncestry:
         """The ancestry along the chromosomes of every sample, even those that screening kept out of the fit."""
         data = self.chain.data
-        fitted: dict[str, Any] = {"contrast": data.contrast, "panels": data.panels, "divergences": data.divergences}
+        fitted = {name: getattr(data, name) for name in ("contrast", "posteriors", "errors")}
         return LocalAncestry(Chain(replace(data.everyone, **fitted)) if data.everyone else self.chain, self.fit.model)
 
     def __repr__(self) -> str:
@@ -233,7 +233,7 @@ def date_pulses(
         designs = assumed.designs(data, len(data.sources) - 1)
     else:
         designs = [assumed.design(data, *_named_pulses(data, founder, pulses), shares)]
-    chain, fits = fit_designs(with_nuisances_fitted(data, designs[0], workers), designs, contrast, workers=workers)
+    chain, fits = fit_designs(with_nuisances_fitted(data, designs[0], contrast), designs, contrast, workers=workers)
     return Dating.of(chain, best_fit(fits), bootstrap, seed, workers)
 
 

@@ -1,56 +1,89 @@
-"""Fits what the first look could only guess: the size of pools, and how admixed the sources' own panels are."""
+"""Fits what reading could only guess: the error rate, the size of pools, and how admixed the sources' panels are."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
 from pymethis.evidence.reads.allele_counts import SMALLEST_POOL, AlleleCounts
-from pymethis.evidence.reads.site_selection import usable_divergences
 from pymethis.hmm.chain import Chain
-from pymethis.hmm.fitting import HALF_CHI_SQUARE, climb, fit_design
+from pymethis.hmm.fitting import HALF_CHI_SQUARE, Fit, climb, fit_design, fit_designs
 from pymethis.hmm.pulse_model import PulseDesign, state_count
 
 _POOLS, _MOST_STATES = [10, 14, 20, 28, 40, 56], 120  # chromosomes that count as independent
-_MOST, _PRECISION, _TOLERANCE = 0.5, 0.01, 0.02
+_MOST_ERROR, _MOST_ADMIXTURE = 0.05, 0.5
+_SAMPLES_FOR_ERROR = 32
+_TOLERANCE = 0.02  # in log-likelihood
 
 
-def with_nuisances_fitted(data: AlleleCounts, design: PulseDesign, workers: int | None) -> AlleleCounts:
-    """The counts with the ploidy of pools and the purity of panels that make a simple `design` likeliest."""
+def with_nuisances_fitted(data: AlleleCounts, design: PulseDesign, contrast: float | None) -> AlleleCounts:
+    """The counts with the settings that make a simple `design` likeliest. `contrast` is as in `fit_designs`."""
     if data.guesses_ploidies and (is_pool := (data.ploidies >= SMALLEST_POOL) & ~data.are_genotypes).any():
         sizes = [size for size in _POOLS if state_count(size, len(design.sources)) <= _MOST_STATES] or _POOLS[:1]
         choices = [replace(data, ploidies=np.where(is_pool, size, data.ploidies)) for size in sizes]
-        data = max(
-            choices,
-            key=lambda own: fit_design(Chain(own), design, tolerance=_TOLERANCE, workers=workers).log_likelihood,
-        )
+        data = max(choices, key=lambda own: _fit(own, design).log_likelihood)
     for source, other in data.inspection.admixed_sources if data.inspection and not data.exact_panels else ():
-        data = _unmixed_at_best(data, source, other, design, workers)
-    return data
+        data = _with_purer_panel(data, source, other, design)
+    return _with_error(data, design, contrast) if data.guesses_errors else data
 
 
-def _unmixed_at_best(
-    data: AlleleCounts, source: int, other: int, design: PulseDesign, workers: int | None
-) -> AlleleCounts:
-    if not design.bounds.size:
-        return data
-    plain = fit_design(Chain(data), design, tolerance=_TOLERANCE, workers=workers)
+def _fit(data: AlleleCounts, design: PulseDesign) -> Fit:
+    return fit_design(Chain(data), design, tolerance=_TOLERANCE)
 
-    def loss(fraction: float) -> float:
-        chain = Chain(_unmixed(data, source, other, fraction))
+
+def _likeliest(vary: Callable[[float], AlleleCounts], plain: Fit, bounds: tuple[float, float]) -> float | None:
+    """The value within `bounds` whose counts fit best, with the pulses fitted anew; None if `plain` does as well."""
+    design = plain.design
+
+    def loss(value: float) -> float:
+        chain = Chain(vary(value))
+        if not design.bounds.size:
+            return -chain.log_likelihood(plain.model)
         return -climb(
             lambda at: chain.log_likelihood(design.model(at)), plain.peak.point, design.bounds, _TOLERANCE
         ).value
 
-    found = minimize_scalar(loss, bounds=(0, _MOST), options={"xatol": _PRECISION})
-    return _unmixed(data, source, other, found.x) if -found.fun > plain.log_likelihood + HALF_CHI_SQUARE else data
+    found = minimize_scalar(loss, bounds=bounds, options={"xatol": (bounds[1] - bounds[0]) / 50})
+    return float(found.x) if -found.fun > plain.log_likelihood + HALF_CHI_SQUARE else None
 
 
-def _unmixed(data: AlleleCounts, source: int, other: int, fraction: float) -> AlleleCounts:
-    """The counts without a `fraction` of one panel's alleles, taken away at another's frequencies."""
-    panels, known = data.panels.copy(), data.divergences
-    totals = panels.sum(axis=2, keepdims=True)
-    panels[:, source] -= fraction * totals[:, source] * panels[:, other] / totals[:, other].clip(1e-9)
-    divergences = None if known is None else usable_divergences(known / (1 - fraction) ** 2)
-    note = (data.sources[source], data.sources[other], float(fraction))
-    return replace(data, panels=panels.clip(0), divergences=divergences, unmixed=(*data.unmixed, note))
+def _with_error(data: AlleleCounts, design: PulseDesign, contrast: float | None) -> AlleleCounts:
+    """Raise the error rate from its lowest value, as far as the data call for. Too high a rate makes dates young.
+
+    Drifted panels look somewhat like errors, so the contrast and the rate are fitted in turn.
+    """
+    samples = np.linspace(0, len(data.samples) - 1, min(len(data.samples), _SAMPLES_FOR_ERROR)).astype(np.intp)
+    some, lowest = data.of_samples(samples), float(data.errors[0, 0])
+
+    def at(log_error: float) -> AlleleCounts:
+        return replace(some, errors=np.full((1, 2), np.exp(log_error)))
+
+    plain = _fit(some, design)
+    if Chain(at(np.log(2 * lowest))).log_likelihood(plain.model) < plain.log_likelihood:
+        return data
+    for _ in range(3):
+        if (log_error := _likeliest(at, plain, (np.log(lowest), np.log(_MOST_ERROR)))) is None:
+            break
+        chain, (plain,) = fit_designs(at(log_error), [design], contrast, tolerance=_TOLERANCE)
+        was_settled, some = chain.data.contrast == some.contrast, chain.data
+        if was_settled:
+            break
+    return replace(data, errors=some.errors)
+
+
+def _with_purer_panel(data: AlleleCounts, source: int, other: int, design: PulseDesign) -> AlleleCounts:
+    """Take as much of another source's ancestry out of a panel as the admixed people's own tracts call for."""
+    laws = data.posterior_panels()
+    totals = laws.sum(axis=2, keepdims=True)
+    means = laws / totals
+
+    def without(fraction: float) -> AlleleCounts:
+        own, posteriors = (means[:, source] - fraction * means[:, other]) / (1 - fraction), laws.copy()
+        least = np.minimum(means[:, source], 1 / totals[:, source]) / 2  # no frequency becomes certain
+        posteriors[:, source] = np.maximum(own, least) * totals[:, source] * (1 - fraction)
+        note = (data.sources[source], data.sources[other], fraction)
+        return replace(data, posteriors=posteriors, unmixed=(*data.unmixed, note))
+
+    fraction = _likeliest(without, _fit(data, design), (0, _MOST_ADMIXTURE))
+    return data if fraction is None else without(fraction)

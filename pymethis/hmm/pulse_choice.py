@@ -100,7 +100,7 @@ def choose_pulses(
     assumed = Assumptions(proportions, size, time_bounds)
     simpler = assumed.designs(data, fewest)
     with track("Fitting pulses", None):
-        data = with_nuisances_fitted(data, simpler[0], workers)
+        data = with_nuisances_fitted(data, simpler[0], contrast)
         chain, fits = fit_designs(data, simpler, contrast, workers=workers)
     chosen, fitted, tests = best_fit(fits), chain.data, {}
     for pulses in range(fewest + 1, most + 1):

@@ -46,6 +46,7 @@ class Inspection:
         observations: How each person's data are used.
         runs: For each inbred person, by row number, which of the `sites` are in runs of homozygosity.
         outcrossing: If the admixed people inbreed, what is known of 1 - F. `selfing` gives it as a rate.
+        panels: (sites, sources, 2) counts of independent alleles in the sources' people who are used.
         divergences: Each source's Fst from their common ancestor.
         threshold: The kinship above which people were dropped; `max_kinship`, unless the markers are too few for it.
         max_kinship: As in `screen`.
@@ -62,6 +63,7 @@ class Inspection:
     observations: Observations
     runs: Mapping[int, NDArray[np.bool_]]
     outcrossing: Outcrossing | None
+    panels: Values
     divergences: Values
     threshold: float
     max_kinship: float

@@ -224,6 +224,7 @@ class _Look:
             self.observations,
             {int(n): runs[:, n].copy() for n in np.flatnonzero(self.observations.autozygosity) if runs.any()},
             self.outcrossing,
+            self.fractions.sums(self.panels.members),
             self.panels.divergences(),
             float(self.threshold),
             self.rules.max_kinship,

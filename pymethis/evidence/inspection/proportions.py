@@ -80,6 +80,12 @@ class Fractions:
             within = np.where(alleles > 1.2, mean * (1 - mean) / (alleles - 1), np.nan)
         return Frequencies(mean, np.where(people > 1, between, within), people)
 
+    def sums(self, members: NDArray[np.bool_]) -> Values:
+        """(sites, groups, 2) independent alleles of each kind, in the groups that (groups, people) masks give."""
+        weights = members.T.astype(np.float32)
+        first = self.values * self.alleles @ weights
+        return np.stack([first, (self.alleles @ weights - first).clip(0)], axis=2, dtype=float)
+
     def principal_components(self, count: int) -> Values:
         """(people, count) coordinates. Each pair's covariance is taken over the sites that both have."""
         centred = (self.values - self.pooled[:, None]) * self.is_seen

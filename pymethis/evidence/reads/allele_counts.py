@@ -53,6 +53,8 @@ class AlleleCounts:
         admixed: The name of the samples' population.
         inspection: The first look at the people. None if the file did not name the sources' people.
         unmixed: Each source whose panel had another's ancestry taken out in fitting, that other, and the fraction.
+        posteriors: The beta distributions of the sources' frequencies, shaped as `panels`, if a prior was learnt.
+        guesses_errors: Whether `errors` is only the lowest rate, which fitting may raise.
         guesses_ploidies: Whether `ploidies` were judged from the data, and not given.
         length_factors: Without a map, the bounds of the factor by which the true distances differ from these.
         everyone: If screening kept any sample out of the fit, the counts of all of them, for local ancestry.
@@ -83,6 +85,8 @@ class AlleleCounts:
     admixed: str = "Admixed"
     inspection: Inspection | None = None
     unmixed: tuple[tuple[str, str, float], ...] = ()
+    posteriors: NDArray[np.float64] | None = None
+    guesses_errors: bool = False
     guesses_ploidies: bool = False
     length_factors: tuple[float, float] = (1, 1)
     everyone: AlleleCounts | None = None
@@ -280,6 +284,8 @@ class AlleleCounts:
         """
         if self.exact_panels:
             laws = self.panels + (self.panels.sum(axis=2, keepdims=True) == 0)
+        elif self.posteriors is not None:
+            laws = self.posteriors
         elif self.divergences is None:
             laws = self.panels + 1
         else:

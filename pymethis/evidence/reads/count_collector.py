@@ -20,6 +20,7 @@ from pymethis.evidence.inspection.inspection import Inspection
 from pymethis.evidence.inspection.observation import CALLS, READS
 from pymethis.evidence.losses import Losses
 from pymethis.evidence.reads.allele_counts import AlleleCounts
+from pymethis.evidence.reads.frequency_prior import FrequencyPrior
 from pymethis.evidence.reads.panels import read_ploidy_path, read_samples
 from pymethis.evidence.reads.site_selection import (
     MAX_R2,
@@ -36,6 +37,7 @@ from pymethis.kernels.jit import vector_kernel
 
 _FEWEST_PANEL_ALLELES = 10
 _FEWEST_UNPOOLED = 5  # samples in a source
+_LOWEST_ERROR = 5e-4
 _PARTS = 32
 _CELLS_AT_ONCE = 1 << 22
 
@@ -66,7 +68,7 @@ class CountOptions:
 
     field: Literal["GT", "AD"] | None = None
     ploidy: int | PathLike | None = None
-    error: float = 0.01
+    error: float | None = None
     exact_panels: bool = False
     min_difference: float = MIN_DIFFERENCE
     max_r2: float = MAX_R2
@@ -147,11 +149,9 @@ class CountCollector:
         seen, is_used = found.observations.of_people(slice(first)), found.is_used.to_numpy()[:first]
         if (seen.kinds != READS).all() and not seen.autozygosity.any():
             return self._sum(counts, is_used)
-        members, panels = np.eye(len(self._sizes), dtype=np.float32)[self._source_of] * is_used[:, None], []
-        for part in np.array_split(counts[:, :, :first], 1 + counts[0].size // _CELLS_AT_ONCE, axis=1):
-            own = seen.fractions(part)
-            panels.append(np.dstack([own.values * own.alleles @ members, (1 - own.values) * own.alleles @ members]))
-        return np.concatenate(panels, dtype=float)
+        members = (self._source_of == np.arange(len(self._sizes))[:, None]) & is_used
+        parts = np.array_split(counts[:, :, :first], 1 + counts[0].size // _CELLS_AT_ONCE, axis=1)
+        return np.concatenate([seen.fractions(part).sums(members) for part in parts])
 
     def _finish_chromosome(self) -> None:
         if not self._pending:
@@ -247,6 +247,10 @@ class CountCollector:
                 names.index(name): read_ploidy_path(own, chromosomes, sites.positions) for name, own in files.items()
             }
             found = found.with_ploidies(ploidies)
+        panels, prior = (
+            self._panels(counts, found),
+            FrequencyPrior.learn(found.panels, usable_divergences(found.divergences)),
+        )
         everyone = AlleleCounts(
             reader.path.name,
             found.sources,
@@ -254,18 +258,20 @@ class CountCollector:
             chromosomes,
             sites.positions,
             distances,
-            self._panels(counts, found),
+            panels,
             np.stack(list(counts[:, :, first:]), axis=2),
             ploidies,
-            np.full((1, 2), float(options.error)),
+            np.full((1, 2), _LOWEST_ERROR if options.error is None else float(options.error)),
             are_genotypes,
             options.exact_panels,
-            usable_divergences(found.divergences),
+            prior.divergences,
             paths,
             Losses.joined([found.losses, self._losses]),
             source_drift=reader.source_drift,
             admixed=found.admixed,
             inspection=found,
+            posteriors=prior.posteriors(panels),
+            guesses_errors=options.error is None,
             guesses_ploidies=options.ploidy is None and not are_genotypes.all(),
             length_factors=factors,
         )

@@ -43,7 +43,7 @@ def read_allele_counts(
     selfing: float | None = None,
     field: Literal["GT", "AD"] | None = None,
     ploidy: int | PathLike | None = None,
-    error: float = 0.01,
+    error: float | None = None,
     exact_panels: bool = False,
     min_difference: float = MIN_DIFFERENCE,
     max_r2: float = MAX_R2,
@@ -67,7 +67,7 @@ def read_allele_counts(
             sample that has them.
         ploidy: That of the admixed samples, or an Ancestry_HMM sample file, which can give inbred stretches too.
             By default, what their genotypes and reads show.
-        error: The probability that an allele is read or called as the other.
+        error: The probability that an allele is read or called as the other. By default it is fitted.
         exact_panels: Take the sources' frequencies as known, and not as estimates.
         min_difference: The least difference in frequency between two sources.
         max_r2: The highest squared correlation between nearby sites in any source; 1 turns pruning off.
