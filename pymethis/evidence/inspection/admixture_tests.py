@@ -17,7 +17,8 @@ _LEAST_ANCESTRY = 0.1  # for the test of mismatches, which filters on allele fre
 _FEWEST_IN_PANEL, _CLEAR = 3, 4.0  # people, and a Z score, to call a source admixed
 
 _CELL = 0.25  # cM
-_NEAREST, _FARTHEST = 3, 32  # cells apart; nearer sites are linked within the sources too
+# Cells apart. Nearer sites are linked within the sources too, and a uniform rate overstates distances in cold spots.
+_NEAREST, _NEAREST_WITHOUT_MAP, _FARTHEST = 3, 6, 32
 _GENERATIONS = 30  # the age of admixture that the test is most sensitive to
 _LINKAGE_BLOCKS = 30
 
@@ -101,9 +102,10 @@ def _linkage(sketch: Sketch, residuals: Singles, gaps: Singles) -> Estimate:
     # Fitting each person's ancestry leaves their cells a known negative covariance.
     fitted = squares / np.sqrt(max(squares.sum(), 1e-12))
     products: Values = np.zeros((2, len(cells)))
+    nearest = _NEAREST if sketch.genome.map else _NEAREST_WITHOUT_MAP
     for ahead in range(1, min(_FARTHEST + 1, len(cells))):
         apart = cells[ahead:] - cells[:-ahead]
-        weights = ((apart >= _NEAREST) & (apart <= _FARTHEST)) * np.exp(-_GENERATIONS * _CELL / 100 * apart)
+        weights = ((apart >= nearest) & (apart <= _FARTHEST)) * np.exp(-_GENERATIONS * _CELL / 100 * apart)
         covariances = np.einsum("ij,ij->i", sums[ahead:], sums[:-ahead]) + fitted[ahead:] * fitted[:-ahead]
         products[:, ahead:] += weights * np.array([covariances, np.sqrt(squares[ahead:] * squares[:-ahead])])
     blocks = np.array([part.sum(axis=1) for part in np.array_split(products, _LINKAGE_BLOCKS, axis=1)])

@@ -26,6 +26,7 @@ MISPLACED = "in a source, but with another source's ancestry (`keep_outliers`)"
 FOREIGN = "has ancestry that no source has, or many miscalled genotypes (`keep_outliers`)"
 KINSHIP_CHECK = "One of each pair with a kinship above"
 
+_F2_OR_LATER = "Without linkage, an F2 cannot be told from a later hybrid of even ancestry."
 _COPIES = 0.45  # a kinship
 _MOST_NAMED = 12
 
@@ -225,4 +226,5 @@ class Inspection:
         if "hybrid_class" in used and self.is_admixed:
             classes = used["hybrid_class"].value_counts()
             lines.append(f"Classes of hybrid: {', '.join(f'{count:,} {name}' for name, count in classes.items())}.")
+            lines += [_F2_OR_LATER] * ("F2" in classes and "linkage" not in self.tests["test"].to_numpy())
         return "\n".join([*lines, self.finding()])

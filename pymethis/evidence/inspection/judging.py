@@ -61,8 +61,8 @@ def inspect_sketch(sketch: Sketch, rules: Rules) -> Inspection:
     look.drop_poorly_called()
     look.drop_misplaced()
     look.settle_observations()
-    look.drop_relatives()
     look.drop_foreign()
+    look.drop_relatives()
     return look.inspection()
 
 
@@ -178,6 +178,23 @@ class _Look:
         labels = self.populations, self.groups
         return Kinship.of(self.fractions, self.residuals, self.shown, self.has_heterozygotes, *labels)
 
+    def drop_foreign(self) -> None:
+        if self.rules.keep_outliers:
+            return
+        is_foreign, is_used = np.zeros(len(self.groups), bool), self.is_admixed & (self.status == USED)
+        people, (scattered, error) = is_used & self.has_heterozygotes, self.homozygosity.scattered
+        own = Estimate(np.where(self.observations.kinds == CALLS, scattered, np.nan)[people], error[people])
+        pairs = np.ix_(people, people)
+        is_foreign[people] = outliers.shares_unknown_drift(
+            self.kinship.covariances[pairs], self.kinship.values[pairs], own
+        )
+        for alike in self._each(self.observations.kinds):
+            is_foreign[alike & is_used] |= outliers.differs_from_all_sources(
+                self.fractions, self.residuals, alike & is_used
+            )
+        if is_foreign.sum() <= _MOST_FOREIGN * is_used.sum():
+            self.drop(is_foreign, FOREIGN)
+
     def drop_relatives(self) -> None:
         thresholds = self.kinship.thresholds(min(self.rules.max_kinship, MAX_KINSHIP))
         self.relatives = self.kinship.values > thresholds
@@ -190,20 +207,6 @@ class _Look:
     @staticmethod
     def _each(labels: NDArray) -> list[Marks]:
         return [labels == label for label in np.unique(labels)]
-
-    def drop_foreign(self) -> None:
-        if self.rules.keep_outliers:
-            return
-        is_foreign, is_used = np.zeros(len(self.groups), bool), self.is_admixed & (self.status == USED)
-        people, (scattered, error) = is_used & self.has_heterozygotes, self.homozygosity.scattered
-        own = Estimate(np.where(self.observations.kinds == CALLS, scattered, np.nan)[people], error[people])
-        is_foreign[people] = outliers.shares_unknown_drift(self.kinship.of_strangers[np.ix_(people, people)], own)
-        for alike in self._each(self.observations.kinds):
-            is_foreign[alike & is_used] |= outliers.differs_from_all_sources(
-                self.fractions, self.residuals, alike & is_used
-            )
-        if is_foreign.sum() <= _MOST_FOREIGN * is_used.sum():
-            self.drop(is_foreign, FOREIGN)
 
     def inspection(self) -> Inspection:
         if (self.status[~self.is_admixed] != USED).any():

@@ -66,11 +66,6 @@ class Kinship:
         pairs = len(self.values) * (len(self.values) - 1) / 2
         return np.maximum(kinship, -NormalDist().inv_cdf(min(_FALSE_ALARMS / pairs, 0.5)) * self.errors)
 
-    @property
-    def of_strangers(self) -> Singles:
-        """The `covariances`, but 0 between relatives of any degree."""
-        return np.where(self.values > np.maximum(_DISTANT, self.covariances / 2), 0, self.covariances)
-
 
 def fewest_to_drop(related: NDArray[np.bool_], missing: Values) -> list[int]:
     """Choose few people to drop, so that no `related` pair remains. Ties go to those with the most `missing` calls."""

@@ -9,7 +9,8 @@ from pymethis.evidence.inspection.kinship import robust_spread
 from pymethis.evidence.inspection.proportions import Estimate, Fractions, Panels, Residuals, block_sums, jackknife
 
 _FEWEST_TO_COMPARE = 5
-_DEVIATIONS = 4
+_DEVIATIONS, _OWN_DEVIATIONS, _ABOVE_NOISE = 4, 3.5, 1.35
+_CLOSE_KIN, _EXPLAINED_BY_KINSHIP = 0.0625, 0.85
 _LEAST_ADMIXTURE = 0.1
 _LEAST_DRIFT = 0.008  # as an Fst from the person's mixture; a quarter of ancestry from another continent gives this
 _LEAST_OWN_DRIFT = 0.04  # the same from homozygosity alone, which has other causes
@@ -41,23 +42,25 @@ def misplaced_in_sources(fractions: Fractions, panels: Panels, ancestry: Estimat
     return misplaced
 
 
-def shares_unknown_drift(covariances: Singles, homozygosity: Estimate) -> NDArray[np.bool_]:
+def shares_unknown_drift(covariances: Singles, kinships: Singles, homozygosity: Estimate) -> NDArray[np.bool_]:
     """Mark the few people, if any, who have drift that neither the sources nor the others have.
 
-    Ancestry from elsewhere makes its carriers alike, and each of them homozygous. `covariances` are those of unrelated
-    people's residuals. If everyone has such drift, the sample is of several villages, and nobody is marked.
+    Ancestry from elsewhere makes its carriers alike, and each of them homozygous. The first two arguments are those of
+    `Kinship`. If everyone has such drift, the sample is of several villages, and nobody is marked.
     """
     if (people := len(covariances)) < _FEWEST_TO_COMPARE:
         return np.zeros(people, bool)
     own = np.nan_to_num(homozygosity.value - _median(homozygosity.value))
-    own[~(own > _DEVIATIONS * np.maximum(homozygosity.error, robust_spread(own[np.isfinite(homozygosity.value)])))] = 0
-    noise = 2 * np.sqrt(people) * robust_spread(covariances[np.triu_indices(people, 1)])
+    errors = np.maximum(homozygosity.error, robust_spread(own[np.isfinite(homozygosity.value)]))
+    own[~(own > _OWN_DEVIATIONS * errors)] = 0
+    covariances, kinships = np.where(kinships > _CLOSE_KIN, 0, [covariances, kinships])
+    noise = 2 * np.sqrt(people) * robust_spread(covariances[np.triu_indices(people, 1)])  # the top eigenvalue of noise
     strengths, axes = eigh(covariances + np.diag(own), subset_by_index=(max(people - _MOST_AXES, 0), people - 1))
-    distances = np.sqrt(
-        axes**2 @ np.where(strengths > 1.5 * noise, strengths - noise**2 / (4 * strengths.clip(1e-9)), 0)
-    )
-    least = np.median(distances) + max(np.sqrt(_LEAST_DRIFT), 2 * _DEVIATIONS * robust_spread(distances))
-    return (distances > least) | (own > _LEAST_OWN_DRIFT)
+    distances = np.sqrt(axes**2 @ np.where(strengths > _ABOVE_NOISE * noise, strengths, 0))
+    is_far = distances > np.median(distances) + max(np.sqrt(_LEAST_DRIFT), 2 * _DEVIATIONS * robust_spread(distances))
+    pairs = np.ix_(is_far, is_far)
+    are_cousins = kinships[pairs].clip(0).sum() >= _EXPLAINED_BY_KINSHIP * covariances[pairs].clip(0).sum()
+    return (is_far & (not are_cousins)) | (own > _LEAST_OWN_DRIFT)
 
 
 def differs_from_all_sources(

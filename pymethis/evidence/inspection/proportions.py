@@ -18,6 +18,7 @@ from pymethis.arrays import Singles, Values
 from pymethis.evidence.genotypes.statistics.frequency_sums import HudsonFst
 
 _BLOCKS = 50
+_RIDGE = 10  # a genotype's variance over that of a panel's error; with less, one outlier would set the slopes
 _FEWEST_TO_CENTRE = 3  # people in a population; fewer are compared with their mixture of the sources alone
 
 
@@ -191,7 +192,7 @@ class Residuals:
         centred = shares[:, :-1] - members @ (members.T @ shares[:, :-1] / members.sum(axis=0)[:, None])
         axes, spreads, _ = np.linalg.svd(centred * members.sum(axis=1, keepdims=True), full_matrices=False)
         axes = axes * spreads
-        values -= (values @ axes / (is_seen @ axes**2 + 1)) @ axes.T * is_seen
+        values -= (values @ axes / (is_seen @ axes**2 + _RIDGE)) @ axes.T * is_seen
         diversity = fractions.values - values
         diversity *= 1 - diversity
         diversity += values**2 * (leverage / np.maximum(1 - leverage, 0.1))
