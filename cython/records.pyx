@@ -192,11 +192,11 @@ cdef double AGREEING = log(2 * 0.999), DISAGREEING = log(2 * 0.001)
 
 
 cdef inline void reads_with(double first, double second, int16_t* reads, int64_t plane) noexcept nogil:
-    # Stores the counts of two alleles that give the homozygotes these log-likelihoods, less the heterozygote's. The
-    # likelier homozygote's is matched exactly, since it does not depend on the reads' quality.
+    # Stores the counts of two alleles that give the homozygotes these log-likelihoods, less the heterozygote's. If a
+    # homozygote is likeliest, only its lead is matched, since that does not depend on the reads' quality.
     cdef double best = max(first, second), worst = min(first, second)
     cdef double rarer = (best * DISAGREEING - worst * AGREEING) / (DISAGREEING ** 2 - AGREEING ** 2)
-    cdef int fewer = <int>min(max(rarer + 0.5, 0), LARGEST)
+    cdef int fewer = 0 if best > 0 else <int>min(max(rarer + 0.5, 0), LARGEST)
     cdef double commoner = (best - fewer * DISAGREEING) / AGREEING
     if fewer:
         commoner = (worst * DISAGREEING - best * AGREEING) / (DISAGREEING ** 2 - AGREEING ** 2)

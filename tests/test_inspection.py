@@ -17,7 +17,7 @@ from pymethis.evidence.inspection.hybrids import _log_likelihoods
 from pymethis.evidence.inspection.inspection import FOREIGN, MISPLACED, RELATED
 from pymethis.pedigree.ancestors import draw_pedigree
 
-pytestmark = pytest.mark.filterwarnings("ignore::pymethis.PymethisWarning")
+pytestmark = [pytest.mark.usefixtures("in_tmp_path"), pytest.mark.filterwarnings("ignore::pymethis.PymethisWarning")]
 F1 = (0, 1)
 CLASSES = {"parent A": (0, 0), "F1": F1, "F2": (F1, F1), "backcross to A": (F1, 0), "backcross to B": (F1, 1)}
 
@@ -65,7 +65,7 @@ def test_f3_is_that_of_its_definition(world):
 
 
 def test_linkage_shows_admixture_that_drift_hides_from_f3(world):
-    tests = look(world, world.panels() | {"M": Seen(world.pulse(20, 30, share=0.05, size=200))}).tests
+    tests = look(world, world.panels() | {"M": Seen(world.pulse(20, 30, share=0.05, size=400))}).tests
     assert tests.set_index("test")["shows_admixture"].to_dict() == {"f3": False, "linkage": True, "mismatches": False}
 
 

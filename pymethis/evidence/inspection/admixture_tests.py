@@ -21,6 +21,7 @@ _CELL = 0.25  # cM
 _NEAREST, _NEAREST_WITHOUT_MAP, _FARTHEST = 3, 6, 32
 _GENERATIONS = 30  # the age of admixture that the test is most sensitive to
 _LINKAGE_BLOCKS = 30
+_LEAST_DIVERSITY = 0.05
 
 
 def admixture_tests(
@@ -34,7 +35,9 @@ def admixture_tests(
     for one, other in pairs:
         found = [("f3", _f3(target, panels, one, other), -1, 0.0)]
         if own is not None:
-            found.append(("linkage", _linkage(sketch, own, panels.means[:, one] - panels.means[:, other]), 1, 0.0))
+            found.append(
+                ("linkage", _linkage(sketch, own, panels.means[:, one] - panels.means[:, other], target.mean), 1, 0.0)
+            )
         found.append(("mismatches", _mismatches(target, panels, one, other), 1, _LEAST_ANCESTRY))
         for test, (value, error), sign, smallest in found:
             z = float(value) / max(float(error), 1e-3 * abs(float(value)), 1e-12)
@@ -49,7 +52,10 @@ def admixed_sources(sketch: Sketch, panels: Panels, residuals: Singles) -> list[
     for source, members in enumerate(panels.members if sketch.is_placed else ()):
         if members.sum() >= _FEWEST_IN_PANEL:
             own, others = residuals[:, members], np.delete(np.arange(len(panels.members)), source)
-            tests = (_linkage(sketch, own, panels.means[:, source] - panels.means[:, other]) for other in others)
+            tests = (
+                _linkage(sketch, own, panels.means[:, source] - panels.means[:, other], panels.means[:, source])
+                for other in others
+            )
             scores = np.nan_to_num([value / error for value, error in tests])
             found += [(source, int(others[scores.argmax()]))] * bool(scores.max() > _CLEAR)
     return found
@@ -86,11 +92,13 @@ def _mismatches(target: Frequencies, panels: Panels, one: int, other: int) -> Es
     return min(estimates, key=lambda estimate: np.nan_to_num(estimate.value, nan=-np.inf))
 
 
-def _linkage(sketch: Sketch, residuals: Singles, gaps: Singles) -> Estimate:
+def _linkage(sketch: Sketch, residuals: Singles, gaps: Singles, frequencies: Singles) -> Estimate:
     """The correlation along chromosomes of the residuals, weighted by the sources' `gaps` in frequency.
 
-    Tracts of ancestry make it positive, as in ALDER (Loh et al. 2013), while drift leaves it at 0.
+    Tracts of ancestry make it positive, as in ALDER (Loh et al. 2013), while drift leaves it at 0. A site counts
+    for more if one allele is rare, by the people's own `frequencies`, since it then has less noise.
     """
+    gaps = gaps / (frequencies * (1 - frequencies) + _LEAST_DIVERSITY)
     rows = np.flatnonzero(np.isfinite(sketch.centimorgans))
     steps = np.diff(sketch.centimorgans[rows] // _CELL, prepend=0)
     steps[(np.diff(sketch.chromosomes[rows], prepend=-1) != 0) | (steps > _FARTHEST)] = _FARTHEST + 1

@@ -19,6 +19,7 @@ from pymethis.evidence.inspection.proportions import Fractions, Residuals
 _FALSE_ALARMS = 0.05  # the expected number of unrelated pairs, in the whole study, that are taken for relatives
 _DISTANT = 0.02  # a kinship below this is not looked into
 _LARGEST_FAMILY = 5  # without heterozygotes, more people than this who are all alike are taken for a village
+_TRACE = 0.002  # of heterozygosity, so that two people who cannot vary, as at diagnostic sites, are not twins
 _LEAST_DIVERSITY = 0.02  # in the weights of sites, so that the rarest alleles do not dominate
 
 
@@ -121,4 +122,4 @@ def _king(fractions: Fractions, shown: Heterozygotes, people: NDArray[np.intp]) 
     within = (
         shown.are_shown[:, people].astype(np.float32).T @ is_seen / np.maximum(shown.power[:, people].T @ is_seen, 1)
     )
-    return 1 - 2 * between / np.maximum(within + within.T, 1e-6)
+    return 1 - (2 * between + _TRACE) / (within + within.T + _TRACE)

@@ -20,6 +20,7 @@ CALLS, ONE_ALLELE, READS = "calls", "one allele", "reads"
 _FEWEST_READS_TO_CALL = 8  # on average; with fewer, callers miss many heterozygotes
 _PLOIDIES = np.array([2, 3, 4, 6, 8, 12, 20, 30])
 _SHALLOWEST, _DEEPEST = 6, 60  # reads at a site, to judge ploidy by; deeper sites are thinned
+_FEWEST_DEEP_SITES = 100
 _DECISIVE = 15  # in log-likelihood
 _LEAST_GAIN = 0.005  # in log-likelihood a site, so that a slight misfit in deep data is not taken for polyploidy
 
@@ -93,7 +94,8 @@ class Observations:
     def with_ploidy_from_reads(self, counts: Counts, is_suspect: NDArray[np.bool_], groups: NDArray) -> Observations:
         """Judge the ploidy of the suspects, whose calls say 2, from the balance of their reads between the alleles.
 
-        Those whose own reads are not decisive get the ploidy that suits their group's suspects best.
+        Those whose own reads are not decisive get the ploidy that suits their group's suspects best. If they have
+        hardly a deep site, they get it only if most of the group was judged.
         """
         ploidies = self.ploidies.copy()
         for group in np.unique(groups[is_suspect]):
@@ -104,7 +106,9 @@ class Observations:
             totals = fits.sum(axis=0)
             usual = totals.argmax() if totals.max() > totals[0] + _DECISIVE else 0
             is_decisive = fits.max(axis=1) > fits[:, usual] + _DECISIVE
-            ploidies[people] = _PLOIDIES[np.where(is_decisive, fits.argmax(axis=1), usual)]
+            is_deep = tallies.sum(axis=1) >= _FEWEST_DEEP_SITES
+            is_like_group = is_deep | (2 * is_deep.sum() >= (groups == group).sum())
+            ploidies[people] = _PLOIDIES[np.where(is_decisive, fits.argmax(axis=1), usual * is_like_group)]
         return replace(self, ploidies=ploidies)
 
 

@@ -23,7 +23,7 @@ GENOTYPE_SUFFIXES = (".geno", ".eigenstratgeno", ".packedancestrymapgeno", ".gen
 
 _HEADER = re.compile(rb"(T?GENO) +(\d+) +(\d+) +([\da-f]+) +([\da-f]+)")
 _HEADER_BYTES = 48
-_CODED_CHROMOSOMES = {"90": "MT", "91": "XY"}
+_CODED_CHROMOSOMES = {"90": "mito", "91": "XY"}  # beside "MT", 23 and 24 would be taken for autosomes
 _LONGEST_MORGANS = 10  # a chromosome that is longer in the file is in cM
 _FILLED_RATE = 1e-8  # convertf writes positions at this rate if it has no map
 # The two alleles of each code, which counts copies of the first.
