@@ -91,7 +91,7 @@ def date(design, random, folder):
     truth, groups = design(world)
     file, options = world.write(folder, groups)
     counts = pm.read_allele_counts(file, **options, rate=None if is_bee else 1e-8)
-    pulses = pm.date_pulses(counts, bootstrap=100, workers=1).to_frame().set_index("source")
+    pulses = pm.date_pulses(counts, workers=1).to_frame().set_index("source")
     time, lower, upper = pulses.iloc[1][["time", "time_lower", "time_upper"]]
     found = {"date over truth": time / truth, "covered": lower <= truth <= upper, "upper over lower": upper / lower}
     return found | {"A (0.3)": pulses["share"]["A"], "dropped": 1 - counts.inspection.is_used.mean()}
@@ -140,20 +140,38 @@ def hybrid_classes(random, folder):
     }
 
 
+def founding_dates(replicates, random, folder):
+    """`run`'s date with no map. The replicates share their sources and sites, so that one table serves them all."""
+    bee, human = World(random, chromosomes=16, morgans=3, bases=14 * 10**6), World(random, sites=3000, chromosomes=24)
+    scenario = pm.Scenario(name="x", generations=[2, 40], size=2000, sources=["A", "B"], founding={"A": [0.1, 0.5]})
+    for name, world, truth, contigs in (("a bee", bee, 8, None), ("RAD tags", human, 10, 1500)):
+        panels, rows = world.panels(), []
+        for _ in range(replicates):
+            file, options = world.write(folder, panels | {"M": Seen(world.pulse(30, truth))}, contigs=contigs)
+            rows.append(dict(pm.summarize(data := pm.read_genotypes(file, **options))))
+        networks = pm.train_networks(pm.simulate(scenario, like=data, simulations=8000, seed=1))
+        found = pd.DataFrame([networks.estimate(row).to_frame().loc["generations"] for row in rows])
+        covered = np.mean((found["lower"] <= truth) & (truth <= found["upper"]))
+        print(f"{name}, {truth} generations: covered {covered:.2f};", found.median().round(1).to_dict(), flush=True)
+
+
 def main():
     designs = {
         one.__name__: one for one in (*DATED, never_admixed, slightly_admixed, villages_and_relatives, hybrid_classes)
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--replicates", type=int, default=100)
-    parser.add_argument("--only", nargs="+", default=list(designs), choices=designs)
+    parser.add_argument("--only", nargs="+", default=(names := [*designs, "founding_dates"]), choices=names)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     pm.set_quiet()
     warnings.simplefilter("ignore", pm.PymethisWarning)
     for name in arguments.only:
-        design, random = designs[name], np.random.default_rng([arguments.seed, *name.encode()])
+        design, random = designs.get(name), np.random.default_rng([arguments.seed, *name.encode()])
         with tempfile.TemporaryDirectory() as folder:
+            if design is None:
+                founding_dates(arguments.replicates, random, folder)
+                continue
             rows = [
                 date(design, random, folder) if design in DATED else design(random, folder)
                 for _ in range(arguments.replicates)

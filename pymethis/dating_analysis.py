@@ -69,7 +69,7 @@ def inspect(
 
     Example:
         >>> found = pm.inspect(study)
-        >>> found.is_admixed, found.people.loc["HG01879", "hybrid_class"]
+        >>> found.is_admixed, found.people.loc["ACB_673", "hybrid_class"]
         (True, 'later')
     """
     with collecting_warnings() as warned:

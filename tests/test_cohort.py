@@ -65,7 +65,7 @@ def test_one_study_gives_the_history_the_dates_and_the_people_from_one_pass(call
         assert list(people.index[people["status"] != "used"].sort_values()) == ["A1", "MIX1", "MIX2"]
         assert list(people["dated"]) == list(people["status"] == "used") and len(people) == 3 * PEOPLE
         assert people.loc["MIX0", "ancestry.A"] == people.loc["MIX1", "ancestry.A"]
-        assert people["ancestry.A"].mean() == pytest.approx(0.7, abs=0.05)
+        assert people.query("population == 'MIX'")["ancestry.A"].mean() == pytest.approx(0.7, abs=0.05)
         assert [row["count"] for row in results["data"]["dropped"] if row["kind"] == "person"] in ([1, 2], [2, 1])
     page, dates_only = (Path(folder, "report.html").read_text() for folder in ("run", "flags"))
     assert all(f"<h2>{title}" in page for title in ("The people", "The history under x", "The dates of pulses"))
@@ -90,7 +90,8 @@ def test_haploids_are_not_dropped_for_lacking_diploid_calls(calls):
     counts = pm.read_allele_counts("x.vcf", **GROUPS)
     assert counts.ploidies[-4:].tolist() == [2, 1, 1, 1] and "MIX1" not in counts.samples
     write(np.strings.slice(calls, 1))
-    assert "not screened" in pm.read_allele_counts("x.vcf", **GROUPS).checks[0]
+    haploids = pm.read_allele_counts("x.vcf", **GROUPS)
+    assert set(haploids.ploidies) == {1} and len(haploids.samples) == PEOPLE - 1
 
 
 def test_flags_replace_a_studys_keys_and_the_command_repeats_the_result(calls, command):
@@ -118,7 +119,7 @@ def test_a_run_that_cannot_date_says_why_and_still_gives_the_history(top, keys, 
     assert results["dating"] is None and (reason in results["why_undated"] if reason else not results["why_undated"])
     if reason:
         Path("study.toml").write_text(Path("study.toml").read_text() + "[dating]\n")
-        with pytest.raises(pm.PymethisError, match=f"cannot be dated.*{reason}"):
+        with pytest.raises(pm.PymethisError, match=r"cannot be dated.*comes again"):
             pm.run("study.toml", out="out")
 
 

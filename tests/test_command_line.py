@@ -44,7 +44,7 @@ def check_results(folder):
     assert len(results["posterior"]) >= 7
     assert all(0 <= row["lower"] <= row["median"] <= row["upper"] for row in results["posterior"].values())
     report = (folder / "report.html").read_text()
-    assert report.count('<img src="data:image/svg+xml') == 7 and choice["best"] in report
+    assert report.count('<img src="data:image/svg+xml') == 8 and choice["best"] in report
     assert not re.search(r'src="(?!data:)|<link|<script', report)
     return results
 

@@ -129,7 +129,7 @@ def test_the_papers_tools(mating):
 
 
 def test_a_table_refuses_tracts_that_were_seen_otherwise(mating):
-    with pytest.raises(pm.PymethisError, match="other chromosomes, sexes, resolution or phase"):
+    with pytest.raises(pm.PymethisError, match="chromosomes, sexes or settings of reading"):
         pm.choose(mating.table, pm.TractData.of(mating.cohort.tracts.tracts, resolution=2))
 
 

@@ -221,8 +221,7 @@ def test_a_vcf_gives_its_reads_or_its_genotypes_at_the_selected_sites(vcf):
     np.testing.assert_allclose(reads.morgans, 4.4e-4 * (rows - rows[0]))
     assert calls.are_genotypes.all() and not reads.are_genotypes.any() and calls.ploidies.tolist() == [2, 1, 4]
     assert sum(reads.dropped.values()) == 900 - len(rows)
-    with pytest.raises(pm.PymethisError, match="genetic map or a uniform rate"):
-        pm.read_allele_counts(folder / "x.vcf", **groups | {"rate": None})
+    assert pm.read_allele_counts(folder / "x.vcf", **groups | {"rate": None}, morgans=2).map_length == pytest.approx(2)
 
 
 def test_no_two_kept_sites_are_linked_and_none_is_dropped_without_cause(vcf):
@@ -277,7 +276,7 @@ def test_african_americans_run_from_the_vcf_to_a_report(command, tmp_path, admix
     assert not command(*arguments)[0]
     results, report = json.loads((tmp_path / "results.json").read_text()), (tmp_path / "report.html").read_text()
     assert results["proportions"]["<Afr>"] == pytest.approx(share, abs=0.02) and 3 < results["pulses"][1]["time"] < 12
-    assert report.count("<img") == 2 and "<Afr>" not in report
+    assert report.count("<img") == 3 and "<Afr>" not in report
 
 
 @needs_shared_data

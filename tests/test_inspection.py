@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, assert_mean_is
+from helpers import RELEASE, ROOT, assert_mean_is
 from hypothesis import given
 from hypothesis import strategies as st
 from other_simulator import Seen, World
@@ -290,6 +290,12 @@ def test_the_command_writes_the_table_of_people_and_the_plots(world, command):
     flags = ["--populations", "pops.tsv", "--admixed", "M", "--sources", "A", "B", "--out", "out"]
     assert not command("inspect", "data.vcf", *flags)[0]
     people = pd.read_csv("out/people.tsv", sep="\t", index_col="name")
-    assert len(people) == 60 and people["ancestry.A"]["M0":].mean() == pytest.approx(0.3, abs=0.05)
+    assert len(people) == 60 and people.query("population == 'M'")["ancestry.A"].mean() == pytest.approx(0.3, abs=0.05)
     assert "Principal components" in Path("out/report.html").read_text()
     assert json.loads(Path("out/results.json").read_text())["inspection"]["admixed"]
+
+
+def test_a_released_table_takes_its_data_though_the_genomes_length_is_no_longer_assumed():
+    data = pm.read_study(RELEASE / "study.toml").read_data()
+    choice = pm.choose(RELEASE / "reference.arrow", data, statistics="paper", trees=50, engine="builtin")
+    assert data.morgans == (0.8, 8) and choice.votes.sum() == pytest.approx(1)

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import pymethis as pm
 from pymethis.evidence.cohort import as_cohort
+from pymethis.evidence.genotypes.genome import Genome
 from pymethis.evidence.genotypes.placement import place_sites
 from pymethis.evidence.genotypes.snps.snp_sample import CHUNK_LOCI, SnpSample
 from pymethis.evidence.genotypes.statistics.linkage import call_tracts, window_scores
@@ -29,7 +30,9 @@ def mapped(dosages, sizes, chromosomes, *, males=None, drift=0):
         "position": np.tile(np.linspace(1, 1e8, each, dtype=int), len(chromosomes)),
     }
     people = data.people if males is None else data.people.assign(male=males)
-    return place_sites(replace(data, sites=data.sites.assign(**places), people=people, source_drift=drift), None, 1e-8)
+    return place_sites(
+        replace(data, sites=data.sites.assign(**places), people=people, source_drift=drift), Genome(rate=1e-8)
+    )
 
 
 def diagnostic(people, chromosomes, each=1000, **options):

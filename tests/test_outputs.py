@@ -180,6 +180,9 @@ def test_a_folder_of_the_release_is_resumed_and_replaced_as_any_other():
         for name in ("reference.arrow", "results.json"):
             shutil.copy(RELEASE / name, "out")
 
+    morgans = sum(pm.read_study("study.toml").read_data().simulation_design().chromosomes.values()) / 100
+    for study in map(Path, ("study.toml", "fixed.toml")):  # the length that the release assumed
+        study.write_text(study.read_text().replace("[data]", f"[data]\nmorgans = {morgans}"))
     as_released()
     pm.run("study.toml", out="out")
     assert b"released" not in visible().values()

@@ -60,7 +60,9 @@ def test_a_call_without_data_behind_it_is_missing(cell, is_missing):
     data = read(vcf)
     np.testing.assert_array_equal(data.sample.dosages().T, expected)
     assert data.account()["count"].sum() == IS_LOST.sum() * is_missing
-    np.testing.assert_array_equal(counted(vcf).panels, counted(write_vcf(PLACES, expected, name="plain.vcf")).panels)
+    np.testing.assert_array_equal(
+        counted(vcf, field="GT").panels, counted(write_vcf(PLACES, expected, name="plain.vcf")).panels
+    )
 
 
 @pytest.mark.parametrize(
@@ -85,13 +87,15 @@ def test_a_sample_without_reads_of_both_alleles_gives_its_genotypes(lacking):
     on_chip = np.arange(len(NAMES)) >= 20
     depths = np.where(on_chip, lacking, formatted("{},{}", *np.moveaxis(READS, 2, 0)))
     vcf = write_vcf(PLACES, formatted("{}:{}", CALLS[DOSAGES], depths), "GT:AD")
-    mixed, of_calls = counted(vcf), counted(vcf, field="GT")
-    of_reads = counted(vcf, exclude=NAMES[20:], field="AD")
+    known = {"exact_panels": True, "error": 0.01}  # so that nothing is learnt from who is in the sample
+    mixed, of_calls = counted(vcf, **known), counted(vcf, field="GT")
+    of_reads = counted(vcf, exclude=NAMES[20:], field="AD", **known)
     assert mixed.are_genotypes.tolist() == on_chip[-8:].tolist()
     np.testing.assert_array_equal(mixed.counts, np.hstack([of_reads.counts, of_calls.counts[:, 4:]]))
     fixed = {"founder": "A", "pulses": [("B", 10)], "shares": [0.4], "contrast": 1, "bootstrap": 0}
     parts = [
-        pm.date_pulses(data, **fixed) for data in (mixed, of_reads, counted(vcf, exclude=NAMES[16:20], field="GT"))
+        pm.date_pulses(data, **fixed)
+        for data in (mixed, of_reads, counted(vcf, exclude=NAMES[16:20], field="GT", **known))
     ]
     assert parts[0].log_likelihood == pytest.approx(parts[1].log_likelihood + parts[2].log_likelihood, abs=1e-3)
     with pytest.raises(pm.PymethisError, match=r"no reads of both alleles .* for M20, M21, M22, M23"):
@@ -211,7 +215,7 @@ def test_structure_takes_any_missing_code_and_its_phase_rows(codes, missing, hea
         ("x.tped", [(1, "rs1", 0, 5, 1, 2, 2, 2)] * 9, "transposed PLINK"),
         ("x.dat", [(3, 2, 9, 2), ["a"], ["b"], (1, "0102", "0304")], "FSTAT"),
         ("x.txt", [("a", "b"), ("3,4", "5,6")], "TreeMix"),
-        ("x.txt", [("Dear", "colleague"), ("see", "below")], "Cannot tell .* VCF, BCF, DIYABC.*GENEPOP, STRUCTURE"),
+        ("x.txt", [("Dear", "colleague"), ("see", "below")], "Cannot tell .* VCF, BCF, DIYABC.*GENEPOP.*STRUCTURE"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

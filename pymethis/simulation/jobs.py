@@ -212,8 +212,9 @@ class Simulator:
         self._job, self._workers = job, workers
         self._males, genome = males_of(job.designs), genome_of(job.designs)
         # A kind that has a map settles the lengths for all.
-        low, high = max((design.length_factors for design in job.designs if design.chromosomes), default=(1, 1))
-        factors = low * (high / low) ** ((np.arange(_LENGTHS) + 0.5) / _LENGTHS) if low < high else [1.0]
+        bounds = [design.length_factors for design in job.designs if design.chromosomes]
+        low, high = (1, 1) if (1, 1) in bounds or not bounds else bounds[0]
+        factors = low * (high / low) ** ((np.arange(_LENGTHS) + 0.5) / _LENGTHS) if low < high else [low]
         self._genomes = [Crossovers(genome, job.seed, factor) if genome else None for factor in factors]
         self._is_zw = any(design.sex_system == "ZW" for design in job.designs)
         self._by_source = not any(design.needs_migrants for design in job.designs)

@@ -54,7 +54,7 @@ class Dataset(Evidence):
         losses: The log of the people, sites and calls that were dropped.
         checks: Sentences that say how the data were screened.
         is_planned: Whether it came from `planned_data`, and so has sample sizes but no real genotypes.
-        is_mapped: Whether `cM` came from a map or a rate, rather than being guessed from the chromosomes' lengths.
+        is_mapped: Whether `cM` came from a map or a rate, rather than being known only up to a factor.
         source_drift: The largest Fst between a true source and its proxy population, if the user gave it.
         morgans: Without a map or a rate, the bounds of the prior on the autosomes' total length; None if unlinked.
         selfing: The admixed population's rate of selfing, if the user gave it.
@@ -204,8 +204,9 @@ class Dataset(Evidence):
         return table.join(ancestry_columns(shares.T, self.names, self.sources))
 
     def fingerprint(self) -> str:
-        """A SHA-256 hash of the genotypes and the sample sizes."""
-        return self._hash(self.sample.genotypes)
+        """A SHA-256 hash of the genotypes, the sample sizes, and any priors on the genome's length and on selfing."""
+        factors = np.round(self.layout.length_factors if self.morgans else (), 6)
+        return self._hash(self.sample.genotypes, factors[factors != 1], np.round(self.outcrossing or (), 6))
 
     def design_fingerprint(self) -> str:
         """A SHA-256 hash of what simulations copy from the data: everything but the admixed people's alleles."""
@@ -320,9 +321,8 @@ class Dataset(Evidence):
             males = self.people["male"].to_numpy(bool) if "male" in self.people else np.empty(0)
             arrays = (*arrays, self.sites["cM"].to_numpy(), males, np.array(self.is_mapped))
             digest.update(b"ZW" * (self.sex_system == "ZW"))
-        if self.morgans or self.outcrossing or self.single_alleles.any():
+        if self.single_alleles.any():
             arrays = (*arrays, self.ploidies, self.single_alleles.round(6))
-            digest.update(repr((self.morgans, np.round(self.outcrossing or (), 6).tolist())).encode())
         for array in arrays:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()

@@ -19,7 +19,8 @@ SHORTEST_CM = 10
 CHROMOSOME_MORGANS = (0.4, 4.0)
 GENOME_MORGANS = (3.0, 60.0)  # where even the number of chromosomes is unknown
 
-_FIXED_PART = 1 / 3  # of the mean chromosome's length; every chromosome has it, for its obligate chiasma
+# A chromosome has some length for its obligate chiasma, and more in proportion to its bases. Only ratios are used.
+_LEAST_CM, _CM_A_MEGABASE, _MOST_CM = 50, 0.85, 300
 _PLAUSIBLE_MORGANS = (0.1, 1000)
 
 
@@ -41,9 +42,14 @@ def middle(bounds: tuple[float, float]) -> float:
     return float(np.sqrt(bounds[0] * bounds[1]))
 
 
-def relative_lengths(spans: pd.Series) -> pd.Series:
-    """Chromosomes' genetic lengths over their mean, guessed from their `spans` in bases."""
-    return _FIXED_PART + (1 - _FIXED_PART) * spans / spans.mean()
+def nominal_lengths(spans: pd.Series) -> pd.Series:
+    """Chromosomes' lengths in cM, guessed from their `spans` in bases, up to a factor that all share."""
+    return (_LEAST_CM + _CM_A_MEGABASE * spans / 1e6).clip(upper=_MOST_CM)
+
+
+def length_prior(morgans: tuple[float, float] | None, autosomes: int) -> tuple[float, float]:
+    """The bounds on the autosomes' total length: the user's `morgans`, or else the default for so many."""
+    return morgans or (CHROMOSOME_MORGANS[0] * autosomes, CHROMOSOME_MORGANS[1] * autosomes)
 
 
 @dataclass(frozen=True)
@@ -78,5 +84,6 @@ class Genome:
         spans = spans[spans >= (SHORTEST_CM if self.is_mapped else SHORTEST_BASES)]
         if self.is_mapped or spans.empty:
             return places.where(names.isin(spans.index)).to_numpy(float)
-        mean = middle(self.morgans) / len(spans) if self.morgans else middle(CHROMOSOME_MORGANS)
-        return (places * names.map(100 * mean * relative_lengths(spans) / spans)).to_numpy(float)
+        lengths = nominal_lengths(spans)
+        lengths *= 100 * middle(length_prior(self.morgans, len(spans))) / lengths.sum()
+        return (places * names.map(lengths / spans)).to_numpy(float)

@@ -82,7 +82,8 @@ class Layout:
         males = np.zeros(len(people), bool)
         if X in chromosomes:
             males = people["male"].to_numpy(bool) ^ (system == "ZW")
-        factors = (morgans[0] / middle(morgans), morgans[1] / middle(morgans)) if morgans else (1, 1)
+        total = sum(places[-1] for name, places in chromosomes.items() if name != X) / 100
+        factors = (float(morgans[0] / total), float(morgans[1] / total)) if morgans else (1, 1)
         return cls(chromosomes, is_mapped and bool(chromosomes), males, system, factors)
 
     @property

@@ -9,12 +9,11 @@ import pandas as pd
 from pymethis.errors import PymethisError
 from pymethis.evidence.genotypes.dataset import Dataset
 from pymethis.evidence.genotypes.genome import (
-    CHROMOSOME_MORGANS,
     GENOME_MORGANS,
     SHORTEST_BASES,
     Genome,
-    middle,
-    relative_lengths,
+    length_prior,
+    nominal_lengths,
 )
 from pymethis.evidence.genotypes.markers import FEWEST_LOCI, engine_names
 from pymethis.evidence.genotypes.sites import ON_SCAFFOLD, UNPLACED, are_unplaced
@@ -54,16 +53,8 @@ def place_sites(data: Dataset, genome: Genome) -> Dataset:
     elif rate is not None:
         places, how = 100 * rate * (positions - firsts), f"at {1e8 * rate:g} cM/Mb"
     else:
-        by_chromosome = spans.groupby(names).first()
-        autosomes = by_chromosome.drop(X, errors="ignore")
-        morgans = genome.morgans or (CHROMOSOME_MORGANS[0] * len(autosomes), CHROMOSOME_MORGANS[1] * len(autosomes))
-        lengths = (
-            100
-            * middle(morgans)
-            * relative_lengths(by_chromosome)
-            / relative_lengths(by_chromosome)[autosomes.index].sum()
-        )
-        places = names.map(lengths) * (positions - firsts) / spans.clip(1)
+        morgans = length_prior(genome.morgans, names[names != X].nunique())
+        places = nominal_lengths(spans) * (positions - firsts) / spans.clip(1)
         how = f"{_of_length(morgans)} (a `map` would allow more statistics)"
     contigs = places.groupby(names).max() - places.groupby(names).min()
     if is_mapped and len(contigs) >= _MANY_CONTIGS and names.map(contigs).median() < _CONTIG_CM:

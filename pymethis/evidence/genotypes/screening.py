@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pymethis.errors import PymethisError
 from pymethis.evidence.genotypes.dataset import Dataset
-from pymethis.evidence.genotypes.genome import Genome
+from pymethis.evidence.genotypes.genome import Genome, middle
 from pymethis.evidence.genotypes.pruning import effective_r2, linked_loci
 from pymethis.evidence.genotypes.sites import NOT_VARYING
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample, keep_one_allele
@@ -85,6 +85,8 @@ def sketch_of(data: Dataset) -> Sketch:
     dosages = np.ascontiguousarray(sample.dosages().T)
     copies = (np.array([2 - dosages, dosages]) * (dosages >= 0)).astype(np.uint16)
     sites = data.sites.iloc[rows].reset_index(drop=True)
+    if "cM" in sites and data.morgans:
+        sites = sites.assign(cM=sites["cM"] * middle(data.layout.length_factors))
     return Sketch(data.file, people, sites, copies, None, Genome(), are_snps).in_order()
 
 

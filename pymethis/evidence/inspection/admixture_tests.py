@@ -98,12 +98,12 @@ def _linkage(sketch: Sketch, residuals: Singles, gaps: Singles, frequencies: Sin
     Tracts of ancestry make it positive, as in ALDER (Loh et al. 2013), while drift leaves it at 0. A site counts
     for more if one allele is rare, by the people's own `frequencies`, since it then has less noise.
     """
-    gaps = gaps / (frequencies * (1 - frequencies) + _LEAST_DIVERSITY)
+    scores = gaps / (frequencies * (1 - frequencies) + _LEAST_DIVERSITY)
     rows = np.flatnonzero(np.isfinite(sketch.centimorgans))
     steps = np.diff(sketch.centimorgans[rows] // _CELL, prepend=0)
     steps[(np.diff(sketch.chromosomes[rows], prepend=-1) != 0) | (steps > _FARTHEST)] = _FARTHEST + 1
     firsts = np.flatnonzero(steps)
-    cells, sums = steps[firsts].cumsum().astype(int), np.add.reduceat(residuals[rows] * gaps[rows, None], firsts)
+    cells, sums = steps[firsts].cumsum().astype(int), np.add.reduceat(residuals[rows] * scores[rows, None], firsts)
     sites = np.diff(firsts, append=len(rows)).astype(np.float32)
     sums -= np.outer(sites, sums.sum(axis=0) / len(rows))
     squares = np.einsum("ij,ij->i", sums, sums).astype(float)

@@ -18,7 +18,7 @@ from pymethis.evidence.inspection.kinship import Kinship, fewest_to_drop
 from pymethis.evidence.inspection.observation import CALLS, ONE_ALLELE, READS, Heterozygotes, Observations
 from pymethis.evidence.inspection.proportions import Estimate, Panels, Residuals, as_proportions, estimate_ancestry
 from pymethis.evidence.inspection.sketch import Sketch
-from pymethis.evidence.losses import Losses
+from pymethis.evidence.losses import Losses, find_copies
 from pymethis.evidence.people import ancestry_columns
 
 type Marks = NDArray[np.bool_]
@@ -31,6 +31,7 @@ _MOST_MISSED = 0.2  # of a person's heterozygotes; with more, one allele of each
 _EXCESS_OF_POLYPLOIDS = 0.15  # of heterozygotes; autotetraploids have about 0.5
 _MOST_FOREIGN = 0.2  # of the admixed people; more are a part of the population
 _DEVIATIONS = 4
+_FEWEST_FOR_COPIES = 10  # heterozygotes
 _SITES_FOR_PLOIDY = 8000
 
 
@@ -79,6 +80,9 @@ class _Look:
         self.fractions = self.observations.fractions(self.counts)
         self.missing = 1 - self.fractions.is_seen.mean(axis=0, dtype=float)
         self.shown = Heterozygotes.of(self.counts, self.observations.kinds == READS)
+        reads = np.zeros((2, 0, len(self.groups))) if sketch.reads is None else sketch.reads
+        depths = reads.clip(0).sum(axis=(0, 1)) / (reads[0] >= 0).sum(axis=0).clip(1)
+        self.depths = np.where(self.observations.kinds == READS, depths, np.nan)
         self.outcrossing: Outcrossing | None = None
         self.relatives, self.threshold = np.zeros((len(self.groups),) * 2, bool), np.nan
 
@@ -140,7 +144,10 @@ class _Look:
             is_whole | (is_missed & is_diploid & ~found.is_whole & (sketch.is_placed | ~is_inbred))
         )
         ploidies = np.where(is_whole & uses_reads, 1, self.observations.ploidies)
-        self.observe(Observations(np.where(is_single, ONE_ALLELE, written.kinds), ploidies, autozygosity))
+        settled = Observations(np.where(is_single, ONE_ALLELE, written.kinds), ploidies, autozygosity)
+        # A source's good calls say as much as its reads, and have been through the caller's filters.
+        has_good_calls = uses_reads & ~self.is_admixed & ~settled.lack_diploid_calls(sketch.copies, self.depths)
+        self.observe(replace(settled, kinds=np.where(has_good_calls, CALLS, settled.kinds)))
         if (unclear := is_whole & is_single & self.is_admixed).any() and self._are_haploid(unclear):
             self.observe(replace(self.observations, ploidies=np.where(unclear, 1, ploidies)))
         self.inbreeding[is_single] = np.nan
@@ -150,8 +157,8 @@ class _Look:
             self.outcrossing = Outcrossing.of_sample(autozygosity[selfers])
 
     def observe(self, observations: Observations) -> None:
-        self.observations = observations
-        if (observations.kinds != CALLS).any() or observations.autozygosity.any():
+        was_plain, self.observations = (self.observations.kinds == CALLS).all(), observations
+        if not (was_plain and (observations.kinds == CALLS).all()) or observations.autozygosity.any():
             self.counts = observations.counts(self.sketch.copies, self.sketch.reads)
             self.fractions = observations.fractions(self.counts)
             self.fit_ancestry()
@@ -197,6 +204,11 @@ class _Look:
 
     def drop_relatives(self) -> None:
         thresholds = self.kinship.thresholds(min(self.rules.max_kinship, MAX_KINSHIP))
+        heterozygotes, seen = self.shown.are_shown.sum(axis=0), self.shown.power.sum(axis=0)
+        varied = np.flatnonzero((heterozygotes >= _FEWEST_FOR_COPIES) & (heterozygotes < 0.75 * seen))  # F1s are alike
+        for pair in find_copies(np.ascontiguousarray(self.counts[0].T)[varied]).items():
+            cells = varied[list(pair)], varied[list(pair[::-1])]
+            self.kinship.values[cells], thresholds[cells] = 0.5, 0  # exact copies show on however few sites
         self.relatives = self.kinship.values > thresholds
         if self.rules.max_kinship < 1:
             thresholds, is_used = np.maximum(thresholds, self.rules.max_kinship), self.status == USED
@@ -245,11 +257,10 @@ class _Look:
         shares = np.where(has_data, as_proportions(self.ancestry.value), np.nan)
         table = table.join(ancestry_columns(shares, self.names, self.sources))
         table[[f"error.{source}" for source in self.sources]] = np.where(has_data, self.ancestry.error, np.nan)
-        power, reads = self.shown.power.sum(axis=0, dtype=float), self.sketch.reads
+        power = self.shown.power.sum(axis=0, dtype=float)
         table["heterozygosity"] = self.shown.are_shown.sum(axis=0) / np.where(power > 0, power, np.nan)
         table.loc[observed.ploidies != 2, "heterozygosity"] = np.nan
-        depths = np.nan if reads is None else reads.clip(0).sum(axis=(0, 1)) / (reads[0] >= 0).sum(axis=0).clip(1)
-        table = table.assign(missing=self.missing, depth=np.where(observed.kinds == READS, depths, np.nan))
+        table = table.assign(missing=self.missing, depth=self.depths)
         table = table.assign(observed=observed.kinds, ploidy=observed.ploidies, inbreeding=self.inbreeding)
         table["relatives"] = [list_some(self.names[row]) for row in self.relatives]
         return table.join(self._hybrids()).assign(status=self.status)

@@ -53,7 +53,7 @@ class Kinship:
         groups: NDArray[np.intp],
     ) -> Kinship:
         """`is_outbred` marks the diploids whose heterozygosity is that of their population."""
-        covariances, errors = _covariances(fractions, residuals, populations)
+        covariances, errors = _covariances(fractions, residuals, populations, is_outbred)
         errors *= _linkage_factors(covariances, errors, groups)
         values = covariances - _village_levels(covariances, groups)
         people = np.flatnonzero(is_outbred & (covariances.max(axis=0) > _DISTANT))
@@ -78,7 +78,9 @@ def fewest_to_drop(related: NDArray[np.bool_], missing: Values) -> list[int]:
     return dropped
 
 
-def _covariances(fractions: Fractions, residuals: Residuals, populations: NDArray[np.intp]) -> tuple[Singles, Singles]:
+def _covariances(
+    fractions: Fractions, residuals: Residuals, populations: NDArray[np.intp], is_outbred: NDArray[np.bool_]
+) -> tuple[Singles, Singles]:
     """The residuals' covariances over p(1 - p), and their standard deviations if sites were unlinked."""
     weights = 1 / (fractions.pooled * (1 - fractions.pooled) + _LEAST_DIVERSITY)
     scaled, sites = residuals.values * np.sqrt(weights)[:, None], np.maximum(residuals.is_seen.sum(axis=0), 1)
@@ -87,11 +89,15 @@ def _covariances(fractions: Fractions, residuals: Residuals, populations: NDArra
     # Where nobody varies, as at diagnostic sites in pure people, there is no kinship to see.
     scales = np.sqrt(np.maximum(weights @ residuals.diversity / sites, 0.02))
     products = scaled.T @ scaled / shared / np.outer(scales, scales)
-    kept = np.maximum(1 - residuals.leverage, 0.1).astype(np.float32)
-    variances = products.diagonal() / kept
-    # Subtracting a population's mean leaves a known negative covariance between its people.
-    centring = variances * (1 - kept) / 2
+    # Subtracting a population's mean leaves known covariances between its people.
+    leverage, own = residuals.leverage.clip(0, 0.4).astype(np.float32), products.diagonal()
+    kept = 1 - leverage
+    usual = (np.bincount(populations, own / kept) / np.bincount(populations))[populations].astype(np.float32)
+    variances = ((own - usual * leverage) / (kept - leverage)).clip(own / 2)
+    centring = leverage * (variances - usual / 2)
     products += np.equal.outer(populations, populations) * np.add.outer(centring, centring)
+    # An early hybrid's genotypes vary less than binomially, since each gamete is mostly of one source.
+    kept *= np.sqrt(np.where(is_outbred, 2 * variances, 1).clip(0.6, 1))
     products /= np.outer(kept, kept)
     np.fill_diagonal(products, 0)
     return products, np.sqrt(np.outer(variances / kept, variances / kept) / shared)

@@ -47,7 +47,7 @@ class Observations:
             is_counted = reads[0] >= 0
             uses_reads = (reads > 0).any(axis=(0, 1))
             uses_reads &= is_counted.sum(axis=0) >= ((called > 0) & ~is_counted).sum(axis=0)
-        ploidies = called.max(axis=0).astype(np.int64)
+        ploidies = np.rint(called.sum(axis=0) / np.count_nonzero(called, axis=0).clip(1)).astype(np.int64)
         kinds = np.where(uses_reads, READS, CALLS).astype(object)
         return cls(kinds, np.where(ploidies, ploidies, 2), np.zeros(len(kinds)))
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pymethis.arrays import Singles, Values
 from pymethis.errors import PymethisError, list_some
-from pymethis.evidence.genotypes.genome import CHROMOSOME_MORGANS, SHORTEST_BASES, middle, relative_lengths
+from pymethis.evidence.genotypes.genome import CHROMOSOME_MORGANS, SHORTEST_BASES, length_prior, middle, nominal_lengths
 from pymethis.evidence.genotypes.reading import GenotypeReader
 from pymethis.evidence.genotypes.sites import ON_SCAFFOLD, UNPLACED, are_unplaced, judge_plain_snps
 from pymethis.evidence.inspection.inbreeding import WHOLE
@@ -130,13 +130,13 @@ class CountCollector:
     def _rough_copies(self, copies: Counts, reads: Pairs) -> Counts:
         """The copies by which sites are chosen, before it is known how each person was observed.
 
-        With reads, they are in _PARTS of an allele. Reads replace missing calls, and those of what may be a pool.
+        With reads, they are in _PARTS of an allele. They come from reads if a person has no calls, or may be a pool.
         """
         if not reads.size:
             return copies
         copies, reads = copies[:, :, : len(self._source_of)], reads[:, :, : len(self._source_of)].clip(0)
         depths, may_be_pool = reads.sum(axis=0, dtype=np.float32), self._sizes[self._source_of] < _FEWEST_UNPOOLED
-        is_replaced = (depths > 0) & (may_be_pool | ~copies.any(axis=0))
+        is_replaced = (depths > 0) & (may_be_pool | ~copies.any(axis=(0, 1)))
         scaled = reads * (_PARTS * np.minimum(depths, 2) / np.maximum(depths, 1))
         return np.where(is_replaced, scaled.round().astype(np.uint16), copies * np.uint16(_PARTS))
 
@@ -205,9 +205,9 @@ class CountCollector:
                 f"Dates rest on genetic distances, and the contigs of {self._reader.path} are too short to guess those "
                 "from. Give a genetic map or a uniform rate; or use `run`, which needs neither."
             )
-        low, high = genome.morgans or (CHROMOSOME_MORGANS[0] * len(spans), CHROMOSOME_MORGANS[1] * len(spans))
+        low, high = length_prior(genome.morgans, len(spans))
         total = middle((low, high))
-        lengths = total * relative_lengths(spans.clip(1)) / len(spans)
+        lengths = total * nominal_lengths(spans) / nominal_lengths(spans).sum()
         scaled = [own * length / max(own[1:].sum(), 1e-9) for own, length in zip(steps, lengths, strict=True)]
         return np.concatenate(scaled), (low / total, high / total)
 

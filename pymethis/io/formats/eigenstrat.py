@@ -30,7 +30,7 @@ _FILLED_RATE = 1e-8  # convertf writes positions at this rate if it has no map
 _ALLELES = np.array([[1, 0, 0, MISSING], [1, 1, 0, MISSING]], np.int16)
 _TEXT_CODES = np.array([{"0": 0, "1": 1, "2": 2, "9": 3}.get(chr(byte), 4) for byte in range(256)], np.uint8)
 
-type _Codes = NDArray[np.uint8]
+type _Codes = NDArray[np.integer]
 
 
 def find_fileset(path: Path) -> Path | None:
