@@ -73,7 +73,7 @@ def inspect(
         (True, 'later')
     """
     with collecting_warnings() as warned:
-        _, results = _read("inspect", Study.read_inspection, source, options)
+        _, results = _read("inspect", Study.read_inspection, source, options, is_saved=out is not None)
         if out is not None:
             with _outputs(results, out, (*_FILES[:3], "people.tsv"), overwrite=overwrite) as outputs:
                 write_tsv(outputs.path("people.tsv"), results.people.reset_index())
@@ -84,7 +84,12 @@ def inspect(
 
 
 def _read(
-    command: str, read: Callable[[Study], Cohort], source: Study | PathLike, options: Mapping[str, Any]
+    command: str,
+    read: Callable[[Study], Cohort],
+    source: Study | PathLike,
+    options: Mapping[str, Any],
+    *,
+    is_saved: bool = True,
 ) -> tuple[Study, Results]:
     """The study that a command's arguments amount to, and results that so far hold only what `read` gives."""
     options = {name: value for name, value in options.items() if value is not None}
@@ -96,7 +101,8 @@ def _read(
         say(repr(cohort))
     named = study.path if is_study else source
     repetition = Repetition(
-        [command, named, *_as_flags(options, cohort.sources)], study.checksums | checksums_of(inputs)
+        [command, named, *_as_flags(options, cohort.sources)],
+        study.checksums | checksums_of(inputs if is_saved else ()),
     )
     settings = {"study" if is_study else "genotypes": named, "seed": study.settings.seed} | options
     found = Results(cohort, study if is_study else None, command=command, settings=settings, repetition=repetition)

@@ -141,9 +141,7 @@ class Chain:
         for group in self._groups:
             classes = source_states(group.ploidy, model.sources, len(self.data.sources))
             if len(classes) not in self._grids:
-                self._grids[len(classes)] = _distance_grid(
-                    self.data.distances * self.data.recombination, len(classes), is_rough=self.data.recombination < 1
-                )
+                self._grids[len(classes)] = _distance_grid(self.data, len(classes))
             distances, index = self._grids[len(classes)]
             if group.changes is None:
                 tables = _by_distance(model.transitions(group.ploidy, distances), len(group.lanes))
@@ -191,17 +189,17 @@ def _transposed(tables: Values) -> Values:
     return reverse
 
 
-def _distance_grid(distances: Values, count: int, *, is_rough: bool = False) -> tuple[Values, passes.Index]:
+def _distance_grid(data: AlleleCounts, count: int) -> tuple[Values, passes.Index]:
     """The distances that get a transition table of `count` states, the last infinite, and each site's index in them.
 
     If there are too many distances, they are binned and each is replaced by its bin's mean. That moves a site far less
-    than the error of a genetic map does. `is_rough` takes the fewest bins, for inbred samples, whose tables cost more.
+    than the error of a genetic map does. Inbred samples' tables cost most, and so they get the fewest.
     """
-    is_linked = np.isfinite(distances)
-    finite, affordable = (
-        np.maximum(distances[is_linked], _SHORTEST_DISTANCE),
-        max(0 if is_rough else _TABLE_ENTRIES // count**2, _FEWEST_BINS),
-    )
+    distances, is_linked = data.distances * data.recombination, np.isfinite(data.distances)
+    finite, affordable = np.maximum(distances[is_linked], _SHORTEST_DISTANCE), _TABLE_ENTRIES // count**2
+    if data.inspection:  # only Ancestry_HMM's own files need its exact likelihood
+        affordable = 0 if data.recombination < 1 else min(affordable, _BINS)
+    affordable = max(affordable, _FEWEST_BINS)
     grid, places = np.unique(finite, return_inverse=True)
     if len(grid) > min(affordable, _MOST_EXACT_DISTANCES):
         logs = np.log(finite + np.median(finite) / 10 + finite.mean() / 100)

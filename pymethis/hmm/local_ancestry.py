@@ -43,7 +43,7 @@ class LocalAncestry:
         data = self._data
         out = np.empty((len(data.samples), len(data.positions), len(data.sources)), np.float32)
         for sample, _, sites, found in self._by_source():
-            out[sample, sites] = self._states(sample).T.dot(found).T
+            out[sample, sites] = (self._states(sample).T.astype(np.float32) @ found).T
         return out
 
     def posteriors(self, sample: str) -> pd.DataFrame:
@@ -107,25 +107,28 @@ class LocalAncestry:
             label for sample in np.unique(data.ploidies, return_index=True)[1] for label in self._labels(sample)
         )
         names = [*(f"dosage.{source}" for source in data.sources), *(f"p.{label}" for label in labels)]
-        text, samples, chromosomes = (
-            pa.dictionary(pa.int32(), pa.string()),
-            pa.array(data.samples),
-            list(data.chromosomes),
-        )
+        text, samples = pa.dictionary(pa.int32(), pa.string()), pa.array(data.samples)
+        chromosomes, numbers = pa.array(list(data.chromosomes)), {name: n for n, name in enumerate(data.chromosomes)}
+        own_labels = [self._labels(sample) for sample in range(len(data.samples))]
+        dosages = np.empty((len(data.samples), len(data.positions), len(data.sources)), np.float32)
         schema = pa.schema(
             [("sample", text), ("chromosome", text), ("position", pa.int64()), *((n, pa.float32()) for n in names)]
         )
         with replacing(path) as scratch, pa.ipc.new_file(str(scratch), schema) as writer:
             for sample, chromosome, sites, found in self._by_source():
-                rows, own = found.shape[1], dict(zip(self._labels(sample), found, strict=True))
+                rows, own = found.shape[1], dict(zip(own_labels[sample], found, strict=True))
+                dosages[sample, sites] = (by_source := self._states(sample).T.astype(np.float32) @ found).T
                 columns = [
-                    pa.DictionaryArray.from_arrays(np.full(rows, sample, np.int32), samples),
-                    pa.DictionaryArray.from_arrays(np.full(rows, chromosomes.index(chromosome), np.int32), chromosomes),
+                    pa.DictionaryArray.from_arrays(np.full(rows, sample, np.int32), samples, safe=False),
+                    pa.DictionaryArray.from_arrays(
+                        np.full(rows, numbers[chromosome], np.int32), chromosomes, safe=False
+                    ),
                     data.positions[sites],
-                    *self._states(sample).T.astype(np.float32) @ found,
-                    *(own.get(label, pa.nulls(rows, pa.float32())) for label in labels),
+                    *by_source,
+                    *(own[label] if label in own else pa.nulls(rows, pa.float32()) for label in labels),
                 ]
                 writer.write_batch(pa.record_batch(columns, schema=schema))
+        self.dosages = dosages  # which saves a second pass
 
     def plot(self, samples: list[str] | None = None) -> Figure:
         """Paint the chromosomes by ancestry along the genetic map, for the named `samples` or else the first 100."""

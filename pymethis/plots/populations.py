@@ -47,10 +47,12 @@ def mds(coordinates: NDArray[np.float64], sizes: Mapping[str, int]) -> Figure:
 def first_look(people: pd.DataFrame, components: NDArray[np.float64], is_used: pd.Series) -> Figure:
     """Principal components, the triangle of hybrids and bars of ancestry, from an `Inspection`'s table of people."""
     groups, has_triangle = people["group"].unique().tolist(), "interclass_heterozygosity" in people
-    figure, (left, right, *lower) = panels(4, 2.5, across=2)
-    for axes in lower:
-        axes.remove()
-    bars, colours = figure.add_subplot(2, 1, 2), people["group"].map(_group_colours(groups))
+    figure, (left, right, bars) = panels(3, 2.5, across=2)
+    grid = figure.add_gridspec(2, 2, height_ratios=(2, 1))
+    for axes, cell in ((left, grid[0, 0]), (right, grid[0, 1]), (bars, grid[1, :])):
+        axes.set_subplotspec(cell)
+        axes.locator_params(nbins=3)
+    colours = people["group"].map(_group_colours(groups))
     shares = people[[f"ancestry.{source}" for source in groups[:-1]]].fillna(0)
     points = [(left, components[:, 0], components[:, 1])]
     if has_triangle:

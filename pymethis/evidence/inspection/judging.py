@@ -235,7 +235,7 @@ class _Look:
             admixed_sources(self.sketch, self.panels, self.residuals.values),
             self._pairs(),
             self.sketch.sites,
-            self.fractions.principal_components(max(len(self.sources) - 1, 2)),
+            self.fractions.principal_components(max(len(self.sources) - 1, 2), self.status != RELATED),
             self.observations,
             {int(n): runs[:, n].copy() for n in np.flatnonzero(self.observations.autozygosity) if runs.any()},
             self.outcrossing,

@@ -87,16 +87,18 @@ class Fractions:
         first = self.values * self.alleles @ weights
         return np.stack([first, (self.alleles @ weights - first).clip(0)], axis=2, dtype=float)
 
-    def principal_components(self, count: int) -> Values:
-        """(people, count) coordinates. Each pair's covariance is taken over the sites that both have."""
+    def principal_components(self, count: int, is_unrelated: NDArray[np.bool_]) -> Values:
+        """(people, count) coordinates, on the axes of the unrelated. A pair's covariance is over the sites of both."""
         centred = (self.values - self.pooled[:, None]) * self.is_seen
         shared = len(centred) if self.is_seen.all() else np.maximum(self.is_seen.T @ self.is_seen, 1)
         products = centred.T @ centred / shared
         # A person's own variance depends on their depth, so their likeness to the nearest other is used.
         np.fill_diagonal(products, -np.inf)
         np.fill_diagonal(products, products.max(axis=1))
-        strengths, axes = eigh(products, subset_by_index=(max(len(products) - count, 0), len(products) - 1))
-        return (axes * np.sign(axes[0] + 1e-12) * np.sqrt(strengths.clip(0)))[:, ::-1].astype(float)
+        products = products[:, is_unrelated]
+        people = products.shape[1]
+        strengths, axes = eigh(products[is_unrelated], subset_by_index=(max(people - count, 0), people - 1))
+        return (products @ (axes * np.sign(axes[0] + 1e-12) / np.sqrt(strengths.clip(1e-9))))[:, ::-1].astype(float)
 
 
 @dataclass(frozen=True, eq=False)
