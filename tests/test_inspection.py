@@ -299,3 +299,11 @@ def test_a_released_table_takes_its_data_though_the_genomes_length_is_no_longer_
     data = pm.read_study(RELEASE / "study.toml").read_data()
     choice = pm.choose(RELEASE / "reference.arrow", data, statistics="paper", trees=50, engine="builtin")
     assert data.morgans == (0.8, 8) and choice.votes.sum() == pytest.approx(1)
+
+
+def test_a_narrow_peaks_replicates_are_those_of_full_refits(world, monkeypatch):
+    quick = dated(world, world.panels() | {"M": Seen(world.pulse(40, 30))}, 20)[1]
+    monkeypatch.setattr("pymethis.hmm.fitting._NARROW", 1e-9)
+    full = pm.date_pulses(quick.chain.data, founder="B", bootstrap=20)
+    ours, theirs = (np.log([model.times[1] for model in own.replicates]) for own in (quick, full))
+    assert 0 < np.abs(ours - theirs).max() < 0.25 * theirs.std()

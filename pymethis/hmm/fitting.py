@@ -33,6 +33,7 @@ TOO_BROKEN = "contigs too short"
 _CLIMBS = 2  # starting points to optimise from, if more than one time is free
 _MOST_LOG_ERROR = 1.0  # a standard error of a log time, past which an interval spans a factor of 50
 _BOOTSTRAP_TOLERANCE = 0.01
+_NARROW = 0.08  # a standard error, of a log time or a logit
 
 _LOWEST, _NEARLY_1, _PRECISION = 0.2, 0.99, 0.01  # of the contrast
 
@@ -174,6 +175,7 @@ def bootstrap(
 
     Blocks stop at the site indices `ends`. Each contributes its likelihood given the sites before it. Treating blocks
     as independent instead would lose the tracts that span them, and centre the replicates away from the estimate.
+    A narrow peak is quadratic, so there one step of Newton's method refits a replicate, with no new likelihood.
     """
     design, (point, _, curvature) = fit.design, fit.peak
     probed: dict[bytes, Values] = {}  # all replicates start with the same few points
@@ -188,11 +190,18 @@ def bootstrap(
         weights = np.bincount(
             generator(seed, "bootstrap", str(number)).integers(len(ends), size=len(ends)), minlength=len(ends)
         )
-        found = climb(
-            lambda other: float(weights @ by_block(other)), point, design.bounds, _BOOTSTRAP_TOLERANCE, curvature
-        )
-        return _matched(design, design.model(found.point), fit.model)
+        if steps is not None:
+            found = (point + steps @ (weights - 1)).clip(*design.bounds)
+        else:
+            found = climb(
+                lambda other: float(weights @ by_block(other)), point, design.bounds, _BOOTSTRAP_TOLERANCE, curvature
+            ).point
+        return _matched(design, design.model(found), fit.model)
 
+    steps = None
+    if replicates and len(point) and np.linalg.eigvalsh(curvature)[0] > _NARROW**-2:
+        slopes = [by_block(point + probe) - by_block(point - probe) for probe in _PROBE * np.eye(len(point))]
+        steps = np.linalg.solve(curvature, np.array(slopes) / (2 * _PROBE))
     return map_in_threads(refit, range(replicates if len(point) else 0), workers)
 
 

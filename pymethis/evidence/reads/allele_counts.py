@@ -300,7 +300,7 @@ class AlleleCounts:
     def rough_proportions(self) -> NDArray[np.float64]:
         """Rough ancestry proportions to start a search from, by least squares on the allele frequencies."""
         some = slice(None, None, len(self.positions) // 20_000 + 1)
-        seen, panels = self.counts[some].sum(axis=1, dtype=float), self.panels[some] + 0.5
+        seen, panels = np.ones(len(self.samples)) @ self.counts[some], self.panels[some] + 0.5
         weights, frequencies = np.sqrt(seen.sum(axis=1)), panels[:, :, 0] / panels.sum(axis=2)
         gaps = weights[:, None] * (frequencies[:, :-1] - frequencies[:, -1:])
         shares = np.linalg.lstsq(gaps, seen[:, 0] / np.maximum(weights, 1) - weights * frequencies[:, -1])[0]
