@@ -306,4 +306,4 @@ def test_a_narrow_peaks_replicates_are_those_of_full_refits(world, monkeypatch):
     monkeypatch.setattr("pymethis.hmm.fitting._NARROW", 1e-9)
     full = pm.date_pulses(quick.chain.data, founder="B", bootstrap=20)
     ours, theirs = (np.log([model.times[1] for model in own.replicates]) for own in (quick, full))
-    assert 0 < np.abs(ours - theirs).max() < 0.25 * theirs.std()
+    assert 0 < np.abs(ours - theirs).mean() < 0.15 * theirs.std()  # a full refit stops that far from its own peak
