@@ -256,6 +256,7 @@ def test_simulations_of_the_true_history_resemble_data_however_they_were_observe
     simulated = table.frame[list(table.default_statistics)]
     deviations = ((pd.Series(table.provenance.observed) - simulated.mean()) / simulated.std()).dropna().abs()
     assert len(deviations) > 100 and np.mean(deviations > 3) < 0.03, deviations.nlargest(8)
+    assert pm.sample_study(study).people["ancestry.A"].iloc[-10:].between(0.1, 0.5).mean() > 0.5
 
 
 def test_reading_alone_notices_pseudo_haploids(world):

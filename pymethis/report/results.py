@@ -245,7 +245,8 @@ class Results:
             self.predictive,
             self.pulse_choice or self.dating,
         )
-        return "\n\n".join(repr(part) for part in parts if part)
+        first = ["The model does not fit, so what follows is no finding. See the warnings."] * (self.verdict == MISFITS)
+        return "\n\n".join([*first, *(repr(part) for part in parts if part)])
 
 
 def _by_row(frame: pd.DataFrame) -> dict[str, dict[str, Any]]:

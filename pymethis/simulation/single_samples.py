@@ -11,9 +11,11 @@ from pymethis.errors import PymethisError
 from pymethis.evidence.cohort import Data, as_cohort
 from pymethis.evidence.genotypes.dataset import Dataset, nameless_sites
 from pymethis.evidence.genotypes.genotype_design import GenotypeDesign
+from pymethis.evidence.genotypes.snps.linked import diploids_for
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.genotypes.vcf_writing import write_vcf
+from pymethis.evidence.inspection.inbreeding import selfing_rate
 from pymethis.evidence.losses import Losses
 from pymethis.evidence.tracts.tract_data import TractDesign
 from pymethis.evidence.tracts.tracts import Tracts
@@ -126,9 +128,12 @@ def simulate_dataset(
     groups, sources = np.repeat(list(like.groups), sample.sizes), len(like.sources)
     people = pd.DataFrame({"population": groups, "group": groups})
     people.insert(0, "name", people["group"] + "_" + people.groupby("group").cumcount().astype(str))
-    if "male" in like.people:
-        people["male"] = like.people["male"]
-    shares = np.vstack([np.eye(sources).repeat(sample.sizes[:-1], axis=0), pedigree.ancestry(sources)])
+    people = people.join(like.people.filter(["male", "ploidy", "single_alleles"]))
+    shares = pedigree.ancestry(sources)
+    if len(shares) > len(like.names):  # a polyploid is made of several diploids
+        counts = diploids_for(like.ploidies[-len(like.names) :])
+        shares = np.add.reduceat(shares, counts.cumsum() - counts) / counts[:, None]
+    shares = np.vstack([np.eye(sources).repeat(sample.sizes[:-1], axis=0), shares])
     people[[f"ancestry.{source}" for source in like.sources]] = shares
     data = SimulatedDataset(
         sample,
@@ -139,6 +144,8 @@ def simulate_dataset(
         Losses(),
         is_mapped=like.is_mapped,
         source_drift=like.source_drift,
+        morgans=like.morgans,
+        selfing=selfing_rate(like.outcrossing.fraction) if like.outcrossing else None,
         parameters={name: float(values[0]) for name, values in parameters.items()},
         history=history,
         _simulated_by=design,

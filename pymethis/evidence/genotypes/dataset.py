@@ -143,6 +143,8 @@ class Dataset(Evidence):
     @property
     def outcrossing(self) -> Outcrossing | None:
         """What is known of the admixed people's outcrossing, if they inbreed."""
+        if self.selfing:
+            return Outcrossing.of_rate(self.selfing)
         return self.inspection.outcrossing if self.inspection else None
 
     @property

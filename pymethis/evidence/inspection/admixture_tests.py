@@ -43,7 +43,9 @@ def admixture_tests(
             z = float(value) / max(float(error), 1e-3 * abs(float(value)), 1e-12)
             shows = bool(sign * z > least and sign * value > smallest)
             rows.append((test, f"{names[one]}, {names[other]}", float(value), float(error), z, shows))
-    return pd.DataFrame(rows, columns=["test", "sources", "value", "error", "z", "shows_admixture"])
+    return pd.DataFrame(rows, columns=["test", "sources", "value", "error", "z", "shows_admixture"]).replace(
+        [np.inf, -np.inf], np.nan
+    )
 
 
 def admixed_sources(sketch: Sketch, panels: Panels, residuals: Singles) -> list[tuple[int, int]]:
