@@ -4,6 +4,8 @@ export PATH := $(CURDIR)/$(ENV)/bin:$(PATH)
 ENGINE ?= builtin
 # These try to lead the kernels astray, so they run with Numba's bounds checks.
 GUARDS := tests/test_guards.py tests/test_parsers.py
+# The tests' processes fill the cores, so BLAS's own threads would only spin.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(ENV)/bin/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test setup
 
@@ -15,8 +17,8 @@ test: setup
 	$(ENV)/bin/ruff check .
 	$(ENV)/bin/ruff format --check .
 	$(ENV)/bin/mypy
-	$(ENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(addprefix --ignore=,$(GUARDS))
-	NUMBA_BOUNDSCHECK=1 $(ENV)/bin/pytest --numprocesses auto --maxprocesses 2 --dist loadfile $(GUARDS)
+	$(PYTEST) --maxprocesses 4 $(addprefix --ignore=,$(GUARDS))
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) --maxprocesses 2 $(GUARDS)
 
 setup: $(ENV)/.installed
 	@if test -x $(ENV)/bin/Rscript; then $(ENV)/bin/Rscript scripts/install_abc.R; fi

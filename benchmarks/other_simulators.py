@@ -121,7 +121,7 @@ def main(slim):
     count = (all_sites["chromosome"] != "X").sum()
     sites, panels, pools = all_sites[:count], all_panels[:, :count], all_pools[:, :, :count]
     dated = pm.Scenario(name="dated", generations=[5, 40], size=1000, sources=SOURCES, founding={"Afr": [0.2, 0.8]})
-    modes = {"positions": {}, "map": {"rate": 0.01 / BASES_A_CM}, "unlinked": {"linked": False}}
+    modes = {"positions": {"morgans": 35.4}, "map": {"rate": 0.01 / BASES_A_CM}, "unlinked": {"linked": False}}
     for scenario, replicates, rows in (
         (pm.catalog("fortes-lima-2021")["AfrDE-EurDE"], 200, 20_000),
         (dated, 100, 10_000),

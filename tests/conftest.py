@@ -13,6 +13,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is left with one of them at the end."""
+    longest = ("test_vignettes", "test_doc_commands", "test_docs", "test_long_runs", "test_deep", "test_command_line")
+    items.sort(key=lambda item: item.path.stem not in longest)
+
+
 def pytest_runtest_setup(item):
     pm.set_quiet()
     for marker in item.iter_markers("r"):

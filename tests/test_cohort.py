@@ -84,12 +84,13 @@ def test_those_whom_screening_drops_are_out_of_the_fit_but_still_painted(calls):
 
 
 def test_haploids_are_not_dropped_for_lacking_diploid_calls(calls):
-    mixed = calls.copy()
-    mixed[:, -3:] = np.strings.slice(calls[:, -3:], 1)
+    sides = 2 * np.random.default_rng(1).integers(2, size=calls.shape)
+    mixed, single = calls.copy(), np.strings.slice(calls, sides, sides + 1)
+    mixed[:, -3:] = single[:, -3:]
     write(mixed)
     counts = pm.read_allele_counts("x.vcf", **GROUPS)
     assert counts.ploidies[-4:].tolist() == [2, 1, 1, 1] and "MIX1" not in counts.samples
-    write(np.strings.slice(calls, 1))
+    write(single)
     haploids = pm.read_allele_counts("x.vcf", **GROUPS)
     assert set(haploids.ploidies) == {1} and len(haploids.samples) == PEOPLE - 1
 

@@ -75,7 +75,15 @@ def write_panel():
     shutil.copy(folder / "input.samples", "samples.txt")
 
 
+def write_aadr():
+    groups = np.repeat(["Turkey_N", "Luxembourg_Mesolithic", "Spain_HG", "Target"], [14, 4, 10, 16])
+    np.savetxt("aadr.geno", make_dosages((14, 14, 16), 1000).T, fmt="%d", delimiter="")
+    Path("aadr.snp").write_text("".join(f"rs{n} 1 {n / 800} {1 + 10**5 * n} A G\n" for n in range(1000)))
+    Path("aadr.ind").write_text("".join(f"p{n} U {group}\n" for n, group in enumerate(groups)))
+
+
 STAND_INS = {
+    "ancient-dna.md": write_aadr,
     "inference.md": write_tables,
     "methis.md": write_methis,
     "microsatellites.md": write_cattle,
