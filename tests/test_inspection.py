@@ -1,5 +1,6 @@
 """The first look, and what `date` and `run` do with it, on samples that msprime made."""
 
+import contextlib
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -308,3 +309,28 @@ def test_a_narrow_peaks_replicates_are_those_of_full_refits(world, monkeypatch):
     full = pm.date_pulses(quick.chain.data, founder="B", bootstrap=20)
     ours, theirs = (np.log([model.times[1] for model in own.replicates]) for own in (quick, full))
     assert 0 < np.abs(ours - theirs).mean() < 0.15 * theirs.std()  # a full refit stops that far from its own peak
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@given(st.integers(0, 2**32))
+def test_any_tiny_sample_is_inspected_or_refused_by_a_message_of_ours(tmp_path_factory, seed):
+    random, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("tiny")
+    world = World(
+        random, int(random.choice([1, 3, 20, 200])), int(random.choice([1, 5])), sources=random.integers(2, 4)
+    )
+
+    def some(frequencies):
+        alleles = world.unrelated(frequencies, random.choice([1, 2, 3, 7]))[:, : random.integers(1, 3)]
+        return Seen(
+            alleles, random.choice(["GT", "AD", "PL"]), random.choice([0.05, 3, 20]), random.choice([0, 0.6, 1])
+        )
+
+    means = [*world.frequencies, world.frequencies.mean(axis=0)]
+    names = [*"ABC"[: world.sources], "M"]
+    file, named = world.write(
+        folder, {name: [some(own), some(own)][: random.integers(1, 3)] for name, own in zip(names, means, strict=True)}
+    )
+    with contextlib.suppress(pm.PymethisError):
+        found = pm.inspect(file, **named)
+        assert json.dumps(found.to_dict(), allow_nan=False) and repr(found)
+        assert found.people.groupby("group")["status"].agg(lambda own: (own == "used").any()).all()

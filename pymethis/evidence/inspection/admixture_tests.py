@@ -58,7 +58,7 @@ def admixed_sources(sketch: Sketch, panels: Panels, residuals: Singles) -> list[
                 _linkage(sketch, own, panels.means[:, source] - panels.means[:, other], panels.means[:, source])
                 for other in others
             )
-            scores = np.nan_to_num([value / error for value, error in tests])
+            scores = np.nan_to_num([value / max(float(error), 1e-12) for value, error in tests])
             found += [(source, int(others[scores.argmax()]))] * bool(scores.max() > _CLEAR)
     return found
 

@@ -173,7 +173,7 @@ class Inspection:
         best = best.sort_values(["shows_admixture", "key"], na_position="first").drop_duplicates("test", keep="last")
         scores = dict(zip(best["test"], best["z"], strict=True))
         names = {"f3": "f3", "linkage": "ancestry's linkage"}
-        shown = join_and(
+        shown = " and ".join(
             f"{names[test]} has Z = {scores[test]:.1f}" for test in names if np.isfinite(scores.get(test, np.nan))
         )
         if self.is_admixed:

@@ -78,7 +78,7 @@ def differs_from_all_sources(
     found = jackknife(
         lambda one, other: (one / other)[:, 0], excess, 2 * block_sums(ones, residuals.diversity[:, people])
     )
-    excess = np.nan_to_num(found.value / (1 - own) - _median(found.value))
+    excess = np.nan_to_num(found.value / np.maximum(1 - own, 0.1) - _median(found.value))
     return excess > np.maximum(_LEAST_MISMATCH, (_DEVIATIONS + 1) * np.maximum(found.error, robust_spread(excess)))
 
 
