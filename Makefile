@@ -4,21 +4,26 @@ export PATH := $(CURDIR)/$(ENV)/bin:$(PATH)
 ENGINE ?= builtin
 # These try to lead the kernels astray, so they run with Numba's bounds checks.
 GUARDS := tests/test_guards.py tests/test_parsers.py
-# The tests' processes fill the cores, so BLAS's own threads would only spin.
-PYTEST := OPENBLAS_NUM_THREADS=1 $(ENV)/bin/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test setup
+.PHONY: demo test types guards setup
 
 demo: setup
 	@test -f demo/study.toml || $(ENV)/bin/python -m pymethis example demo > /dev/null
 	$(ENV)/bin/python -m pymethis run demo/study.toml --out demo/results --engine $(ENGINE) --simulations 5000
 
+# The tests' processes fill the cores, so BLAS's own threads would only spin.
 test: setup
 	$(ENV)/bin/ruff check .
 	$(ENV)/bin/ruff format --check .
+	$(MAKE) --jobs 2 types guards
+	OPENBLAS_NUM_THREADS=1 $(ENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder \
+		$(addprefix --ignore=,$(GUARDS))
+
+types: $(ENV)/.installed
 	$(ENV)/bin/mypy
-	$(PYTEST) --maxprocesses 4 $(addprefix --ignore=,$(GUARDS))
-	NUMBA_BOUNDSCHECK=1 $(PYTEST) --maxprocesses 2 $(GUARDS)
+
+guards: $(ENV)/.installed
+	NUMBA_BOUNDSCHECK=1 $(ENV)/bin/pytest $(GUARDS)
 
 setup: $(ENV)/.installed
 	@if test -x $(ENV)/bin/Rscript; then $(ENV)/bin/Rscript scripts/install_abc.R; fi

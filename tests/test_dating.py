@@ -118,7 +118,11 @@ def test_two_pulses_are_chosen_only_where_there_are_two():
     assert two.tests.loc[2, ["p_value", "outcome"]].tolist() == [0.05, "accepted"]
     assert two.dating.to_frame()["source"].tolist() == ["A", "B", "B"]
     chosen = [
-        len(pm.choose_pulses(observe(pulses((30, 0.3)), seed, 16, 1000)[0], bootstrap=0).dating.to_frame())
+        len(
+            pm.choose_pulses(
+                observe(pulses((30, 0.3)), seed, 16, 1000)[0], simulations=19, bootstrap=0
+            ).dating.to_frame()
+        )
         for seed in range(12)
     ]
     assert chosen.count(2) >= 11
