@@ -70,6 +70,7 @@ def test_the_example_runs_to_a_report(tmp_path, engine):
 @pytest.mark.parametrize("genotypes", ["kg3_random/kg3_random.vcf.gz", "kg3_combined/pruned.bed"])
 def test_real_data_run_to_a_report(tmp_path, genotypes, admixed):
     study = write_study(tmp_path, SHARED_DATA / genotypes, admixed, "YRI", "GBR")
+    study.write_text(study.read_text().replace("[data]", "[data]\nkeep_outliers = true"))  # as in the known shares
     pm.run(study, out=tmp_path, simulations=60, engine="builtin")
     share = check_results(tmp_path)["observed"]["mean.adm.props"]
     assert share == pytest.approx({"ACB": 0.88, "ASW": 0.763}[admixed], abs=0.02)
