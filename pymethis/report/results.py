@@ -36,7 +36,7 @@ _DATING_FIELDS = ("pulses", "proportions", "contrast", "log_likelihood", "bootst
 
 @dataclass(frozen=True)
 class Repetition:
-    """Record a command from its `arguments`, which leave out its output. Paths stay as they were given."""
+    """How to repeat an analysis: the command's `arguments`, without --out, and its input files' `checksums`."""
 
     arguments: Sequence[object]
     checksums: Mapping[Path, str]

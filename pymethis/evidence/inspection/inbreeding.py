@@ -12,7 +12,7 @@ from pymethis.evidence.inspection.proportions import Estimate, block_sums, jackk
 from pymethis.evidence.inspection.sketch import Sketch
 from pymethis.kernels.jit import kernel
 
-WHOLE = 0.95  # of the heterozygotes; someone who lacks this many has only false ones
+WHOLE = 0.95  # someone who lacks this fraction of their expected heterozygotes is taken to have none
 
 _FEWEST_EXPECTED = 20  # heterozygotes, to judge anything by
 _LEAST_FOR_RUNS = 0.03

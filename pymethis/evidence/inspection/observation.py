@@ -133,7 +133,7 @@ class Heterozygotes(NamedTuple):
         if uses_reads.any():
             by_depth = [sum(comb(n, k) for k in range(1, n) if 5 * min(k, n - k) >= n) / 2**n for n in range(_DEEPEST)]
             power[:, uses_reads] = np.array(by_depth, np.float32).take(total[:, uses_reads], mode="clip")
-        return cls((rarer > total // 5 - (total % 5 == 0)) & (rarer > 0) if uses_reads.any() else rarer > 0, power)
+        return cls((rarer > 0) & (rarer >= (total + 4) // 5), power)
 
 
 def _tally(reads: Counts) -> NDArray[np.int64]:
