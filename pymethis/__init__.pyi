@@ -7,6 +7,9 @@ from .compat.methis.simulating import methis_simulate as methis_simulate
 from .dating_analysis import date as date
 from .dating_analysis import inspect as inspect
 from .dating_analysis import write_dating as write_dating
+from .decay.linkage_decay import DecayCheck as DecayCheck
+from .decay.linkage_decay import LinkageDecay as LinkageDecay
+from .decay.linkage_decay import date_by_decay as date_by_decay
 from .errors import PymethisError as PymethisError
 from .errors import PymethisWarning as PymethisWarning
 from .evidence.cohort import Cohort as Cohort

@@ -192,7 +192,7 @@ def _dated(results: Results, study: Study, workers: int | None) -> Results:
     cohort = results.cohort
     if cohort.counts:
         try:
-            return with_dates(results, study.settings, workers)
+            return with_dates(results, study, workers)
         except PymethisError as error:
             cohort = replace(cohort, counts=None, why_undated=str(error))
     if cohort.why_undated and "dating" in study.settings.model_fields_set:

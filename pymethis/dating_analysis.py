@@ -50,9 +50,7 @@ def date(
     with collecting_warnings() as warned:
         study, found = _read("date", Study.read_counts, source, options)
         with _outputs(found, out, _FILES if found.cohort.counts else _FILES[:3], overwrite=overwrite) as outputs:
-            results = _save(
-                with_dates(found, study.settings, workers) if found.cohort.counts else found, outputs, warned
-            )
+            results = _save(with_dates(found, study, workers) if found.cohort.counts else found, outputs, warned)
         warn(*results.warnings)
     return results
 
@@ -118,19 +116,20 @@ def _outputs(
     return job_outputs(out, names, job, overwrite=overwrite, inputs=repetition.checksums)
 
 
-def with_dates(results: Results, settings: Settings, workers: int | None) -> Results:
-    """Add the dates of pulses in the cohort's allele counts, by the model that the settings name or else the best."""
-    counts, keys = results.cohort.counts, settings.dating or DatingSettings()
+def with_dates(results: Results, study: Study, workers: int | None) -> Results:
+    """Add the dates of pulses in the cohort's allele counts, by the model that the study names or else the best."""
+    counts, keys = results.cohort.counts, study.settings.dating or DatingSettings()
     assert counts is not None
     shared, proportions = (
-        keys.model_dump(include={"size", "contrast", "bootstrap"}, exclude_none=True),
+        keys.model_dump(include={"size", "contrast", "method", "generation_time", "bootstrap"}, exclude_none=True),
         keys.proportions,
     )
     if isinstance(proportions, list):
         if len(proportions) != len(counts.sources):
             raise PymethisError(f"proportions needs {len(counts.sources)} shares, one for each source.")
         proportions = dict(zip(counts.sources, proportions, strict=True))
-    shared |= {"proportions": proportions, "seed": settings.seed, "workers": workers}
+    shared |= {"proportions": proportions, "seed": study.settings.seed, "workers": workers}
+    shared["ages"] = study.locate(keys.ages) if isinstance(keys.ages, str) else keys.ages
     if keys.founder or keys.pulses:
         return _with_result(results, date_pulses(counts, founder=keys.founder, pulses=keys.pulses, **shared))
     return _with_result(results, choose_pulses(counts, max_pulses=keys.max_pulses, **shared))
@@ -191,7 +190,7 @@ def _with_options(source: Study | PathLike, options: Mapping[str, Any], *, is_st
         keys["data"] |= {"map": None, "rate": None, "morgans": None}
     for name, value in options.items():
         key = _FLAG_OF.get(name, name)
-        if key in ("populations", "map", "sexes") or (key == "ploidy" and not isinstance(value, int)):
+        if key in ("populations", "map", "sexes") or (key in ("ploidy", "ages") and isinstance(value, str | Path)):
             files = [str(path.absolute() if study else path) for path in as_paths(value)]  # not relative to the study
             value = files if key == "map" else files[0]
         (keys if key == "seed" else keys["dating" if key in DatingSettings.model_fields else "data"])[key] = value
@@ -205,6 +204,8 @@ def _as_flags(options: Mapping[str, Any], sources: Sequence[str]) -> list[object
     for name, value in options.items():
         if name == "proportions" and isinstance(value, Mapping):
             value = [value.get(source) for source in sources]
+        elif name == "ages" and isinstance(value, Mapping):
+            value = [f"{sample}={age}" for sample, age in value.items()]
         elif isinstance(value, Mapping):
             groups = {key: ",".join(as_names(members)) for key, members in value.items()}
             value = [key if key == members else f"{key}={members}" for key, members in groups.items()]

@@ -4,10 +4,12 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
 
 from pymethis.errors import PymethisError
+
+_ENDINGS: ContextVar[tuple[threading.Event, ...]] = ContextVar("endings", default=())  # of the maps that a task is in
 
 
 def worker_count(workers: int | None) -> int:
@@ -23,14 +25,22 @@ def map_in_threads[Task, Result](
     work: Callable[[Task], Result], tasks: Iterable[Task], workers: int | None
 ) -> Generator[Result]:
     """Yield `work(task)` for each task, in order, using threads. An error or Ctrl-C cancels the tasks not yet begun."""
-    pool, context = ThreadPoolExecutor(worker_count(workers)), copy_context()
+    pool, context, ended = ThreadPoolExecutor(worker_count(workers)), copy_context(), threading.Event()
+    context.run(_ENDINGS.set, (*_ENDINGS.get(), ended))
     # pandas and Numba change the warning filters in a way that is not thread-safe and can leave all later warnings
     # muted, so restore the filters afterwards.
     with warnings.catch_warnings():
         try:
             yield from pool.map(lambda task: context.copy().run(work, task), tasks)
         finally:
+            ended.set()
             pool.shutdown(wait=False, cancel_futures=True)
+
+
+def stop_if_cancelled() -> None:
+    """End a long task of `map_in_threads` whose result is no longer wanted, as after Ctrl-C."""
+    if any(ended.is_set() for ended in _ENDINGS.get()):
+        raise CancelledError
 
 
 def read_ahead[Result](results: Iterator[Result]) -> Iterator[Result]:

@@ -88,7 +88,7 @@ class Study:
 
     def _request(self, *, dating: bool) -> Request:
         settings, data = self.settings, self.settings.data
-        genetic_map = read_genetic_map(list(map(self._locate, data.map)), unit=data.map_unit) if data.map else None
+        genetic_map = read_genetic_map(list(map(self.locate, data.map)), unit=data.map_unit) if data.map else None
         wanted = settings.dating if dating else None
         return Request(
             data,
@@ -105,9 +105,10 @@ class Study:
         if (wanted := self.settings.reservoir) is None:
             return None
         sources = wanted.sources or list(self.settings.data.sources)
-        return read_reservoir(self._locate(wanted.file), sources=sources, motif=wanted.motif)
+        return read_reservoir(self.locate(wanted.file), sources=sources, motif=wanted.motif)
 
-    def _locate(self, file: str) -> Path:
+    def locate(self, file: str) -> Path:
+        """The path of a file that the study names."""
         return self.folder / Path(file).expanduser()
 
     def __repr__(self) -> str:

@@ -11,7 +11,7 @@ from helpers import assert_mean_is, history
 import pymethis as pm
 from pymethis.evidence.tracts.tracts import inherit_tracts
 from pymethis.hmm.fitting import climb
-from pymethis.hmm.pulse_choice import history_of, simulate_counts
+from pymethis.hmm.null_counts import history_of, simulate_counts
 from pymethis.hmm.pulse_model import PulseModel
 from pymethis.pedigree.ancestors import Pedigree, draw_pedigree
 

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 
 import pymethis as pm
 from pymethis.cli.app import Names, app, named_groups
+from pymethis.errors import PymethisError
 
 _GROUP = "Dates and local ancestry"
 
@@ -109,6 +110,9 @@ def date(
     proportions: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
     size: float | None = None,
     contrast: float | None = None,
+    method: Literal["ancestry", "decay", "likelihood"] | None = None,
+    generation_time: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
+    ages: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     bootstrap: int | None = None,
     workers: int | None = None,
     overwrite: bool = False,
@@ -132,6 +136,10 @@ def date(
         proportions: The sources' shares of today's ancestry, in order (default: estimated).
         size: The number of diploids in the admixed population (default: 10,000).
         contrast: The true sources' differences as a share of the panels' (default: estimated).
+        method: Take the times from the decay of local ancestry (the default), from the decay of linkage between
+            alleles as DATES does, or from the likelihood as Ancestry_HMM does.
+        generation_time: For dates in years too: the years in a generation, and then any standard error.
+        ages: The samples' years before the present: one number, a file of names and ages, or NAME=YEARS for each.
         bootstrap: Replicates for the intervals (default: 200).
         workers: Cores to use (default: all).
         overwrite: Replace another job's results in the folder.
@@ -140,7 +148,19 @@ def date(
     options = {name: value for name, value in locals().items() if value is not False and name not in ("quiet", "data")}
     pm.set_quiet(quiet)
     options["ploidy"] = int(ploidy) if ploidy and ploidy.isdecimal() else ploidy
+    options["ages"] = ages and _ages(ages)
     print(f"\n{pm.date(**options, **data.options())}\n\nReport: {out / 'report.html'}")
+
+
+def _ages(words: list[str]) -> float | str | dict[str, float]:
+    try:
+        if len(words) == 1 and "=" not in words[0]:
+            return float(words[0])
+        return {name: float(age) for name, age in (word.rsplit("=", 1) for word in words)}
+    except ValueError:
+        if len(words) == 1:
+            return words[0]
+        raise PymethisError("--ages takes one number, one file, or NAME=YEARS for each sample.") from None
 
 
 @app.command(group=_GROUP, help_flags=[], version_flags=[])

@@ -84,6 +84,9 @@ class DatingSettings(Record):
     proportions: dict[str, float] | list[float] | None = None
     size: float | None = None
     contrast: float | None = None
+    method: Literal["ancestry", "decay", "likelihood"] | None = None
+    generation_time: float | list[float] | None = None
+    ages: float | dict[str, float] | str | None = None
     bootstrap: StrictInt | None = None
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.arrays import Values
+from pymethis.arrays import Singles, Values
 from pymethis.errors import PymethisError
 from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.hmm import passes
@@ -18,6 +18,7 @@ from pymethis.hmm.emissions import fill_emissions
 from pymethis.hmm.pulse_model import PulseModel, find_states, source_states, state_count, states
 from pymethis.kernels.simd import aligned_words
 from pymethis.kernels.viterbi import viterbi
+from pymethis.parallel import stop_if_cancelled
 
 type Numbers = NDArray[np.int64]
 
@@ -56,11 +57,10 @@ class Chain:
 
     def __init__(self, data: AlleleCounts) -> None:
         self.data, self._panels, self._constant = data, data.posterior_panels(), 0.0
-        sizes = [state_count(ploidy, len(data.sources)) for ploidy in data.ploidies.tolist()]
         check_states(data, len(data.sources))
-        if len(data.positions) * sum(sizes) > MAX_EMISSIONS:
+        if emission_count(data) > MAX_EMISSIONS:
             raise PymethisError(
-                f"{len(data.positions):,} sites in {len(sizes):,} samples would take over "
+                f"{len(data.positions):,} sites in {len(data.samples):,} samples would take over "
                 f"{MAX_EMISSIONS * 4e-9:.0f} GB, the limit. Thin the sites, or take fewer samples at a time."
             )
         outbred = np.setdiff1d(np.arange(len(data.samples)), list(data.paths))
@@ -77,6 +77,7 @@ class Chain:
 
     def by_block(self, model: PulseModel, ends: Numbers) -> Values:
         """The log-likelihood of each block of sites given the earlier ones, up to constants. Blocks stop at `ends`."""
+        stop_if_cancelled()
         totals = np.zeros(len(ends))
         for group, tables, index, classes in self._prepared(model):
             scratch = _reals(group.emissions.shape[1] + 1, tables.shape[2] + 1, len(group.lanes))
@@ -100,6 +101,33 @@ class Chain:
                         group.emissions[part], block, tables, reverse, index[part], classes, scratch, found, group.lanes
                     )
                     yield samples, chromosome, found[:, :, : len(samples)]
+
+    def one_sided(self, model: PulseModel, values: Values, before: Numbers, after: Numbers) -> Singles:
+        """The expected (rows, pulses) `values` of each sample's chromosomes, summed over the root of their number.
+
+        Returns (2, rows, samples, places): given the sites up to each of `before`, and from each of `after` on.
+        """
+        out = np.empty((2, len(values), len(self.data.samples), len(before)), np.float32)
+        for group, tables, index, classes in self._prepared(model):
+            sums = values @ states(group.ploidy, len(model.sources)).T / np.sqrt(group.ploidy)
+            weights, width = np.vstack([np.ones(len(classes)), sums]), len(group.lanes)
+            stationary = tables[index[0], 0, : len(classes)]
+            scratch, found = _reals(2, tables.shape[2], width), _reals(len(before), len(weights), width)
+            forward = (tables, index, before, weights)
+            backward = (
+                _transposed(tables),
+                np.roll(index[::-1], 1),
+                len(index) - 1 - after[::-1],
+                weights * stationary,
+            )
+            for side, turn, (steps, places, stops, rows) in ((0, 1, forward), (1, -1, backward)):
+                for block in range(group.emissions.shape[1]):
+                    samples = group.samples[block * width : (block + 1) * width]
+                    emissions = group.emissions[:, block][::turn]
+                    passes.one_sided(emissions, steps, places, classes, stops, rows, scratch, found, group.lanes)
+                    means = found[::turn, 1:, : len(samples)] / found[::turn, :1, : len(samples)]
+                    out[side][:, samples] = means.transpose(1, 2, 0)
+        return out
 
     def paths(self, model: PulseModel) -> Iterator[tuple[int, NDArray[np.int16]]]:
         """Yield each sample's index and its Viterbi path, as the index of a pulse state at every site."""
@@ -150,6 +178,10 @@ class Chain:
                 index = index + len(distances) * group.changes
             is_small = len(classes) <= _MOST_UNROLLED_STATES and len(group.lanes) > 1
             yield group, tables, index, tuple(classes.tolist()) if is_small else classes
+
+
+def emission_count(data: AlleleCounts) -> int:
+    return len(data.positions) * sum(state_count(ploidy, len(data.sources)) for ploidy in data.ploidies.tolist())
 
 
 def check_states(data: AlleleCounts, pulses: int) -> None:

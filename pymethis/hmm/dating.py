@@ -1,23 +1,27 @@
 """Estimates the dates and ancestry proportions of pulses, with bootstrap intervals."""
 
-import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from pymethis import plots
-from pymethis.errors import PymethisError, suggest
+from pymethis.decay.linkage_decay import DecayCheck
+from pymethis.errors import PymethisError
 from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.hmm import fitting
 from pymethis.hmm.chain import Chain
-from pymethis.hmm.fitting import DATED, FIXED, FOUNDER, Fit, fit_designs, judge_times
+from pymethis.hmm.curve_dating import CurveTimes, Method, Placement
+from pymethis.hmm.designs import Assumptions, best_fit, fit_simplest, named_pulses
+from pymethis.hmm.fitting import DATED, FIXED, FOUNDER, Fit, check_limits, fit_designs, judge_times
 from pymethis.hmm.local_ancestry import LocalAncestry
 from pymethis.hmm.nuisances import with_nuisances_fitted
-from pymethis.hmm.pulse_model import DEFAULT_SIZE, TIME_BOUNDS, PulseDesign, PulseModel
+from pymethis.hmm.pulse_model import DEFAULT_SIZE, TIME_BOUNDS, PulseModel
+from pymethis.hmm.years import Ages, Calendar, GenerationTime
 from pymethis.progress import tracked
 from pymethis.streams import generator
 
@@ -28,69 +32,8 @@ BOOTSTRAP = 200
 
 _FEWEST_REPLICATES, _MOST_REPLICATES = 20, 100_000
 _BLOCK_MORGANS, _FEWEST_BLOCKS, _MOST_BLOCKS = 0.05, 20, 400
-_TIE = 0.05  # in log-likelihood
 _PROFILE_POINTS = 21
-
-
-@dataclass(frozen=True)
-class Assumptions:
-    """The settings common to all the models of an analysis, as `date_pulses` describes them."""
-
-    proportions: Mapping[str, float] | None = None
-    size: float = DEFAULT_SIZE
-    time_bounds: tuple[float, float] = TIME_BOUNDS
-
-    def design(
-        self,
-        data: AlleleCounts,
-        sources: Sequence[int],
-        times: Sequence[float] | None = None,
-        shares: Sequence[float] | None = None,
-    ) -> PulseDesign:
-        """The model with a pulse from each of `sources`, the first being the founder.
-
-        `times` and `shares` are those of the pulses after the founder. A time of NaN is estimated, as is all of an
-        argument that is None.
-        """
-        totals = None
-        if self.proportions is not None:
-            totals = np.array([self.proportions.get(name, 0) for name in data.sources], float)
-            if len(self.proportions) != len(totals) or totals.min() <= 0 or abs(totals.sum() - 1) > 0.011:
-                raise PymethisError(f"proportions must give {', '.join(data.sources)} shares above 0 that sum to 1.")
-            totals /= totals.sum()
-        free = np.full(len(sources), np.nan)
-        fixed = free if shares is None else np.array([1 - sum(shares), *shares])
-        if shares is not None:
-            if len(fixed) != len(sources) or fixed.min() <= 0 or totals is not None:
-                raise PymethisError("Give a share above 0 for each pulse, with a sum below 1, and no `proportions`.")
-            totals = np.bincount(sources, fixed)
-        return PulseDesign(
-            tuple(sources),
-            np.append(np.inf, free[1:] if times is None else times),
-            fixed,
-            totals,
-            self.size,
-            self.time_bounds,
-        )
-
-    def designs(self, data: AlleleCounts, pulses: int) -> list[PulseDesign]:
-        """Every distinct model with `pulses` pulses after the founder, sorted by the founder's ancestry, largest first.
-
-        The founder and the oldest pulse can swap sources without changing the likelihood. So a model in which only the
-        founder's source gives further pulses duplicates another, and is skipped.
-        """
-        everyone, designs = np.argsort(-data.rough_proportions(), kind="stable").tolist(), []
-        for founder in everyone:
-            for again in itertools.combinations_with_replacement(everyone, pulses + 1 - len(everyone)):
-                if set(again) != {founder}:
-                    designs.append(self.design(data, [founder, *sorted([*again, *set(everyone) - {founder}])]))
-        return designs
-
-
-def best_fit(fits: Sequence[Fit]) -> Fit:
-    """The likeliest fit. Of several that nearly tie, the first."""
-    highest = max(fit.log_likelihood for fit in fits)
-    return next(fit for fit in fits if fit.log_likelihood > highest - _TIE)
+_SOUND = (DATED, FIXED, FOUNDER)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,24 +42,64 @@ class Dating:
 
     Attributes:
         chain: The hidden Markov model, whose `data` are the allele counts that were fitted.
-        fit: The maximum-likelihood fit, whose `model` has each pulse's source, time and ancestry proportion.
+        fit: The estimate, whose `model` has each pulse's source, time and ancestry proportion.
         verdicts: For each pulse of `fit.model`, "dated", "fixed", "founder", or why its time could not be estimated.
         replicates: The model of each bootstrap replicate, with its pulses in the order of `fit.model`.
+        calendar: The generation time and the samples' ages.
+        method: Where the times came from, as in `date_pulses`. It is "likelihood" if no curve could be made.
+        placement: Unless it is, the curves and their fit.
+        flows: For each source with a curve, whether "pulses" or "steady flow" fit it better, or "cannot tell".
     """
 
     chain: Chain
     fit: Fit
     verdicts: Sequence[str]
     replicates: Sequence[PulseModel]
+    calendar: Calendar
+    method: Method = "likelihood"
+    placement: Placement | None = None
+    flows: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, chain: Chain, fit: Fit, bootstrap: int, seed: int, workers: int | None) -> Dating:
-        """Complete `fit`, made on `chain`, with verdicts and `bootstrap` replicates, as `date_pulses` does."""
+    def of(
+        cls, chain: Chain, fit: Fit, bootstrap: int, seed: int, workers: int | None, calendar: Calendar | None = None
+    ) -> Dating:
+        """Complete a maximum-likelihood `fit`, made on `chain`, with verdicts and `bootstrap` replicates."""
+        calendar = calendar or Calendar.of(chain.data.samples, None, None)
         replicates = fitting.bootstrap(chain, fit, _block_ends(chain.data), bootstrap, seed, workers)
         models = tracked("Bootstrapping", replicates, bootstrap) if bootstrap else []
-        factors = chain.data.time_factors(generator(seed, "time factors"), len(models))
-        models = [replace(model, times=model.times * factor) for model, factor in zip(models, factors, strict=True)]
-        return cls(chain, fit, judge_times(chain, fit), models)
+        verdicts, point = judge_times(chain, fit), fit.peak.point
+        # The likelihood dates from the samples' mean age, and the result from the youngest's.
+        leads = calendar.leads.mean() * np.isnan(fit.design.times)
+        models = [replace(model, times=model.times + leads) for model in models]
+        if leads.any():
+            point = np.append(np.log((fit.model.times + leads)[free := fit.design.free_times]), point[len(free) :])
+            fit = Fit(fit.design, fit.peak._replace(point=point))
+        return cls(chain, fit, verdicts, _with_time_factors(chain.data, models, seed), calendar)
+
+    @classmethod
+    def of_curves(
+        cls, chain: Chain, placement: Placement, method: Method, bootstrap: int, seed: int, calendar: Calendar
+    ) -> Dating:
+        """The same for a fit whose times are from curves."""
+        random, times = generator(seed, "curves"), placement.times
+        drawn, verdicts = times.fit.replicates(random, max(bootstrap, BOOTSTRAP))
+        models = placement.replicates(chain, drawn[:bootstrap], _block_ends(chain.data), random) if bootstrap else []
+        sources = np.array(chain.data.sources)[times.sources[1:]][times.fit.pattern.argmax(axis=1)].tolist()
+        flows, models = dict(zip(sources, verdicts, strict=True)), _with_time_factors(chain.data, models, seed)
+        return cls(chain, placement.as_fit(drawn), placement.judge(drawn), models, calendar, method, placement, flows)
+
+    @cached_property
+    def check(self) -> DecayCheck | None:
+        """The independent check by the decay of linkage between alleles; None if there is no date or no curve."""
+        data, model = self.chain.data, self.fit.model
+        if not {DATED, FIXED} & set(self.verdicts):
+            return None
+        undated = {
+            source for source, verdict in zip(model.sources, self.verdicts, strict=True) if verdict not in _SOUND
+        }
+        dated = [name for source, name in enumerate(data.sources) if source not in undated]
+        return DecayCheck.of(data, model, dated, self.calendar.leads)
 
     @property
     def log_likelihood(self) -> float:
@@ -137,34 +120,45 @@ class Dating:
 
         `time` is in generations ago, and is NaN unless the `verdict` is "dated" or "fixed". `share` is the pulse's
         proportion of today's ancestry, and `replaced` is the fraction of the population that it replaced at the time.
+        Given a generation time, `years` is the time in years before the present.
         Columns that end in `_lower` and `_upper` give 95% bootstrap intervals.
         """
         model, (order, replaced) = self.fit.model, self.fit.model.replacements()
         frame = pd.DataFrame(
             {"source": np.array(self.chain.data.sources)[list(model.sources)], "verdict": self.verdicts}
         )
-        for name in ("time", "share"):
-            drawn = np.nan_to_num([getattr(replicate, f"{name}s") for replicate in self.replicates], posinf=0)
-            frame[name] = getattr(model, f"{name}s")
+        times = np.nan_to_num([replicate.times for replicate in self.replicates], posinf=0).reshape(-1, len(order))
+        shares = np.array([replicate.shares for replicate in self.replicates])
+        columns = {"time": (model.times, times), "share": (model.shares, shares)}
+        if self.calendar.is_known:
+            columns["years"] = self.calendar.years(model.times), self.calendar.draw_years(times, generator(1, "years"))
+        for name, (estimates, drawn) in columns.items():
+            frame[name] = estimates
             frame[[f"{name}_lower", f"{name}_upper"]] = (
                 np.quantile(drawn, [0.025, 0.975], axis=0).T if len(drawn) else np.nan
             )
-        frame.loc[~frame["verdict"].isin([DATED, FIXED]), "time"] = np.nan
+        frame.loc[~frame["verdict"].isin([DATED, FIXED]), frame.filter(regex="time|years").columns] = np.nan
         frame.loc[frame["verdict"] != DATED, ["time_lower", "time_upper"]] = np.nan
         return frame.iloc[order].assign(replaced=replaced).reset_index(drop=True).rename_axis("pulse")
 
     def profiles(self) -> pd.DataFrame:
         """The log-likelihood, less its maximum, as each estimated time varies and the other parameters stay fixed.
 
-        The columns are `pulse` (a row of `to_frame`), `time` and `log_likelihood`.
+        For times from curves, it is the curves' own. The columns are `pulse` (a row of `to_frame`), `time` and
+        `log_likelihood`.
         """
         design, point, rows = self.fit.design, self.fit.peak.point, []
         numbers = self.fit.model.replacements()[0].argsort()
         for axis, pulse in enumerate(design.free_times):
             (low, high), near = design.bounds[:, axis], point[axis] + np.linspace(-0.5, 0.5, _PROFILE_POINTS)
-            for value in np.unique(np.append(np.linspace(low, high, _PROFILE_POINTS), near).clip(low, high)):
-                model = design.model(np.where(np.arange(len(point)) == axis, value, point))
-                rows.append((numbers[pulse], np.exp(value), self.chain.log_likelihood(model) - self.log_likelihood))
+            values = np.unique(np.append(np.linspace(low, high, _PROFILE_POINTS), near).clip(low, high))
+            if self.placement:
+                heights = self.placement.times.fit.profile(self.placement.slots[axis], values)
+            else:
+                points = np.where(np.arange(len(point)) == axis, values[:, None], point)
+                heights = np.array([self.chain.log_likelihood(design.model(own)) for own in points])
+                heights -= self.log_likelihood
+            rows += [(numbers[pulse], *row) for row in zip(np.exp(values), heights, strict=True)]
         return pd.DataFrame(rows, columns=["pulse", "time", "log_likelihood"])
 
     def plot(self) -> Figure:
@@ -183,7 +177,7 @@ class Dating:
 
     def __repr__(self) -> str:
         frame = self.to_frame()
-        shown = frame if self.replicates else frame[["source", "verdict", "time", "share", "replaced"]]
+        shown = frame if self.replicates else frame.drop(columns=frame.filter(regex="_lower|_upper"))
         table = shown.to_string(float_format="%.4g", na_rep="")
         return f"Pulses in {self.chain.data.file}, log-likelihood {self.log_likelihood:,.2f}\n{table}"
 
@@ -198,11 +192,14 @@ def date_pulses(
     size: float = DEFAULT_SIZE,
     time_bounds: tuple[float, float] = TIME_BOUNDS,
     contrast: float | None = None,
+    method: Method = "ancestry",
+    generation_time: GenerationTime | None = None,
+    ages: Ages | None = None,
     bootstrap: int = BOOTSTRAP,
     seed: int = 1,
     workers: int | None = None,
 ) -> Dating:
-    """Fit the times and ancestry proportions of admixture pulses by maximum likelihood.
+    """Fit the times and ancestry proportions of admixture pulses.
 
     Args:
         data: From `read_allele_counts` or `read_panel`.
@@ -216,6 +213,12 @@ def date_pulses(
         time_bounds: The most recent and the oldest time to consider, in generations ago.
         contrast: The true sources' differences in allele frequency as a fraction of the panels', above 0 and at
             most 1; by default it is estimated.
+        method: Where the times come from. "ancestry" is the decay of local ancestry across a gap, which imperfect
+            panels do not bias. "decay" is that of linkage between alleles, as in DATES. "likelihood" is the hidden
+            Markov model's maximum, as in Ancestry_HMM, which is sharpest but right only if the panels are.
+        generation_time: For dates in years too: the years in a generation, or those and their standard error.
+        ages: The years before the present at which the samples lived: one number, a mapping from their names, or a
+            file with a name and an age on each line. Times are then generations before the youngest sample.
         bootstrap: The number of replicates for the intervals, at least 20; or 0 for no intervals.
         seed: Seeds the bootstrap. The fit itself is not random.
         workers: Threads; by default, one a core.
@@ -227,45 +230,39 @@ def date_pulses(
         >>> dating.proportions.round(1).to_dict()
         {'Afr': 0.9, 'Eur': 0.1}
     """
-    check_replicates(bootstrap)
-    assumed = Assumptions(proportions, size, time_bounds)
-    if founder is None and pulses is None and shares is None:
-        designs = assumed.designs(data, len(data.sources) - 1)
+    check_options(method, bootstrap)
+    assumed, calendar = Assumptions(proportions, size, time_bounds), Calendar.of(data.samples, generation_time, ages)
+    design = None
+    if founder is not None or pulses is not None or shares is not None:
+        design = assumed.design(data, *named_pulses(data, founder, pulses), shares)
+        check_limits(data, design)
+    if design is None or (method != "likelihood" and design.free_times):
+        chain, fits = fit_simplest(data, assumed, contrast, workers, like=design)
+        fit, data = best_fit(fits), chain.data
+        if method != "likelihood" and (times := CurveTimes.of(chain, fit, method, calendar.leads)):
+            placement = times.widened(design or fit.design).place(chain, [design or fit.design], workers)
+            return Dating.of_curves(chain, placement, method, bootstrap, seed, calendar)
+        if design is None or len(design.sources) == len(data.sources):
+            return Dating.of(chain, fit, bootstrap, seed, workers, calendar)
+        del chain
     else:
-        designs = [assumed.design(data, *_named_pulses(data, founder, pulses), shares)]
-    chain, fits = fit_designs(with_nuisances_fitted(data, designs[0], contrast), designs, contrast, workers=workers)
-    return Dating.of(chain, best_fit(fits), bootstrap, seed, workers)
+        data = with_nuisances_fitted(data, design, contrast)
+    chain, (fit,) = fit_designs(data, [design], contrast, workers=workers)
+    return Dating.of(chain, fit, bootstrap, seed, workers, calendar)
 
 
-def check_replicates(bootstrap: int) -> None:
+def check_options(method: Method, bootstrap: int) -> None:
+    if method not in get_args(Method.__value__):
+        raise PymethisError(f"method must be one of {', '.join(get_args(Method.__value__))}, not {method!r}.")
     if bootstrap and not _FEWEST_REPLICATES <= bootstrap <= _MOST_REPLICATES:
         raise PymethisError(
             f"bootstrap must be 0, or from {_FEWEST_REPLICATES} to {_MOST_REPLICATES:,}, not {bootstrap}."
         )
 
 
-def _named_pulses(
-    data: AlleleCounts, founder: str | None, pulses: Sequence[str | tuple[str, float]] | None
-) -> tuple[list[int], list[float]]:
-    """The source indices of the founder and the later pulses, and the later pulses' times (NaN if not fixed)."""
-    listed = (
-        [name for name in data.sources if name != founder]
-        if pulses is None
-        else [pulses]
-        if isinstance(pulses, str)
-        else pulses
-    )
-    timed = [(pulse, np.nan) if isinstance(pulse, str) else pulse for pulse in listed]
-    names = [name for name, _ in timed]
-    for name in [*names, *[founder] * (founder is not None)]:
-        if name not in data.sources:
-            raise PymethisError(f"There is no source {name!r}. {suggest(str(name), data.sources)}")
-    others = [name for name in data.sources if name not in (*names, founder)]
-    if len(others) != (founder is None):
-        raise PymethisError(f"Name one {FOUNDER}, and give each other source of {', '.join(data.sources)} a pulse.")
-    if any(time <= 0 or time == np.inf for _, time in timed):
-        raise PymethisError("A pulse's time must be a positive number of generations.")
-    return [data.sources.index(name) for name in [founder or others[0], *names]], [time for _, time in timed]
+def _with_time_factors(data: AlleleCounts, models: Sequence[PulseModel], seed: int) -> list[PulseModel]:
+    factors = data.time_factors(generator(seed, "time factors"), len(models))
+    return [replace(model, times=model.times * factor) for model, factor in zip(models, factors, strict=True)]
 
 
 def _block_ends(data: AlleleCounts) -> NDArray[np.int64]:

@@ -12,7 +12,7 @@ from scipy.optimize import minimize_scalar
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError
 from pymethis.evidence.reads.allele_counts import SMALLEST_POOL, AlleleCounts
-from pymethis.hmm.chain import Chain
+from pymethis.hmm.chain import Chain, check_states
 from pymethis.hmm.pulse_model import PulseDesign, PulseModel
 from pymethis.parallel import map_in_threads
 from pymethis.streams import generator
@@ -31,7 +31,7 @@ TOO_RECENT, TOO_OLD, FLAT = "at the lower bound", "at the upper bound", "flat li
 TOO_BROKEN = "contigs too short"
 
 _CLIMBS = 2  # starting points to optimise from, if more than one time is free
-_MOST_LOG_ERROR = 1.0  # a standard error of a log time, past which an interval spans a factor of 50
+MOST_LOG_ERROR = 1.0  # a standard error of a log time, past which an interval spans a factor of 50
 _BOOTSTRAP_TOLERANCE = 0.01
 _NARROW = 0.08  # a standard error, of a log time or a logit
 
@@ -129,10 +129,7 @@ def fit_design(
     workers: int | None = None,
 ) -> Fit:
     """Maximise the likelihood, starting from the best points among a grid and `hints`. Nothing is random."""
-    if len(design.sources) > MAX_PULSES:
-        raise PymethisError(
-            f"A model has at most {MAX_PULSES} pulses, the founder's included, not {len(design.sources)}."
-        )
+    check_limits(chain.data, design)
 
     def objective(point: Values) -> float:
         return chain.log_likelihood(design.model(point))
@@ -146,6 +143,12 @@ def fit_design(
     ]
     peaks = map_in_threads(lambda start: climb(objective, start, design.bounds, tolerance), best, workers)
     return Fit(design, max(peaks, key=lambda peak: peak.value))
+
+
+def check_limits(data: AlleleCounts, design: PulseDesign) -> None:
+    if (pulses := len(design.sources)) > MAX_PULSES:
+        raise PymethisError(f"A model has at most {MAX_PULSES} pulses, the founder's included, not {pulses}.")
+    check_states(data, pulses)
 
 
 def judge_times(chain: Chain, fit: Fit) -> list[str]:
@@ -162,7 +165,7 @@ def judge_times(chain: Chain, fit: Fit) -> list[str]:
         if not is_inside[axis] and not all(is_level):
             verdicts[pulse] = TOO_RECENT if is_level[0] else TOO_OLD
         else:
-            verdicts[pulse] = FLAT if is_level[1] or variances[axis] > _MOST_LOG_ERROR**2 else DATED
+            verdicts[pulse] = FLAT if is_level[1] or variances[axis] > MOST_LOG_ERROR**2 else DATED
         if chain.data.is_too_broken_for(fit.model.times[pulse] if verdicts[pulse] == DATED else 0):
             verdicts[pulse] = TOO_BROKEN
     return verdicts
@@ -200,9 +203,18 @@ def bootstrap(
 
     steps = None
     if replicates and len(point) and np.linalg.eigvalsh(curvature)[0] > _NARROW**-2:
-        slopes = [by_block(point + probe) - by_block(point - probe) for probe in _PROBE * np.eye(len(point))]
-        steps = np.linalg.solve(curvature, np.array(slopes) / (2 * _PROBE))
+        steps = np.linalg.solve(curvature, block_scores(chain, fit, ends))
     return map_in_threads(refit, range(replicates if len(point) else 0), workers)
+
+
+def block_scores(chain: Chain, fit: Fit, ends: NDArray[np.int64]) -> Values:
+    """The (parameters, blocks) slopes of the log-likelihood at the estimate, for blocks that stop at `ends`."""
+    point, model = fit.peak.point, fit.design.model
+    slopes = [
+        chain.by_block(model(point + probe), ends) - chain.by_block(model(point - probe), ends)
+        for probe in _PROBE * np.eye(len(point))
+    ]
+    return np.reshape(slopes, (len(point), len(ends))) / (2 * _PROBE)
 
 
 def _matched(design: PulseDesign, model: PulseModel, estimate: PulseModel) -> PulseModel:

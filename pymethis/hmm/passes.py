@@ -24,7 +24,7 @@ type Classes = NDArray[np.int64] | tuple[int, ...]  # as a tuple, their number i
 
 WIDE = (0,) * 16
 _SITES_PER_RESCALING = 4  # no more, since each site can multiply the probabilities by as little as `emissions.FLOOR`
-_PREFETCH_BYTES = 2048
+_PREFETCH_BYTES, _PREFETCH_SITES = 2048, 8
 
 
 @inline
@@ -145,3 +145,40 @@ def posteriors(
             store(row + at, load_reals(row + at, lanes) * scale)
         _rescale(carried, states, _emit(first + site * emissions.strides[0], classes, moved, carried, lanes), lanes)
         _advance(address_of(reverse) + index[site] * reverse.strides[0], states, columns, carried, moved, lanes)
+
+
+@kernel
+def one_sided(
+    emissions: Emissions,
+    tables: Values,
+    index: Index,
+    classes: Classes,
+    stops: NDArray[np.int64],
+    weights: Values,
+    scratch: Values,
+    out: Values,
+    lanes: Lanes,
+) -> None:
+    """Pass over one block's `emissions`, and after each of the sites `stops` sum the states with each row of `weights`.
+
+    `out` is (stops, rows, lanes). To go backward, reverse `emissions` and `index`, and transpose the tables.
+    """
+    states, columns, width = len(classes), tables.shape[2], 8 * len(lanes)
+    carried, moved = address_of(scratch), address_of(scratch) + scratch.strides[0]
+    scratch[:] = 0
+    scratch[0, :states], done = 1, 0
+    for number, stop in enumerate(stops):
+        for site in range(done, stop + 1):
+            at = address_of(emissions) + site * emissions.strides[0]
+            for line in range(0, emissions.shape[1] * width // 2, 64):
+                prefetch(at + line + _PREFETCH_SITES * emissions.strides[0])
+            _advance(address_of(tables) + index[site] * tables.strides[0], states, columns, carried, moved, lanes)
+            total = _emit(at, classes, moved, carried, lanes)
+            if site % _SITES_PER_RESCALING == 0:
+                _rescale(carried, states, total, lanes)
+        done = stop + 1
+        for row in range(len(weights)):
+            total = no_reals(lanes)
+            for state in range(states):
+                total = total + load_reals(carried + width * state, lanes) * weights[row, state]
+            store(address_of(out) + number * out.strides[0] + row * width, total)

@@ -1,40 +1,36 @@
-"""Chooses the number of pulses and their sources, and simulates the allele counts that its test needs.
-
-A further pulse raises the likelihood by more than the chi-square distribution predicts, since real genomes are not
-Markov chains. So it is accepted only if it shows no sign of being spurious, and gains more than it does on data
-simulated under the simpler model.
-"""
+"""Chooses the number of pulses and their sources."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
+from pymethis.decay.curve_fit import CurveFit
 from pymethis.errors import PymethisError, warn
 from pymethis.evidence.reads.allele_counts import AlleleCounts
-from pymethis.evidence.tracts.tracts import inherit_tracts
 from pymethis.hmm.chain import Chain, check_states
-from pymethis.hmm.dating import BOOTSTRAP, Assumptions, Dating, best_fit, check_replicates
+from pymethis.hmm.curve_dating import CurveTimes, Method
+from pymethis.hmm.dating import BOOTSTRAP, Dating, check_options
+from pymethis.hmm.designs import Assumptions, best_fit, fit_simplest
 from pymethis.hmm.fitting import FLAT, MAX_PULSES, TOO_BROKEN, TOO_OLD, Fit, fit_designs, judge_times
-from pymethis.hmm.nuisances import with_nuisances_fitted
+from pymethis.hmm.null_counts import simulate_counts
 from pymethis.hmm.pulse_model import DEFAULT_SIZE, TIME_BOUNDS, PulseDesign, PulseModel, state_count
-from pymethis.model.history import History
+from pymethis.hmm.years import Ages, Calendar, GenerationTime
 from pymethis.parallel import map_in_threads
-from pymethis.pedigree.ancestors import MAX_ANCESTORS, draw_pedigree
 from pymethis.progress import track
 from pymethis.streams import generator
 
 LEVEL = 0.05
+CURVE_LEVEL = 0.02  # stricter, since the jackknife's null is approximate
 SIMULATIONS = 39
 
 _SMALLEST_OLD_SHARE = 0.01
+_FAINTEST, _MOST_TRACTS_IN_GAP = 0.05, 2
 _LEAST_TIME_RATIO = 1.5
 _NULL_TOLERANCE = 0.02
 _MOST_STATES_UNASKED = 80
-
-_MOST_GENERATIONS = 200  # an older history is rescaled to this many generations, with fewer people and more crossovers
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,7 +41,7 @@ class PulseChoice:
         dating: The chosen model.
         models: A row for each model fitted: its `founder`, `pulses`, `log_likelihood`, and whether it is `chosen`.
         tests: A row for each further pulse tried: the `gain` in log-likelihood, the `p_value`, the number of
-            `simulations` run, and the `outcome`. A pulse rejected without simulations has a `p_value` of NaN.
+            `simulations` run, and the `outcome`. A figure that was not needed to reject the pulse is NaN.
     """
 
     dating: Dating
@@ -53,7 +49,7 @@ class PulseChoice:
     tests: pd.DataFrame
 
     def __repr__(self) -> str:
-        tests = [f"{row.Index} pulses: {row.outcome} (gain {row.gain:.1f})" for row in self.tests.itertuples()]
+        tests = [f"{row.Index} pulses: {row.outcome}" for row in self.tests.itertuples()]
         return "\n".join([self.models.to_string(index=False, float_format="%.2f"), *tests, "", repr(self.dating)])
 
 
@@ -66,25 +62,29 @@ def choose_pulses(
     size: float = DEFAULT_SIZE,
     time_bounds: tuple[float, float] = TIME_BOUNDS,
     contrast: float | None = None,
+    method: Method = "ancestry",
+    generation_time: GenerationTime | None = None,
+    ages: Ages | None = None,
     bootstrap: int = BOOTSTRAP,
     seed: int = 1,
     workers: int | None = None,
 ) -> PulseChoice:
     """Choose the number of pulses: start with one from each source, and add more while the data support them.
 
-    Every source is tried as the founder.
+    Any source may be the founder.
 
     Args:
         data: From `read_allele_counts` or `read_panel`.
         max_pulses: The most pulses after the founder; by default the number of sources, which allows one extra pulse.
             For pools, the default allows none.
-        simulations: How many times to simulate the simpler model, for each test at the 5% level; at least 19. A test
-            stops early once the further pulse can no longer pass.
-        proportions, size, time_bounds, contrast, bootstrap, workers: As in `date_pulses`.
+        simulations: With the method "likelihood", how many times to simulate the simpler model, for each test at the
+            5% level; at least 19. A test stops early once the further pulse can no longer pass.
+        proportions, size, time_bounds, contrast, method, generation_time, ages, bootstrap, workers: As in
+            `date_pulses`.
         seed: Seeds the simulations and the bootstrap.
 
     Example:
-        >>> choice = pm.choose_pulses(counts, simulations=19, contrast=1, bootstrap=0)
+        >>> choice = pm.choose_pulses(counts, bootstrap=0)
         >>> choice.dating.to_frame()["source"].tolist()
         ['Afr', 'Eur']
     """
@@ -95,58 +95,126 @@ def choose_pulses(
         warn("No further pulse was tried, since at this ploidy that can take hours. To try one, set `max_pulses`.")
     if not fewest <= most < MAX_PULSES or (simulations + 1) * LEVEL < 1:
         raise PymethisError(f"max_pulses must be from {fewest} to {MAX_PULSES - 1}, and simulations at least 19.")
-    check_replicates(bootstrap)
+    check_options(method, bootstrap)
     check_states(data, most + 1)
-    assumed = Assumptions(proportions, size, time_bounds)
-    simpler = assumed.designs(data, fewest)
-    with track("Fitting pulses", None):
-        data = with_nuisances_fitted(data, simpler[0], contrast)
-        chain, fits = fit_designs(data, simpler, contrast, workers=workers)
-    chosen, fitted, tests = best_fit(fits), chain.data, {}
-    for pulses in range(fewest + 1, most + 1):
-        richer = assumed.designs(data, pulses)
-        del chain
-        with track(f"Fitting {pulses} pulses", None):
-            chain, rivals = fit_designs(data, richer, contrast, workers=workers)
-        fits, rival = fits + rivals, best_fit(rivals)
-        gain, p_value, done = max(rival.log_likelihood - chosen.log_likelihood, 0), np.nan, 0
-        if not (objection := spurious_sign(chain, rival)):
-            p_value, done = _calibrate(fitted, chosen, simpler, richer, contrast, gain, simulations, seed, workers)
-            objection = "no better than in simulations without it" if p_value > LEVEL else ""
-        tests[pulses] = (gain, p_value, done, f"rejected, as {objection}" if objection else "accepted")
-        if objection:
-            del chain
-            chain = Chain(fitted)
-            break
-        chosen, fitted, simpler = rival, chain.data, richer
-    models = pd.DataFrame([_describe(data, fit) | {"chosen": fit is chosen} for fit in fits])
+    assumed, calendar = Assumptions(proportions, size, time_bounds), Calendar.of(data.samples, generation_time, ages)
+    chain, fits = fit_simplest(data, assumed, contrast, workers)
+    search = _Search(assumed, range(fewest + 1, most + 1), method, calendar, bootstrap, seed, workers)
+    if method == "likelihood":
+        data = chain.data
+        del chain  # chains are large, so only one is held at a time
+        dating = search.by_likelihood(data, fits, contrast, simulations)
+    else:
+        dating = search.by_curves(chain, fits)
     outcomes = pd.DataFrame(
-        list(tests.values()), pd.Index(tests, name="pulses"), ["gain", "p_value", "simulations", "outcome"]
+        list(search.tests.values()),
+        pd.Index(search.tests, name="pulses"),
+        ["gain", "p_value", "simulations", "outcome"],
     )
-    return PulseChoice(Dating.of(chain, chosen, bootstrap, seed, workers), models, outcomes)
+    return PulseChoice(dating, pd.DataFrame(search.models), outcomes)
 
 
-def spurious_sign(chain: Chain, fit: Fit) -> str:
-    """The reason to reject a model with a further pulse without simulating, or "" if there is none.
+@dataclass(frozen=True, eq=False)
+class _Search:
+    """Tries each number of pulses in `counts` until one is rejected, and records the `models` and the `tests`."""
+
+    assumed: Assumptions
+    counts: range
+    method: Method
+    calendar: Calendar
+    bootstrap: int
+    seed: int
+    workers: int | None
+    models: list[dict[str, object]] = field(default_factory=list)
+    tests: dict[int, tuple[float, float, int, str]] = field(default_factory=dict)
+
+    def by_curves(self, chain: Chain, fits: Sequence[Fit]) -> Dating:
+        """A further pulse must bend the curves by more than their own noise does."""
+        simplest = best_fit(fits)
+        if (times := CurveTimes.of(chain, simplest, self.method, self.calendar.leads)) is None:
+            for pulses in self.counts[:1]:
+                self._note(pulses, np.nan, np.nan, 0, "the data give no curve to test")
+            self._list(chain.data, fits, simplest)
+            return Dating.of(chain, simplest, self.bootstrap, self.seed, self.workers, self.calendar)
+
+        def dated(times: CurveTimes, designs: Sequence[PulseDesign]) -> Dating:
+            placement = times.place(chain, designs, self.workers)
+            return Dating.of_curves(chain, placement, self.method, self.bootstrap, self.seed, self.calendar)
+
+        chosen = dated(times, [simplest.design])
+        tried = [chosen.fit]
+        for pulses in self.counts:
+            p_value = times.fit.further_pulse(generator(self.seed, "further pulse", str(pulses)))
+            if p_value > CURVE_LEVEL:
+                self._note(pulses, np.nan, p_value, 0, "the decay of ancestry does not call for it")
+                break
+            designs = [own for own in self.assumed.designs(chain.data, pulses) if own.sources[0] in times.sources[:2]]
+            with track(f"Fitting {pulses} pulses", None):
+                rival = dated(times := times.widened(designs[0]), designs)
+            tried.append(rival.fit)
+            oldest = _MOST_TRACTS_IN_GAP / times.fit.curves.distances[0]
+            objection = spurious_sign(rival.fit.model, rival.verdicts, oldest) or _faint_sign(times.fit)
+            self._note(pulses, rival.log_likelihood - chosen.log_likelihood, p_value, 0, objection)
+            if objection:
+                break
+            chosen = rival
+        self._list(chain.data, tried, chosen.fit)
+        return chosen
+
+    def by_likelihood(self, data: AlleleCounts, fits: list[Fit], contrast: float | None, simulations: int) -> Dating:
+        """A further pulse must gain more than on data simulated without it, since genomes are not Markov chains."""
+        chosen, simpler = best_fit(fits), [fit.design for fit in fits]
+        for pulses in self.counts:
+            richer = self.assumed.designs(data, pulses)
+            with track(f"Fitting {pulses} pulses", None):
+                chain, rivals = fit_designs(data, richer, contrast, workers=self.workers)
+            fits, rival = fits + rivals, best_fit(rivals)
+            gain, p_value, done = max(rival.log_likelihood - chosen.log_likelihood, 0), np.nan, 0
+            fitted, objection = chain.data, spurious_sign(rival.model, judge_times(chain, rival), data.horizon)
+            del chain
+            if not objection:
+                p_value, done = _calibrate(
+                    data, chosen, simpler, richer, contrast, gain, simulations, self.seed, self.workers
+                )
+                objection = "no better than in simulations without it" if p_value > LEVEL else ""
+            self._note(pulses, gain, p_value, done, objection)
+            if objection:
+                break
+            chosen, data, simpler = rival, fitted, richer
+        self._list(data, fits, chosen)
+        return Dating.of(Chain(data), chosen, self.bootstrap, self.seed, self.workers, self.calendar)
+
+    def _note(self, pulses: int, gain: float, p_value: float, simulations: int, objection: str) -> None:
+        self.tests[pulses] = (gain, p_value, simulations, f"rejected, as {objection}" if objection else "accepted")
+
+    def _list(self, data: AlleleCounts, fits: Sequence[Fit], chosen: Fit) -> None:
+        self.models.extend(_describe(data, fit) | {"chosen": fit is chosen} for fit in fits)
+
+
+def _faint_sign(fit: CurveFit) -> str:
+    """The reason to reject a fit in which a pulse is so faint that it could be an artefact of the map."""
+    heights = fit.amplitudes * fit.curves.decays(fit.times)[:, 0]
+    shares = (heights / (heights.sum(axis=1, keepdims=True) + 1e-300)).max(axis=0)[fit.pattern.any(axis=0)]
+    return "one of its pulses makes too little of the curve" if shares.min() < _FAINTEST else ""
+
+
+def spurious_sign(model: PulseModel, verdicts: Sequence[str], oldest: float) -> str:
+    """The reason to reject a model with a further pulse however well it fits, or "" if there is none.
 
     Two reasons are Medina et al.'s: a tiny older pulse, and two pulses at nearly one time. The other two are that the
-    sites are too sparse for the older pulse, and that a pulse cannot be dated.
+    older pulse is from before `oldest`, and that a pulse cannot be dated.
     """
-    model, order = fit.model, fit.model.replacements()[0]
+    order = model.replacements()[0]
     times = np.minimum(model.times, model.times[order[1]])  # the founder is first mixed at the oldest pulse
     for place, pulse in enumerate(order):
         again = next((later for later in order[place + 1 :] if model.sources[later] == model.sources[pulse]), None)
         if again is not None and model.shares[pulse] <= _SMALLEST_OLD_SHARE:
             return f"its older pulse leaves {_SMALLEST_OLD_SHARE:.0%} of the ancestry or less"
-        if again is not None and chain.data.is_too_sparse_for(times[pulse]):
-            return "its older pulse's tracts are too short to tell from errors in the panels"
+        if again is not None and times[pulse] > oldest:
+            return "its older pulse's tracts are too short to tell from errors or linkage in the sources"
         if again is not None and times[pulse] < _LEAST_TIME_RATIO * times[again]:
             return "two of its pulses are at nearly the same time"
-    return (
-        "one of its pulses is too old or too weak to date"
-        if {TOO_OLD, FLAT, TOO_BROKEN} & set(judge_times(chain, fit))
-        else ""
-    )
+    return "one of its pulses is too old or too weak to date" if {TOO_OLD, FLAT, TOO_BROKEN} & set(verdicts) else ""
 
 
 def _calibrate(
@@ -193,57 +261,3 @@ def _calibrate(
 def _describe(data: AlleleCounts, fit: Fit) -> dict[str, object]:
     founder, *later = (data.sources[fit.model.sources[pulse]] for pulse in fit.model.replacements()[0])
     return {"founder": founder, "pulses": ", ".join(later), "log_likelihood": fit.log_likelihood}
-
-
-def history_of(model: PulseModel, sources: int, people: int) -> tuple[History, float]:
-    """Convert a model to a history in whole generations. Also returns how many real generations each represents."""
-    order, replaced = model.replacements()
-    oldest = float(model.times[order[1]])
-    generations = min(max(round(oldest), 1), _MOST_GENERATIONS)
-    contributions, scale = np.zeros((generations + 1, sources)), oldest / generations
-    for pulse, share in zip(order, replaced, strict=True):
-        row = contributions[generations - max(round(min(model.times[pulse], oldest) / scale), 1)]
-        row *= 1 - share
-        row[model.sources[pulse]] += share
-    size = max(min(round(model.size / scale), MAX_ANCESTORS // generations), people, 2)
-    return History(np.full(generations + 1, size), contributions), scale
-
-
-def simulate_counts(data: AlleleCounts, model: PulseModel, random: np.random.Generator) -> AlleleCounts:
-    """Simulate counts under `model`, with the sites, panels, ploidies, depths and error rates of `data`.
-
-    Tracts come from a pedigree and not from the Markov chain. Relatives' shared tracts and the spread of ancestry
-    between people are among the things that make a further pulse seem needed, so the null must have them.
-    """
-    people = -(-int(data.ploidies.sum()) // 2)
-    history, scale = history_of(model, len(data.sources), people)
-    pedigree = draw_pedigree(history, people, seed=int(random.integers(2**63)), related=True)
-    chromosomes = dict(enumerate(data.chromosomes.values()))  # numbered, so that none is simulated as an X
-    lengths = {str(number): 100 * data.morgans[sites[-1]] + 1e-6 for number, sites in chromosomes.items()}
-    tracts = inherit_tracts(
-        pedigree, data.sources, lengths, int(random.integers(2**63)), rate=scale * data.recombination
-    )
-    origins = np.hstack(
-        [
-            tracts.origins_at(str(number), 100 * data.morgans[sites.start : sites.stop])
-            for number, sites in chromosomes.items()
-        ]
-    )
-
-    first, second = np.moveaxis(data.posterior_panels(), 2, 0)
-    frequencies = (first / (first + second) if data.exact_panels else random.beta(first, second)).astype(np.float32)
-    counts, sites, (to_second, to_first) = np.empty_like(data.counts), np.arange(len(data.positions)), data.errors.T
-    for sample, own in enumerate(np.split(origins, np.cumsum(data.ploidies))[:-1]):
-        alleles = random.random(own.shape, np.float32) < frequencies[sites, own]
-        if sample in data.paths:
-            np.copyto(alleles[1], alleles[0], where=data.paths[sample])
-        true, ploidy, seen = alleles.sum(axis=0), len(own), data.counts[:, sample].sum(axis=1, dtype=np.int64)
-        if data.are_genotypes[sample]:  # a call shows the first chromosomes, as any others would do as well
-            shown = np.where(
-                seen > ploidy, seen * true // ploidy, (alleles & (np.arange(ploidy)[:, None] < seen)).sum(axis=0)
-            )
-            found = shown - random.binomial(shown, to_second) + random.binomial(seen - shown, to_first)
-        else:
-            found = random.binomial(seen, true / ploidy * (1 - to_second - to_first) + to_first)
-        counts[:, sample, 0], counts[:, sample, 1] = found, seen - found
-    return replace(data, counts=counts)

@@ -39,6 +39,24 @@ class PulseModel:
         order = np.argsort(-self.times, kind="stable")
         return order, self.shares[order] / self.shares[order].cumsum()
 
+    def merged(self) -> PulseModel:
+        """With each source's pulses as one, oldest first, at the time of the first of them."""
+        order = self.replacements()[0]
+        sources, firsts = np.unique(np.take(self.sources, order), return_index=True)
+        sources = sources[firsts.argsort()]
+        shares = np.bincount(self.sources, self.shares)[sources]
+        return PulseModel(tuple(sources.tolist()), self.times[order[np.sort(firsts)]], shares, self.size)
+
+    def contrasts(self) -> Values:
+        """(pulses - 1, pulses): each pulse after the founder against the older ones, oldest first, with variance 1.
+
+        They are uncorrelated, and in a large population each decays along a chromosome at its own pulse's time.
+        """
+        order, replaced = self.replacements()
+        ranks, later = order.argsort(), np.arange(1, len(order))[:, None]
+        rows = (ranks == later) - replaced[1:, None] * (ranks <= later)
+        return rows / np.sqrt(rows**2 @ self.shares)[:, None]
+
     def rates(self) -> Values:
         """The (from, to) rate matrix of switches between pulses along one chromosome, per Morgan."""
         order, replaced = self.replacements()

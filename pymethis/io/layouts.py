@@ -247,3 +247,11 @@ GENOTYPES = (
         (".str", ".stru", ".structure", ".strct_in"),
     ),
 )
+
+AGES = (
+    Headed(
+        "sample, age (headed so, in years before the present)",
+        {"sample": "(sample|individual|genetic)?(id|name)?|iid", "age": "(age|years|date)(in)?(years)?(bp|ago)?|bp"},
+    ),
+    Headless("a sample's name and its age, without a header", {"sample": TEXT, "age": NUMBER}),
+)

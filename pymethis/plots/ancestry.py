@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from numpy.typing import NDArray
 
-from pymethis.plots.canvas import panels, source_colour, styled
+from pymethis.plots.canvas import ADMIXED_COLOUR, GREY, panels, source_colour, styled
 
 _DEEPEST_FALL = 30  # how far below its maximum the log-likelihood is shown
 _LAYERS = 12  # rows of pixels in a sample's bar
@@ -48,6 +48,25 @@ def dates(
         axes.xaxis.set_minor_formatter(NullFormatter())
     if len(profiles):
         figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    return figure
+
+
+@styled
+def decay(curves: pd.DataFrame, sources: Sequence[str]) -> Figure:
+    """A panel for each source in the table of `LinkageDecay.curves`, which may have an `expected` column too."""
+    groups = list(curves.groupby("source", sort=False))
+    figure, grid = panels(len(groups), 2.6, across=min(len(groups), 3))
+    for axes, (source, own) in zip(grid, groups, strict=True):
+        colour = source_colour(sources.index(str(source)))
+        axes.axhline(0, color=GREY, linewidth=0.7)
+        axes.plot(own["cM"], own["covariance"], "o", color=colour, markersize=3, label="Observed")
+        axes.plot(own["cM"], own["fitted"], color="black", linewidth=1, label="Fitted to these points")
+        if "expected" in own:
+            axes.plot(own["cM"], own["expected"], "--", color=ADMIXED_COLOUR, label="Expected from the dated pulses")
+        axes.set(xscale="log", xlabel="Distance (cM)", title=f"{source} against the earlier sources")
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    grid[0].set_ylabel("Covariance of ancestry")
+    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
 
 

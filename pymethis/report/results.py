@@ -76,7 +76,7 @@ class Results:
         fit: Whether the best scenario's simulations resemble the data.
         misfit: How many standard deviations each statistic lies from simulations with the observed ancestry.
         test_mse: For each scenario with `mating`, the networks' error on held-out simulations.
-        dating: The dates of pulses, by the hidden Markov model.
+        dating: The dates of pulses.
         pulse_choice: The models of pulses that were compared.
         local_ancestry: Each sample's ancestry along the chromosomes, under the dated model.
         command: The name of the command.
@@ -117,7 +117,9 @@ class Results:
             return NOT_ADMIXED
         if self.predictive and self.predictive.p_value < MISFIT_LEVEL:
             return MISFITS
-        return MISFITS if self.dating and not self.table and TOO_BROKEN in self.dating.verdicts else FITS
+        if (dating := self.dating) and not self.table:
+            return MISFITS if TOO_BROKEN in dating.verdicts or (dating.check and dating.check.fails) else FITS
+        return FITS
 
     @property
     def scenario(self) -> Scenario:
@@ -199,7 +201,12 @@ class Results:
             _records(choice.models) if choice else [],
             _records(choice.tests.reset_index()) if choice else [],
         )
-        return dict(zip(_DATING_FIELDS, values, strict=True))
+        return dict(zip(_DATING_FIELDS, values, strict=True)) | {
+            "method": dating.method,
+            "flow": dict(dating.flows),
+            "check": _records(dating.check.to_frame()) if dating.check else [],
+            "decay": _records(dating.check.curves()) if dating.check else [],
+        }
 
     def _choice(self) -> dict[str, Any] | None:
         if self.table is None:
@@ -244,6 +251,7 @@ class Results:
             self.fit,
             self.predictive,
             self.pulse_choice or self.dating,
+            self.dating and self.dating.check,
         )
         first = ["The model does not fit, so what follows is no finding. See the warnings."] * (self.verdict == MISFITS)
         return "\n\n".join([*first, *(repr(part) for part in parts if part)])

@@ -1,7 +1,6 @@
 """The results in plain words."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,12 +8,11 @@ import pandas as pd
 from pymethis.errors import join_and, list_some, number
 from pymethis.evidence.inspection.hybrids import class_names
 from pymethis.evidence.inspection.inspection import KINSHIP_CHECK
-from pymethis.hmm.dating import Dating
-from pymethis.hmm.fitting import DATED, FIXED, FOUNDER, TOO_BROKEN, TOO_OLD, TOO_RECENT
 from pymethis.inference.estimator import MAS_SANDOVAL_2023, Citation
 from pymethis.model.contributions import Constant, Decreasing, Increasing, Pulses
 from pymethis.model.patterns import Pattern
 from pymethis.model.scenario import Scenario
+from pymethis.report.dating_wording import dating_cautions, dating_citations, dating_finding
 from pymethis.report.results import MISFITS, NOT_ADMIXED, Results
 from pymethis.tables.table import ReferenceTable
 
@@ -30,24 +28,10 @@ _FORTES_LIMA_2021 = Citation(
     "Approximate Bayesian Computation.",
     "10.1111/1755-0998.13325",
 )
-_MEDINA_2018 = Citation(
-    "Medina, Thornlow, Nielsen and Corbett-Detig (2018). Estimating the timing of multiple admixture pulses during "
-    "local ancestry inference.",
-    "10.1534/genetics.118.301411",
-)
 _CONOMOS_2016 = Citation(
     "Conomos, Reiner, Weir and Thornton (2016). Model-free estimation of recent genetic relatedness. American Journal "
     "of Human Genetics 98:127-148."
 )
-
-_TOO_BROKEN = (
-    "There is no date: the contigs are too short to show where tracts of ancestry end. Place them on chromosomes, or "
-    "use `run`, which dates from the spread of ancestry between people."
-)
-_FEW_CROSSOVERS = 50  # Morgans times chromosomes times generations
-_DRIFTED = 0.9
-_CLOSE_SOURCES = 0.05
-_RECENT = 10
 
 
 def describe(scenario: Scenario) -> str:
@@ -157,7 +141,7 @@ def citations(results: Results) -> list[Citation]:
     found = [_FORTES_LIMA_2021, *[MAS_SANDOVAL_2023] * bool(results.scenario.mating)] if results.table else []
     found += results.choice.chosen_by.choice_citations if results.choice else ()
     found += results.posterior.estimated_by.citations if results.posterior else ()
-    found += [_MEDINA_2018] * bool(results.dating)
+    found += dating_citations(results.dating) if results.dating else ()
     found += [_CONOMOS_2016] * any(check.startswith(KINSHIP_CHECK) for check in results.cohort.checks)
     return list(dict.fromkeys(found))
 
@@ -239,81 +223,3 @@ def person_rows(people: pd.DataFrame) -> Iterator[tuple[str, str, list[str]]]:
 
     for (name, *cells), status in zip(people.itertuples(), people["status"], strict=True):
         yield name, status, list(map(text, cells))
-
-
-def dating_finding(dating: Dating) -> str:
-    low, high = dating.fit.design.time_bounds
-    if TOO_BROKEN in dating.verdicts:
-        return _TOO_BROKEN
-
-    def when(pulse: Any) -> str:
-        if pulse.verdict not in (DATED, FIXED):
-            limits = {
-                TOO_RECENT: f"at or after the lower bound of {low:g}",
-                TOO_OLD: f"at or before the upper bound of {high:,g}",
-            }
-            return (
-                f"{limits[pulse.verdict]} generations ago"
-                if pulse.verdict in limits
-                else "at a time that the data do not tell"
-            )
-        interval = f" (95%: {_time(pulse.time_lower)} to {_time(pulse.time_upper)})" if pulse.time_lower > 0 else ""
-        return f"{_time(pulse.time)} generations ago{interval}{', as assumed' * (pulse.verdict == FIXED)}"
-
-    founder, first, *later = dating.to_frame().itertuples()
-    sentences = [
-        f"By the lengths of ancestry tracts, {founder.source} and {first.source} mixed {when(first)}, "
-        f"in the proportions {1 - first.replaced:.0%} and {first.replaced:.0%}.",
-        *(f"{pulse.source} replaced {pulse.replaced:.1%} of the population {when(pulse)}." for pulse in later),
-    ]
-    return " ".join(sentences)
-
-
-def _time(generations: float) -> str:
-    return f"{generations:.1f}" if generations < 100 else number(generations)
-
-
-def dating_cautions(dating: Dating) -> list[str]:
-    data, pulses, found = dating.chain.data, dating.to_frame(), []
-    if (fst := data.closest_fst) < _CLOSE_SOURCES:
-        found.append(
-            f"Two of the sources are closely related (Fst = {fst:.3f}). In simulations at an Fst of 0.025, dates were "
-            "off by tens of percent, far more than their intervals allow."
-        )
-    if (ratio := data.length_factors[1] / data.length_factors[0]) > 1:
-        found.append(
-            f"The genome's length in Morgans is known only within a factor of {ratio:.2g}, and so are the dates: quote "
-            "the intervals, not their middles. A map, a `rate` or `morgans` would narrow them."
-        )
-    found += [
-        f"The panel of {source} was taken to be {fraction:.0%} {other}, and the dates and shares allow for that."
-        for source, other, fraction in data.unmixed
-    ]
-    if dating.contrast < _DRIFTED:
-        found.append(
-            f"The true sources seem to differ by only {dating.contrast:.0%} of what their panels do. The model allows "
-            "for that, but in simulations with drifted panels dates were still too old by tens of percent."
-        )
-    for pulse in pulses.itertuples():
-        name = f"Pulse {pulse.Index} ({pulse.source})"
-        if pulse.verdict == TOO_BROKEN:
-            found.append(_TOO_BROKEN)
-        elif pulse.verdict not in (DATED, FIXED, FOUNDER):
-            found.append(f"{name} has no date: {pulse.verdict}.")
-        elif pulse.verdict == DATED and pulse.time < _RECENT:
-            found.append(
-                f"{name} is so recent that chromosomes are not yet Markov chains. In simulations such dates were about "
-                "0.3 generations too young, and their 95% intervals held the truth about 80% of the time."
-            )
-        elif pulse.verdict == DATED and data.is_too_sparse_for(pulse.time):
-            found.append(
-                f"{name} left tracts of only a few sites each, where errors and linkage in the sources look alike."
-            )
-        elif (
-            pulse.verdict == DATED
-            and pulse.time * pulse.share * data.map_length * data.ploidies.sum() < _FEW_CROSSOVERS
-        ):
-            found.append(
-                f"{name} is dated from fewer than about {_FEW_CROSSOVERS} tracts, so its interval may be too narrow."
-            )
-    return found

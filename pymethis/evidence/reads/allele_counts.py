@@ -58,6 +58,8 @@ class AlleleCounts:
         guesses_ploidies: Whether `ploidies` were judged from the data, and not given.
         length_factors: Without a map, the bounds of the factor by which the true distances differ from these.
         everyone: If screening kept any sample out of the fit, the counts of all of them, for local ancestry.
+        denser: The same samples at more sites, pruned less strictly. Curves of decay use them, since linkage within the
+            sources does not bias those.
 
     Example:
         >>> panels = {"Afr": [[18, 2], [1, 19]], "Eur": [[3, 17], [16, 4]]}
@@ -90,6 +92,7 @@ class AlleleCounts:
     guesses_ploidies: bool = False
     length_factors: tuple[float, float] = (1, 1)
     everyone: AlleleCounts | None = None
+    denser: AlleleCounts | None = None
 
     def __post_init__(self) -> None:
         sites, samples = len(self.positions), len(self.samples)
@@ -192,7 +195,31 @@ class AlleleCounts:
             ploidies=self.ploidies[numbers],
             are_genotypes=self.are_genotypes[numbers],
             paths={new: self.paths[old] for new, old in enumerate(numbers.tolist()) if old in self.paths},
+            denser=self.denser and self.denser.of_samples(numbers),
         )
+
+    def of_sites(self, rows: NDArray[np.intp]) -> AlleleCounts:
+        """The counts at the sites with the rising indices `rows`, which must include one of each chromosome."""
+        distances = np.add.reduceat(self.distances[: rows[-1] + 1], np.append(0, rows[:-1] + 1))
+        return replace(
+            self,
+            chromosomes={
+                name: range(*rows.searchsorted([own.start, own.stop])) for name, own in self.chromosomes.items()
+            },
+            positions=self.positions[rows],
+            distances=distances,
+            panels=self.panels[rows],
+            counts=self.counts[rows],
+            errors=self.errors[rows] if len(self.errors) > 1 else self.errors,
+            paths={sample: path[rows] for sample, path in self.paths.items()},
+            posteriors=None if self.posteriors is None else self.posteriors[rows],
+            denser=None,
+        )
+
+    @property
+    def densest(self) -> AlleleCounts:
+        """`denser`, with the error rate and the ploidies that were fitted to these counts; or else these."""
+        return replace(self.denser, errors=self.errors, ploidies=self.ploidies) if self.denser else self
 
     def fingerprint(self) -> str:
         """A SHA-256 hash of the counts and the distances."""
@@ -265,9 +292,10 @@ class AlleleCounts:
         """The Fst of the two most alike sources; NaN without `divergences`."""
         return np.nan if self.divergences is None else float(np.sort(self.divergences)[:2].mean())
 
-    def is_too_sparse_for(self, time: float) -> bool:
-        """Whether tracts from `time` generations ago span too few sites to be told apart from errors in the panels."""
-        return time * self.recombination * self.map_length * _FEWEST_SITES_A_TRACT > len(self.positions)
+    @property
+    def horizon(self) -> float:
+        """The time before which tracts span too few sites for the likelihood to tell them from errors in the panels."""
+        return len(self.positions) / max(self.recombination * self.map_length * _FEWEST_SITES_A_TRACT, 1e-12)
 
     def is_too_broken_for(self, time: float) -> bool:
         """Whether most sites are on contigs that are shorter than the tracts from `time` generations ago."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -38,6 +39,7 @@ from pymethis.kernels.jit import vector_kernel
 _FEWEST_PANEL_ALLELES = 10
 _FEWEST_UNPOOLED = 5  # samples in a source
 _LOWEST_ERROR = 5e-4
+_LOOSE_R2, _MOST_PEOPLE_FOR_LOOSE = 0.5, 200
 _PARTS = 32
 _CELLS_AT_ONCE = 1 << 22
 
@@ -86,6 +88,7 @@ class CountCollector:
         self._source_of = np.repeat(np.arange(len(self._sizes)), self._sizes)
         self._losses = Losses()
         self._done: dict[str, tuple[_Sites, Values]] = {}  # with their cM
+        self._is_unlinked: dict[str, NDArray[np.bool_]] = {}  # which of those pass the strict pruning
         self._chromosome, self._pending = "", list[_Sites]()
         self._fault: PymethisError | None = None
 
@@ -174,9 +177,13 @@ class CountCollector:
         rows = drop(np.isnan(places[rows]), "outside the genetic map")
         first, second = self._rough_copies(sites.copies, sites.reads)
         dosages = _dosages(first, second, rows, len(self._source_of))
-        is_linked = are_linked_in_a_source(dosages, self._sizes, places[rows], sites.merit[rows], self._options.max_r2)
-        rows = drop(is_linked, "linked to a better site within a source (`max_r2`)")
-        self._done[name] = sites.take(rows), places[rows]
+        prune = partial(are_linked_in_a_source, dosages, self._sizes, places[rows], sites.merit[rows])
+        is_left_out = is_linked = prune(self._options.max_r2)
+        drop(is_linked, "linked to a better site within a source (`max_r2`)")
+        if self._options.max_r2 < _LOOSE_R2 and reader.sizes[-1] <= _MOST_PEOPLE_FOR_LOOSE:
+            is_left_out = is_linked & prune(_LOOSE_R2)
+        rows = rows[~is_left_out]
+        self._done[name], self._is_unlinked[name] = (sites.take(rows), places[rows]), ~is_linked[~is_left_out]
 
     def _chromosomes(self) -> dict[str, tuple[_Sites, Values]]:
         """The chromosomes that have usable sites, without scaffolds unless those are most of the genome."""
@@ -184,7 +191,7 @@ class CountCollector:
         done, path = self._done, self._reader.path
         on_scaffolds = {name: len(places) for name, (_, places) in done.items() if is_scaffold(name)}
         if 2 * sum(on_scaffolds.values()) < sum(len(places) for _, places in done.values()):
-            lost = [(name, position) for name in on_scaffolds for position in done.pop(name)[0].positions]
+            lost = [(name, at) for name in on_scaffolds for at in done.pop(name)[0].positions[self._is_unlinked[name]]]
             self._losses.add_dating_sites(len(lost), lost, ON_SCAFFOLD)
         if self._reader.genome.map:
             self._reader.genome.map.require_names_for(done, path)
@@ -251,7 +258,7 @@ class CountCollector:
             self._panels(counts, found),
             FrequencyPrior.learn(found.panels, usable_divergences(found.divergences)),
         )
-        everyone = AlleleCounts(
+        loose = AlleleCounts(
             reader.path.name,
             found.sources,
             names,
@@ -275,6 +282,8 @@ class CountCollector:
             guesses_ploidies=options.ploidy is None and not are_genotypes.all(),
             length_factors=factors,
         )
+        is_unlinked = np.concatenate([self._is_unlinked[name] for name in kept])
+        everyone = loose if is_unlinked.all() else replace(loose.of_sites(np.flatnonzero(is_unlinked)), denser=loose)
         is_dated = found.is_used.to_numpy()[first:]
         return everyone if is_dated.all() else replace(everyone.of_samples(np.flatnonzero(is_dated)), everyone=everyone)
 

@@ -17,7 +17,7 @@ from pymethis.evidence.reads.count_collector import CountCollector, CountOptions
 from pymethis.evidence.reads.site_selection import MAX_R2, MIN_DIFFERENCE
 from pymethis.evidence.study_keys import DatingSettings, Kind, Request
 from pymethis.io.chromosomes import SexChromosome
-from pymethis.io.files import Files, PathLike
+from pymethis.io.files import Files, PathLike, require_file
 from pymethis.io.genetic_map import GeneticMap
 
 _NEEDS_DISTANCES = (
@@ -132,6 +132,8 @@ def _count_options(request: Request) -> CountOptions:
     given = (request.dating or DatingSettings()).model_dump(include=names, exclude_none=True)
     if isinstance(given.get("ploidy"), str):
         given["ploidy"] = request.locate(given["ploidy"])
+    if request.dating and isinstance(request.dating.ages, str):  # so that it is listed among the inputs
+        require_file(request.locate(request.dating.ages), "file of ages")
     return CountOptions(**given)
 
 

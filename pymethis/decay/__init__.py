@@ -1,0 +1,1 @@
+"""Dates from the decay of ancestry's covariance with genetic distance."""

@@ -1,0 +1,228 @@
+"""Takes the pulses' times from curves of ancestry's covariance, and their shares from the hidden Markov model."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import block_diag
+
+from pymethis.arrays import Values
+from pymethis.decay.allele_scores import allele_curves, usual_start
+from pymethis.decay.curve_fit import VAGUE, CurveFit
+from pymethis.hmm.ancestry_scores import ancestry_curves, usual_gap
+from pymethis.hmm.chain import Chain, emission_count
+from pymethis.hmm.fitting import (
+    DATED,
+    FIXED,
+    FLAT,
+    FOUNDER,
+    MOST_LOG_ERROR,
+    TOO_BROKEN,
+    TOO_OLD,
+    TOO_RECENT,
+    Fit,
+    Peak,
+    block_scores,
+    climb,
+    fit_design,
+    judge_times,
+)
+from pymethis.hmm.pulse_model import PulseDesign, PulseModel
+from pymethis.parallel import map_in_threads
+
+type Method = Literal["ancestry", "decay", "likelihood"]
+type Slots = NDArray[np.intp]
+
+_DISTRUST = 0.5  # the least standard deviation, in log time, of the likelihood's estimate about the truth
+_MOST_ROUNDS, _SETTLED = 4, 0.15
+_ALLOWANCE = 0.015  # a standard deviation in log time, for what the curves approximate, such as the sites' density
+_MOST_ORDERS, _ORDERS_FITTED = 24, 4
+_TOLERANCE, _NUDGE = 0.005, 0.1
+_OFTEN = 0.25
+_MOST_DENSE_EMISSIONS = 250_000_000  # 1 GB
+
+
+@dataclass(frozen=True, eq=False)
+class CurveTimes:
+    """Times from curves. The slots of `fit` are the pulses of `simplest`, oldest first, and then any further ones.
+
+    Attributes:
+        simplest: A model with one pulse from each source, from which the curves were made.
+        verdicts: What the likelihood said of each of its pulses after the founder, oldest first.
+        fit: The fit to the curves. A pulse that cannot be dated has no curve, and keeps the likelihood's time.
+    """
+
+    simplest: PulseModel
+    verdicts: Sequence[str]
+    fit: CurveFit
+
+    @classmethod
+    def of(cls, chain: Chain, simplest: Fit, method: Method, leads: Values) -> CurveTimes | None:
+        """From the maximum-likelihood fit. None if no pulse can be dated, or if the chromosomes are too short.
+
+        `leads` are the generations by which each sample is older than the youngest.
+        """
+        model, judged = simplest.model, judge_times(chain, simplest)
+        order = model.replacements()[0][1:]
+        verdicts = [judged[pulse] for pulse in order]
+        shown = np.flatnonzero([verdict not in (FLAT, TOO_BROKEN) for verdict in verdicts])
+        if not len(shown) or TOO_BROKEN in verdicts:
+            return None
+        is_free = np.isin(verdicts, (DATED, TOO_OLD, TOO_RECENT))
+        centres = log_times = np.log(model.times[order] + leads.mean() * is_free)
+        bounds = np.where(is_free, np.log(simplest.design.time_bounds)[:, None], centres)
+        pattern, found = np.eye(len(order), dtype=bool)[shown], None
+        data = chain.data.densest
+        if method == "ancestry" and data is not chain.data and emission_count(data) <= _MOST_DENSE_EMISSIONS:
+            chain = Chain(data)
+        for _ in range(_MOST_ROUNDS if method == "ancestry" else 1):
+            times = model.times.copy()
+            times[order] = np.maximum(np.exp(log_times) - leads.mean(), 0.5)
+            if (times[order][:-1] < times[order][1:]).any():  # keep the order that gave the pattern
+                times[order] = np.maximum.accumulate(times[order][::-1] * (1 + 1e-6 * np.arange(len(order))))[::-1]
+            guide, oldest = replace(model, times=times), times[order[shown]].max()
+            if method == "ancestry":
+                curves = ancestry_curves(chain, guide, shown, usual_gap(oldest, len(leads)), leads)
+                spreads = np.maximum(np.abs(log_times - centres), _DISTRUST)
+            else:
+                curves = allele_curves(data, guide, shown, usual_start(oldest), leads, centred=False)
+                spreads = np.full(len(order), VAGUE)
+            if curves is None:
+                break
+            fit = CurveFit(curves, pattern, log_times, bounds, centres, spreads, method == "ancestry").refit()
+            found, moves, log_times = cls(guide, verdicts, fit), fit.log_times - log_times, fit.log_times
+            if np.abs(moves).max() < _SETTLED:
+                break
+        return found
+
+    @property
+    def sources(self) -> list[int]:
+        """The source of each of `simplest`'s pulses, the founder first."""
+        return [self.simplest.sources[pulse] for pulse in self.simplest.replacements()[0]]
+
+    def widened(self, design: PulseDesign) -> CurveTimes:
+        """With as many pulses as `design` has, and its fixed times."""
+        slots, fit = self._slots(design), self.fit
+        while len(fit.log_times) < len(slots):
+            fit = fit.with_further_pulse(np.log(design.time_bounds))
+        if (is_fixed := np.isfinite(times := design.times[np.isfinite(design.times) | np.isnan(design.times)])).any():
+            bounds = fit.bounds.copy()
+            bounds[:, slots[is_fixed]] = np.log(times[is_fixed])
+            fit = replace(fit, bounds=bounds).refit(fit.log_times[list(_orders(len(slots)))])
+        return replace(self, fit=fit)
+
+    def place(self, chain: Chain, designs: Sequence[PulseDesign], workers: int | None) -> Placement:
+        """The likeliest way to give these times to the pulses of one of `designs`, with the shares fitted."""
+        totals = np.bincount(self.simplest.sources, self.simplest.shares)
+        choices: list[tuple[PulseDesign, Slots]] = []
+        for design in designs:
+            slots = self._slots(design)[np.isnan(design.times[1:])]
+            orders = _orders(len(slots)) if len(design.sources) > len(totals) else [range(len(slots))]
+            choices += [(design, slots[list(order)]) for order in orders]
+        choices = list({self._key(*choice): choice for choice in reversed(choices)}.values())[::-1]
+
+        def start(choice: tuple[PulseDesign, Slots]) -> Values:
+            return choice[0].point(self.fit.times[choice[1]], np.ones(len(choice[0].sources)), totals)
+
+        if len(choices) > _ORDERS_FITTED:
+            heights = map_in_threads(lambda own: chain.log_likelihood(own[0].model(start(own))), choices, workers)
+            choices = [choices[best] for best in np.argsort(-np.array(list(heights)))[:_ORDERS_FITTED]]
+
+        def fitted(choice: tuple[PulseDesign, Slots]) -> Placement:
+            design, slots = choice
+            held = _with_times(design, self.fit.times[slots])
+            shares = fit_design(chain, held, hints=[start(choice)[len(slots) :]], tolerance=_TOLERANCE, workers=1)
+            return Placement(self, design, slots, shares)
+
+        found = list(map_in_threads(fitted, choices, workers))
+        highest = max(own.shares.log_likelihood for own in found)
+        return next(own for own in found if own.shares.log_likelihood > highest - 10 * _TOLERANCE)
+
+    def _slots(self, design: PulseDesign) -> Slots:
+        """A slot for each pulse of `design` after its founder, which may have swapped with the oldest of `simplest`."""
+        founder, *later = self.sources
+        unused = {source: slot for slot, source in enumerate(later)}
+        if design.sources[0] != founder:
+            unused[founder] = unused.pop(design.sources[0])
+        further = itertools.count(len(later))
+        return np.array([unused.pop(source) if source in unused else next(further) for source in design.sources[1:]])
+
+    @staticmethod
+    def _key(design: PulseDesign, slots: Slots) -> object:
+        """What tells choices apart. Pulses of one source are interchangeable unless their shares are fixed."""
+        pulses = design.free_times
+        kinds = zip(np.take(design.sources, pulses), np.nan_to_num(design.shares[pulses]), slots, strict=True)
+        return design.sources[0], frozenset(kinds)
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """A `design` whose free times are the `slots` of `times`, and the fit of its `shares` with those times held."""
+
+    times: CurveTimes
+    design: PulseDesign
+    slots: Slots
+    shares: Fit
+
+    def as_fit(self, log_times: Values) -> Fit:
+        """As a fit of all the parameters. The curvature of the times is from the replicates' `log_times`."""
+        point, value, curvature = self.shares.peak
+        precisions = np.diag(1 / (log_times[:, self.slots].var(axis=0) + 1e-12))
+        whole = np.append(self.times.fit.log_times[self.slots], point)
+        return Fit(self.design, Peak(whole, value, block_diag(precisions, curvature)))
+
+    def judge(self, log_times: Values) -> list[str]:
+        """Each pulse's verdict, given the replicates' (replicates, slots) `log_times`."""
+        verdicts = [FOUNDER if np.isinf(time) else FIXED for time in self.design.times]
+        low, high = np.log(self.design.time_bounds)
+        for pulse, slot in zip(self.design.free_times, self.slots, strict=True):
+            drawn = log_times[:, slot]
+            if slot < len(self.times.verdicts) and self.times.verdicts[slot] == FLAT:
+                verdicts[pulse] = FLAT
+            elif np.mean(drawn > high - 1e-3) > _OFTEN:
+                verdicts[pulse] = TOO_OLD
+            elif np.mean(drawn < low + 1e-3) > _OFTEN:
+                verdicts[pulse] = TOO_RECENT
+            else:
+                verdicts[pulse] = FLAT if drawn.std() > MOST_LOG_ERROR else DATED
+        return verdicts
+
+    def replicates(
+        self, chain: Chain, log_times: Values, ends: NDArray[np.int64], random: np.random.Generator
+    ) -> list[PulseModel]:
+        """A model for each row of `log_times`, with shares from the blocks of sites that stop at `ends`, resampled."""
+        point, _, curvature = self.shares.peak
+        drawn = log_times[:, self.slots] + random.normal(0, _ALLOWANCE, (len(log_times), 1))
+        weights = random.multinomial(len(ends), np.full(len(ends), 1 / len(ends)), len(drawn)) - 1
+        strengths, directions = np.linalg.eigh(curvature)
+        steps = directions / np.maximum(strengths, 1) @ directions.T @ block_scores(chain, self.shares, ends)
+        points = point + weights @ steps.T
+        estimates = self.times.fit.log_times[self.slots]
+        if len(point) and len(self.design.sources) > len(self.times.sources):  # a source's pulses trade shares for time
+            for axis, nudge in enumerate(_NUDGE * np.eye(len(estimates))):
+                held = _with_times(self.design, np.exp(estimates + nudge))
+
+                def objective(at: Values, held: PulseDesign = held) -> float:
+                    return chain.log_likelihood(held.model(at))
+
+                moved = climb(objective, point, held.bounds, 1e-4, curvature).point - point
+                points += np.outer(drawn[:, axis] - estimates[axis], moved / _NUDGE)
+        return [self.design.model(own) for own in np.hstack([drawn, points]).clip(*self.design.bounds)]
+
+
+def _orders(count: int) -> list[tuple[int, ...]]:
+    """Permutations, those that move least first, and the last slot before the others."""
+
+    def moves(order: tuple[int, ...]) -> tuple[int, bool]:
+        return sum(place != slot for place, slot in enumerate(order)), order[-1:] == (count - 1,)
+
+    return sorted(itertools.permutations(range(count)), key=moves)[:_MOST_ORDERS]
+
+
+def _with_times(design: PulseDesign, times: Values) -> PulseDesign:
+    held = design.times.copy()
+    held[design.free_times] = times
+    return replace(design, times=held)
