@@ -92,12 +92,16 @@ class CurveFit:
         Returns the (count, pulses) log times, and for each curve whether PULSES or STEADY_FLOW fits nearly always
         better, or else CANNOT_TELL.
         """
-        noise = np.stack([_draw(own, random, count) for own in self._deviations], axis=1)
+        noise = self.noise(random, count)
         centres = self.centres + self.spreads * random.standard_normal((count, len(self.centres)))
         found = self.refitted_to(observed := self._observed + noise, centres)
         losses = (self._solve(found, observed)[0] ** 2).sum(axis=2)
         wins = (losses < self._flow_losses(observed)).mean(axis=0)
         return found, [PULSES if won > _SURE else STEADY_FLOW if won < 1 - _SURE else CANNOT_TELL for won in wins]
+
+    def noise(self, random: np.random.Generator, count: int) -> Values:
+        """Draw (count, curves, bins) whitened errors of the curves, from the jackknife."""
+        return np.stack([_draw(own, random, count) for own in self._deviations], axis=1)
 
     def refitted_to(self, observed: Values, centres: Values) -> Values:
         """The log times that fit each of the whitened (fits, curves, bins), starting from the estimates."""

@@ -56,6 +56,23 @@ class LinkageDecay:
         fit = CurveFit(curves, np.eye(count, dtype=bool), middle, bounds, middle, np.full(count, VAGUE), False)
         return cls(data, model, fit.refit(starts))
 
+    @classmethod
+    def beside(cls, data: AlleleCounts, model: PulseModel, leads: Values) -> LinkageDecay | None:
+        """The curves that a `model` of any number of pulses should foresee, taken across people if there are enough."""
+        merged = model.merged()
+        return cls.of(data, merged, usual_start(merged.times[1:].max()), leads, centred=True)
+
+    def expected(self, model: PulseModel) -> Values:
+        """The (curves, bins) curves that a model implies, with the amplitude and constant that fit the data best."""
+        curves = self.fit.curves
+        if len(self.data.samples) >= FEWEST_TO_CENTRE:  # centring leaves no drift
+            model = replace(model, size=_ENDLESS)
+        values = self.model.contrasts()[:, [self.model.sources.index(source) for source in model.sources]]
+        shapes = np.einsum("ca,abd,cb->cd", values * model.shares, model.steps(meioses(curves.distances)), values)
+        shapes -= np.average(shapes, 1, curves.totals, keepdims=True)
+        products, squares = ((curves.totals * shapes * own).sum(1, keepdims=True) for own in (curves.values, shapes))
+        return np.average(curves.values, 1, curves.totals, keepdims=True) + shapes * products / (squares + 1e-300)
+
     @property
     def sources(self) -> list[str]:
         """The source that each curve contrasts with the older ones."""
@@ -126,24 +143,11 @@ class DecayCheck:
     expected: Values
     dated: Collection[str]
 
-    @classmethod
-    def of(cls, data: AlleleCounts, model: PulseModel, dated: Collection[str], leads: Values) -> DecayCheck | None:
-        """None if the chromosomes are too short for a curve."""
-        merged = model.merged()
-        start = usual_start(merged.times[np.isfinite(merged.times)].max())
-        if (decay := LinkageDecay.of(data, merged, start, leads, centred=True)) is None:
-            return None
-        if len(data.samples) >= FEWEST_TO_CENTRE:  # centring leaves no drift
-            model = replace(model, size=_ENDLESS)
-        values = merged.contrasts()[:, [merged.sources.index(source) for source in model.sources]]
-        steps = model.steps(meioses(decay.fit.curves.distances))
-        return cls(decay, np.einsum("ca,abd,cb->cd", values * model.shares, steps, values), dated)
-
     def to_frame(self) -> pd.DataFrame:
         """A row for each `source`'s curve: its `time` and `standard_error` by one exponential, the `expected` time
         by the same fit to the model's curve, and whether they `disagree`."""
         decay, fit = self.decay, self.decay.fit
-        expected = fit.refitted_to(fit.whitened(self._scaled)[None], fit.centres)[0]
+        expected = fit.refitted_to(fit.whitened(self.expected)[None], fit.centres)[0]
         errors = np.where(np.isin(decay.sources, list(self.dated)), decay.log_errors, np.nan)
         # The difference from a sharper estimate from the same data varies no more than this estimate does.
         limits = np.maximum(errors * stdtrit(max(decay.blocks - 1, 1), 1 - _CHECK_LEVEL / 2), np.log(_LEAST_RATIO))
@@ -157,21 +161,11 @@ class DecayCheck:
 
     def curves(self) -> pd.DataFrame:
         """The table of `LinkageDecay.curves`, with the covariance `expected` from the model."""
-        return self.decay.curves().assign(expected=self._scaled.ravel())
+        return self.decay.curves().assign(expected=self.expected.ravel())
 
     def plot(self) -> Figure:
         """Each curve, with its own fit and the model's."""
         return plots.ancestry.decay(self.curves(), self.decay.data.sources)
-
-    @cached_property
-    def _scaled(self) -> Values:
-        """The expected curves, with the amplitude and the constant that fit the data best."""
-        curves = self.decay.fit.curves
-        lines = (
-            np.polyfit(shape, values, 1, w=np.sqrt(totals)) if np.ptp(shape) > 1e-9 else (0, values.mean())
-            for shape, values, totals in zip(self.expected, curves.values, curves.totals, strict=True)
-        )
-        return np.array([np.polyval(line, shape) for line, shape in zip(lines, self.expected, strict=True)])
 
     def __repr__(self) -> str:
         table = self.to_frame().to_string(float_format="%.4g", na_rep="", index=False)

@@ -8,10 +8,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import block_diag
+from scipy.optimize import approx_fprime, least_squares
 
 from pymethis.arrays import Values
 from pymethis.decay.allele_scores import allele_curves, usual_start
 from pymethis.decay.curve_fit import VAGUE, CurveFit
+from pymethis.decay.linkage_decay import LinkageDecay
 from pymethis.hmm.ancestry_scores import ancestry_curves, usual_gap
 from pymethis.hmm.chain import Chain, emission_count
 from pymethis.hmm.fitting import (
@@ -26,7 +28,6 @@ from pymethis.hmm.fitting import (
     Fit,
     Peak,
     block_scores,
-    climb,
     fit_design,
     judge_times,
 )
@@ -40,7 +41,7 @@ _DISTRUST = 0.5  # the least standard deviation, in log time, of the likelihood'
 _MOST_ROUNDS, _SETTLED = 4, 0.15
 _ALLOWANCE = 0.015  # a standard deviation in log time, for what the curves approximate, such as the sites' density
 _MOST_ORDERS, _ORDERS_FITTED = 24, 4
-_TOLERANCE, _NUDGE = 0.005, 0.1
+_TOLERANCE = 0.005
 _OFTEN = 0.25
 _MOST_DENSE_EMISSIONS = 250_000_000  # 1 GB
 
@@ -166,6 +167,7 @@ class Placement:
     design: PulseDesign
     slots: Slots
     shares: Fit
+    splits: _Splits | None = None
 
     def as_fit(self, log_times: Values) -> Fit:
         """As a fit of all the parameters. The curvature of the times is from the replicates' `log_times`."""
@@ -200,17 +202,49 @@ class Placement:
         strengths, directions = np.linalg.eigh(curvature)
         steps = directions / np.maximum(strengths, 1) @ directions.T @ block_scores(chain, self.shares, ends)
         points = point + weights @ steps.T
-        estimates = self.times.fit.log_times[self.slots]
-        if len(point) and len(self.design.sources) > len(self.times.sources):  # a source's pulses trade shares for time
-            for axis, nudge in enumerate(_NUDGE * np.eye(len(estimates))):
-                held = _with_times(self.design, np.exp(estimates + nudge))
-
-                def objective(at: Values, held: PulseDesign = held) -> float:
-                    return chain.log_likelihood(held.model(at))
-
-                moved = climb(objective, point, held.bounds, 1e-4, curvature).point - point
-                points += np.outer(drawn[:, axis] - estimates[axis], moved / _NUDGE)
+        if self.splits:
+            moves = self.splits.moves(drawn - self.times.fit.log_times[self.slots], random)
+            points[:, -moves.shape[1] :] = point[-moves.shape[1] :] + moves
         return [self.design.model(own) for own in np.hstack([drawn, points]).clip(*self.design.bounds)]
+
+    def with_splits_from_alleles(self, chain: Chain, leads: Values) -> Placement:
+        """Divide each source's ancestry among its pulses by their amplitudes in the decay of linkage between alleles.
+
+        The likelihood would give the older pulse too much, since linkage within the sources looks like short tracts.
+        """
+        design, (point, _, curvature) = self.design, self.shares.peak
+        count = len(point) - (len(chain.data.sources) - 1) * (design.totals is None)
+        if not count or (decay := LinkageDecay.beside(chain.data, self.shares.model, leads)) is None:
+            return self
+        whole, times = np.append(self.times.fit.log_times[self.slots], point), len(self.slots)
+
+        def misfits(at: Values) -> Values:
+            residuals = decay.fit.whitened(decay.expected(design.model(at)) - decay.fit.curves.values)
+            return np.append(residuals, (at - whole)[-count:] / VAGUE)
+
+        found = least_squares(
+            lambda own: misfits(np.append(whole[:-count], own)), whole[-count:], bounds=design.bounds[:, -count:]
+        )
+        best = np.append(whole[:-count], found.x)
+        slopes = approx_fprime(best, misfits, 1e-5).reshape(-1, len(best))
+        peak = Peak(best[times:], chain.log_likelihood(design.model(best)), curvature)
+        splits = _Splits(decay.fit, np.linalg.pinv(slopes[:, -count:]), slopes[:, :times])
+        return replace(self, shares=Fit(self.shares.design, peak), splits=splits)
+
+
+@dataclass(frozen=True, eq=False)
+class _Splits:
+    """How the logits that divide a source's ancestry among its pulses follow the curves and the times, linearly."""
+
+    fit: CurveFit
+    by_misfit: Values
+    misfit_by_time: Values
+
+    def moves(self, time_moves: Values, random: np.random.Generator) -> Values:
+        """(replicates, logits) changes, for these changes in the log times and the curves' own noise."""
+        noise = self.fit.noise(random, count := len(time_moves)).reshape(count, -1)
+        noise = np.hstack([noise, random.standard_normal((count, len(self.by_misfit)))])
+        return (noise - time_moves @ self.misfit_by_time.T) @ self.by_misfit.T
 
 
 def _orders(count: int) -> list[tuple[int, ...]]:

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pymethis import plots
-from pymethis.decay.linkage_decay import DecayCheck
+from pymethis.decay.linkage_decay import DecayCheck, LinkageDecay
 from pymethis.errors import PymethisError
 from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.hmm import fitting
@@ -83,6 +83,7 @@ class Dating:
     ) -> Dating:
         """The same for a fit whose times are from curves."""
         random, times = generator(seed, "curves"), placement.times
+        placement = placement.with_splits_from_alleles(chain, calendar.leads)
         drawn, verdicts = times.fit.replicates(random, max(bootstrap, BOOTSTRAP))
         models = placement.replicates(chain, drawn[:bootstrap], _block_ends(chain.data), random) if bootstrap else []
         sources = np.array(chain.data.sources)[times.sources[1:]][times.fit.pattern.argmax(axis=1)].tolist()
@@ -99,7 +100,8 @@ class Dating:
             source for source, verdict in zip(model.sources, self.verdicts, strict=True) if verdict not in _SOUND
         }
         dated = [name for source, name in enumerate(data.sources) if source not in undated]
-        return DecayCheck.of(data, model, dated, self.calendar.leads)
+        decay = LinkageDecay.beside(data, model, self.calendar.leads)
+        return DecayCheck(decay, decay.expected(model), dated) if decay else None
 
     @property
     def log_likelihood(self) -> float:

@@ -11,7 +11,7 @@ from pymethis.arrays import Values
 from pymethis.errors import PymethisError, suggest
 from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.hmm.chain import Chain
-from pymethis.hmm.fitting import FOUNDER, Fit, climb, fit_designs
+from pymethis.hmm.fitting import FOUNDER, ROUGH_TOLERANCE, Fit, climb, fit_designs
 from pymethis.hmm.nuisances import with_nuisances_fitted
 from pymethis.hmm.pulse_model import DEFAULT_SIZE, TIME_BOUNDS, PulseDesign, PulseModel
 from pymethis.parallel import map_in_threads
@@ -20,7 +20,6 @@ from pymethis.progress import track
 _TIE = 0.05  # in log-likelihood
 _MOST_SOURCES_TRIED = 3  # as the founder, each in turn
 _LATER = (1, 0.7, 0.35, 0.15)
-_SEARCH_TOLERANCE = 0.02
 
 
 @dataclass(frozen=True)
@@ -150,7 +149,7 @@ def _search_orders(chain: Chain, model: PulseModel, designs: Sequence[PulseDesig
                 lambda at, own=design: chain.log_likelihood(own.model(at)),  # type: ignore[misc]
                 start(design, times),
                 design.bounds,
-                _SEARCH_TOLERANCE,
+                ROUGH_TOLERANCE,
             )
         gain = peak.value - max((fit.log_likelihood for fit in fits.values()), default=-np.inf)
         fits[founder], model = Fit(design, peak), design.model(peak.point)

@@ -24,7 +24,7 @@ _LONGEST_STEP, _SHORTEST_STEP = 2.0, 1e-5
 _MOST_STEPS = 200
 
 MAX_PULSES = 8  # the founder's included
-TOLERANCE = 1e-4
+TOLERANCE, ROUGH_TOLERANCE = 1e-4, 0.02  # in log-likelihood
 HALF_CHI_SQUARE = 1.92  # the fall in log-likelihood at the ends of a 95% interval
 DATED, FIXED, FOUNDER = "dated", "fixed", "founder"
 TOO_RECENT, TOO_OLD, FLAT = "at the lower bound", "at the upper bound", "flat likelihood"
@@ -35,7 +35,8 @@ MOST_LOG_ERROR = 1.0  # a standard error of a log time, past which an interval s
 _BOOTSTRAP_TOLERANCE = 0.01
 _NARROW = 0.08  # a standard error, of a log time or a logit
 
-_LOWEST, _NEARLY_1, _PRECISION = 0.2, 0.99, 0.01  # of the contrast
+_LOWEST, _NEARLY_1 = 0.2, 0.99  # of the contrast
+_EXCERPT_SAMPLES, _EXCERPT_CALLS = 16, 200_000
 
 
 class Peak(NamedTuple):
@@ -242,11 +243,8 @@ def fit_designs(
     so like old admixture.
     """
 
-    def chain_at(contrast: float) -> Chain:
-        return Chain(replace(data, contrast=contrast))
-
     def fit_at(contrast: float) -> tuple[Chain, list[Fit]]:
-        chain = chain_at(contrast)
+        chain = Chain(replace(data, contrast=contrast))
         return chain, [fit_design(chain, design, tolerance=tolerance, workers=workers) for design in designs]
 
     if given is not None and not 0 < given <= 1:
@@ -254,20 +252,38 @@ def fit_designs(
     lowest = _lowest_contrast(data)
     if given or data.exact_panels or lowest > _NEARLY_1:
         return fit_at(given or 1)
-    fits = fit_at(1)[1]  # chains are large, so only one is held at a time
+    part = replace(excerpt(data), contrast=1)
+    chain = Chain(part)
+    fits = (fit_design(chain, design, tolerance=ROUGH_TOLERANCE, workers=workers) for design in designs)
     best = max(fits, key=lambda fit: fit.log_likelihood)
+    if Chain(replace(part, contrast=_NEARLY_1)).log_likelihood(best.model) <= best.log_likelihood:
+        return fit_at(1)
+    return fit_at(likeliest(lambda contrast: replace(part, contrast=contrast), best, (lowest, 1)) or 1)
 
-    def loss(contrast: float) -> float:
-        chain, design = chain_at(contrast), best.design
+
+def excerpt(data: AlleleCounts) -> AlleleCounts:
+    """Enough of the data to fit a nuisance by: some of the samples, and the start of each chromosome."""
+    samples = np.linspace(0, len(data.samples) - 1, min(len(data.samples), _EXCERPT_SAMPLES)).astype(np.intp)
+    data, share = replace(data, denser=None).of_samples(samples), _EXCERPT_CALLS / len(samples) / len(data.positions)
+    if share >= 1:
+        return data
+    return data.of_sites(np.concatenate([own[: 1 + int(share * len(own))] for own in data.chromosomes.values()]))
+
+
+def likeliest(vary: Callable[[float], AlleleCounts], plain: Fit, bounds: tuple[float, float]) -> float | None:
+    """The value within `bounds` whose counts fit best, with the pulses fitted anew; None if `plain` does as well."""
+    design, peak = plain.design, plain.peak
+
+    def loss(value: float) -> float:
+        nonlocal peak
+        chain = Chain(vary(value))
         if not design.bounds.size:
-            return -chain.log_likelihood(best.model)
-        return -climb(lambda at: chain.log_likelihood(design.model(at)), best.peak.point, design.bounds, 0.02).value
+            return -chain.log_likelihood(plain.model)
+        peak = climb(lambda at: chain.log_likelihood(design.model(at)), peak.point, design.bounds, ROUGH_TOLERANCE)
+        return -peak.value
 
-    if chain_at(_NEARLY_1).log_likelihood(best.model) > best.log_likelihood:
-        found = minimize_scalar(loss, bounds=(lowest, 1), options={"xatol": _PRECISION})
-        if -found.fun > best.log_likelihood + HALF_CHI_SQUARE:
-            return fit_at(float(found.x))
-    return chain_at(1), fits
+    found = minimize_scalar(loss, bounds=bounds, options={"xatol": (bounds[1] - bounds[0]) / 40})
+    return float(found.x) if -found.fun > plain.log_likelihood + HALF_CHI_SQUARE else None
 
 
 def _lowest_contrast(data: AlleleCounts) -> float:

@@ -1,20 +1,17 @@
 """Fits what reading could only guess: the error rate, the size of pools, and how admixed the sources' panels are."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
 from pymethis.evidence.reads.allele_counts import SMALLEST_POOL, AlleleCounts
 from pymethis.hmm.chain import Chain
-from pymethis.hmm.fitting import HALF_CHI_SQUARE, Fit, climb, fit_design, fit_designs
+from pymethis.hmm.fitting import ROUGH_TOLERANCE, Fit, excerpt, fit_design, fit_designs, likeliest
 from pymethis.hmm.pulse_model import PulseDesign, state_count
 
 _POOLS, _MOST_STATES = [10, 14, 20, 28, 40, 56], 120  # chromosomes that count as independent
-_MOST_ERROR, _MOST_ADMIXTURE = 0.05, 0.5
-_SAMPLES_FOR_ERROR = 32
-_TOLERANCE = 0.02  # in log-likelihood
+_MOST_ERROR, _SETTLED_CONTRAST = 0.05, 0.02
+_LEAST_ADMIXTURE, _MOST_ADMIXTURE = 0.05, 0.5  # linkage within a source can mimic less
 
 
 def with_nuisances_fitted(data: AlleleCounts, design: PulseDesign, contrast: float | None) -> AlleleCounts:
@@ -29,23 +26,7 @@ def with_nuisances_fitted(data: AlleleCounts, design: PulseDesign, contrast: flo
 
 
 def _fit(data: AlleleCounts, design: PulseDesign) -> Fit:
-    return fit_design(Chain(data), design, tolerance=_TOLERANCE)
-
-
-def _likeliest(vary: Callable[[float], AlleleCounts], plain: Fit, bounds: tuple[float, float]) -> float | None:
-    """The value within `bounds` whose counts fit best, with the pulses fitted anew; None if `plain` does as well."""
-    design = plain.design
-
-    def loss(value: float) -> float:
-        chain = Chain(vary(value))
-        if not design.bounds.size:
-            return -chain.log_likelihood(plain.model)
-        return -climb(
-            lambda at: chain.log_likelihood(design.model(at)), plain.peak.point, design.bounds, _TOLERANCE
-        ).value
-
-    found = minimize_scalar(loss, bounds=bounds, options={"xatol": (bounds[1] - bounds[0]) / 50})
-    return float(found.x) if -found.fun > plain.log_likelihood + HALF_CHI_SQUARE else None
+    return fit_design(Chain(data), design, tolerance=ROUGH_TOLERANCE)
 
 
 def _with_error(data: AlleleCounts, design: PulseDesign, contrast: float | None) -> AlleleCounts:
@@ -53,8 +34,7 @@ def _with_error(data: AlleleCounts, design: PulseDesign, contrast: float | None)
 
     Drifted panels look somewhat like errors, so the contrast and the rate are fitted in turn.
     """
-    samples = np.linspace(0, len(data.samples) - 1, min(len(data.samples), _SAMPLES_FOR_ERROR)).astype(np.intp)
-    some, lowest = data.of_samples(samples), float(data.errors[0, 0])
+    some, lowest = excerpt(data), float(data.errors[0, 0])
 
     def at(log_error: float) -> AlleleCounts:
         return replace(some, errors=np.full((1, 2), np.exp(log_error)))
@@ -63,10 +43,10 @@ def _with_error(data: AlleleCounts, design: PulseDesign, contrast: float | None)
     if Chain(at(np.log(2 * lowest))).log_likelihood(plain.model) < plain.log_likelihood:
         return data
     for _ in range(3):
-        if (log_error := _likeliest(at, plain, (np.log(lowest), np.log(_MOST_ERROR)))) is None:
+        if (log_error := likeliest(at, plain, (np.log(lowest), np.log(_MOST_ERROR)))) is None:
             break
-        chain, (plain,) = fit_designs(at(log_error), [design], contrast, tolerance=_TOLERANCE)
-        was_settled, some = chain.data.contrast == some.contrast, chain.data
+        chain, (plain,) = fit_designs(at(log_error), [design], contrast, tolerance=ROUGH_TOLERANCE)
+        was_settled, some = abs(chain.data.contrast - some.contrast) < _SETTLED_CONTRAST, chain.data
         if was_settled:
             break
     return replace(data, errors=some.errors)
@@ -74,16 +54,18 @@ def _with_error(data: AlleleCounts, design: PulseDesign, contrast: float | None)
 
 def _with_purer_panel(data: AlleleCounts, source: int, other: int, design: PulseDesign) -> AlleleCounts:
     """Take as much of another source's ancestry out of a panel as the admixed people's own tracts call for."""
+    part = excerpt(data)
+    fraction = likeliest(lambda own: _without(part, source, other, own), _fit(part, design), (0, _MOST_ADMIXTURE))
+    return _without(data, source, other, fraction) if fraction and fraction >= _LEAST_ADMIXTURE else data
+
+
+def _without(data: AlleleCounts, source: int, other: int, fraction: float) -> AlleleCounts:
     laws = data.posterior_panels()
     totals = laws.sum(axis=2, keepdims=True)
     means = laws / totals
-
-    def without(fraction: float) -> AlleleCounts:
-        own, posteriors = (means[:, source] - fraction * means[:, other]) / (1 - fraction), laws.copy()
-        least = np.minimum(means[:, source], 1 / totals[:, source]) / 2  # no frequency becomes certain
-        posteriors[:, source] = np.maximum(own, least) * totals[:, source] * (1 - fraction)
-        note = (data.sources[source], data.sources[other], fraction)
-        return replace(data, posteriors=posteriors, unmixed=(*data.unmixed, note))
-
-    fraction = _likeliest(without, _fit(data, design), (0, _MOST_ADMIXTURE))
-    return data if fraction is None else without(fraction)
+    own, posteriors = (means[:, source] - fraction * means[:, other]) / (1 - fraction), laws.copy()
+    least = np.minimum(means[:, source], 1 / totals[:, source]) / 2  # no frequency becomes certain
+    posteriors[:, source] = np.maximum(own, least) * totals[:, source] * (1 - fraction)
+    note = (data.sources[source], data.sources[other], fraction)
+    denser = data.denser and _without(data.denser, source, other, fraction)
+    return replace(data, posteriors=posteriors, unmixed=(*data.unmixed, note), denser=denser)

@@ -14,7 +14,7 @@ from pymethis.hmm.chain import Chain, check_states
 from pymethis.hmm.curve_dating import CurveTimes, Method
 from pymethis.hmm.dating import BOOTSTRAP, Dating, check_options
 from pymethis.hmm.designs import Assumptions, best_fit, fit_simplest
-from pymethis.hmm.fitting import FLAT, MAX_PULSES, TOO_BROKEN, TOO_OLD, Fit, fit_designs, judge_times
+from pymethis.hmm.fitting import FLAT, MAX_PULSES, ROUGH_TOLERANCE, TOO_BROKEN, TOO_OLD, Fit, fit_designs, judge_times
 from pymethis.hmm.null_counts import simulate_counts
 from pymethis.hmm.pulse_model import DEFAULT_SIZE, TIME_BOUNDS, PulseDesign, PulseModel, state_count
 from pymethis.hmm.years import Ages, Calendar, GenerationTime
@@ -29,7 +29,6 @@ SIMULATIONS = 39
 _SMALLEST_OLD_SHARE = 0.01
 _FAINTEST, _MOST_TRACTS_IN_GAP = 0.05, 2
 _LEAST_TIME_RATIO = 1.5
-_NULL_TOLERANCE = 0.02
 _MOST_STATES_UNASKED = 80
 
 
@@ -239,7 +238,7 @@ def _calibrate(
         before, after = (
             max(
                 fit.log_likelihood
-                for fit in fit_designs(simulated, designs, contrast, tolerance=_NULL_TOLERANCE, workers=1)[1]
+                for fit in fit_designs(simulated, designs, contrast, tolerance=ROUGH_TOLERANCE, workers=1)[1]
             )
             for designs in (simpler, richer)
         )

@@ -67,11 +67,9 @@ def _ages_of(samples: Sequence[str], ages: Ages) -> Values:
     if missing := [name for name in samples if name not in by_name]:
         raise PymethisError(f"{origin} gives no age for {list_some(missing)}. Add it, with 0 for a living person.")
     found = np.array([by_name[name] for name in samples], float)
-    if not (is_valid := (found >= 0) & (found < np.inf)).all():
-        raise PymethisError(
-            f"{origin} gives {samples[int(is_valid.argmin())]} an age of {found[is_valid.argmin()]:g}. Give years before "
-            "the present, and not a calendar date."
-        )
+    for name, age in zip(samples, found, strict=True):
+        if not 0 <= age < np.inf:
+            raise PymethisError(f"{origin} gives {name} an age of {age:g}. Give years before the present, not a date.")
     return found
 
 
