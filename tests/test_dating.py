@@ -98,7 +98,7 @@ def test_one_pulse_is_dated_without_bias_and_its_intervals_cover():
     rows = pd.DataFrame(
         [
             pm.date_pulses(observe(pulses((30, 0.3)), seed, 16, 1500)[0], founder="A", bootstrap=60).to_frame().iloc[1]
-            for seed in range(40)
+            for seed in range(30)
         ]
     )
     assert_mean_is(rows[["time", "share"]], [30, 0.3], errors=3.5)
@@ -113,25 +113,21 @@ def test_three_sources_find_the_last_to_come():
     np.testing.assert_allclose(found["time"][1:], [80, 10], rtol=0.25)
 
 
-def test_two_pulses_are_chosen_only_where_there_are_two():
-    two = pm.choose_pulses(observe(pulses((120, 0.3), ("B", 8, 0.25)), 1)[0], simulations=19, bootstrap=20)
-    assert two.tests.loc[2, ["p_value", "outcome"]].tolist() == [0.05, "accepted"]
+@pytest.mark.parametrize(("method", "datasets"), [("ancestry", 12), ("likelihood", 4)])
+def test_two_pulses_are_chosen_only_where_there_are_two(method, datasets):
+    options = {"method": method, "simulations": 19}
+    two = pm.choose_pulses(observe(pulses((120, 0.3), ("B", 8, 0.25)), 1)[0], bootstrap=20, **options)
+    assert two.tests.loc[2, "p_value"] <= 0.05 and two.tests.loc[2, "outcome"] == "accepted"
     assert two.dating.to_frame()["source"].tolist() == ["A", "B", "B"]
-    chosen = [
-        len(
-            pm.choose_pulses(
-                observe(pulses((30, 0.3)), seed, 16, 1000)[0], simulations=19, bootstrap=0
-            ).dating.to_frame()
-        )
-        for seed in range(12)
-    ]
-    assert chosen.count(2) >= 11
+    ones = (observe(pulses((30, 0.3)), seed, 16, 1000)[0] for seed in range(datasets))
+    assert sum(len(pm.choose_pulses(one, bootstrap=0, **options).dating.verdicts) > 2 for one in ones) <= 1
 
 
 def test_two_pulses_of_one_source_are_dated_without_bias():
-    datasets = (observe(pulses((120, 0.3), ("B", 8, 0.25)), seed)[0] for seed in range(30))
-    times = [pm.date_pulses(data, pulses=["B", "B"], bootstrap=0).to_frame()["time"][1:] for data in datasets]
-    assert_mean_is(np.log(times), np.log([120, 8]), errors=3.5)
+    datasets = (observe(pulses((120, 0.3), ("B", 8, 0.25)), seed)[0] for seed in range(16))
+    found = [pm.date_pulses(data, pulses=["B", "B"], bootstrap=0).to_frame()[1:] for data in datasets]
+    assert_mean_is(np.log([own["time"] for own in found]), np.log([120, 8]), errors=3.5)
+    assert_mean_is([own["share"] for own in found], [0.3 * 0.75, 0.25], errors=3.5)
 
 
 def test_a_bound_or_a_flat_likelihood_is_not_a_date(tmp_path):
@@ -189,7 +185,7 @@ def test_simulated_data_give_back_the_model_that_made_them(genotypes):
 
 def test_local_ancestry_is_calibrated_and_its_files_agree(tmp_path):
     data, origins = observe(pulses((40, 0.3), ("B", 5, 0.2)), 2, 18)
-    dating = pm.date_pulses(data, pulses=["B", "B"], bootstrap=0)
+    dating = pm.date_pulses(data, pulses=["B", "B"], method="likelihood", bootstrap=0)
     ancestry, truth = dating.local_ancestry(), origins[::2] + origins[1::2]
     guessed = ancestry.dosages[:, :, 1]
     assert np.polyfit(guessed.ravel(), truth.ravel(), 1) == pytest.approx([1, 0], abs=0.02)

@@ -285,7 +285,7 @@ def test_bees_and_foxes_are_dated():
     data = pm.read_panel(sorted(bees.glob("*.gz")), samples=bees / "PR.sample", genotypes=True)
     one, two = (
         pm.date_pulses(
-            data, pulses=["1"] * count, proportions={"0": 0.62, "1": 0.38}, contrast=1, bootstrap=0
+            data, pulses=["1"] * count, proportions={"0": 0.62, "1": 0.38}, contrast=1, method="likelihood", bootstrap=0
         ).to_frame()
         for count in (1, 2)
     )

@@ -304,9 +304,10 @@ def test_a_released_table_takes_its_data_though_the_genomes_length_is_no_longer_
 
 
 def test_a_narrow_peaks_replicates_are_those_of_full_refits(world, monkeypatch):
-    quick = dated(world, world.panels() | {"M": Seen(world.pulse(40, 30))}, 20)[1]
+    data = dated(world, world.panels() | {"M": Seen(world.pulse(40, 30))})[1].chain.data
+    quick = pm.date_pulses(data, founder="B", method="likelihood", bootstrap=20)
     monkeypatch.setattr("pymethis.hmm.fitting._NARROW", 1e-9)
-    full = pm.date_pulses(quick.chain.data, founder="B", bootstrap=20)
+    full = pm.date_pulses(data, founder="B", method="likelihood", bootstrap=20)
     ours, theirs = (np.log([model.times[1] for model in own.replicates]) for own in (quick, full))
     assert 0 < np.abs(ours - theirs).mean() < 0.15 * theirs.std()  # a full refit stops that far from its own peak
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from pymethis.arrays import Singles, Values
+from pymethis.evidence.inspection.inbreeding import selfing_rate
 from pymethis.evidence.reads.allele_counts import AlleleCounts
 
 type Numbers = NDArray[np.int64]
@@ -30,12 +31,14 @@ class Mesh:
 
     Attributes:
         step: A cell's length. Distances count only the crossovers that can break up ancestry.
+        recombination: The fraction of all crossovers that those are.
         edges: The first cell of each run, and then the number of cells.
         cells: Each site's cell.
         offsets: Each site's distance from the start of its cell.
     """
 
     step: float
+    recombination: float
     edges: Numbers
     cells: Numbers
     offsets: Values
@@ -48,7 +51,7 @@ class Mesh:
         runs, places = is_first.cumsum() - 1, np.where(is_first, 0, data.distances * data.recombination).cumsum()
         within, offsets = np.divmod(places - places[is_first][runs], step)
         edges = np.append(0, (within[np.roll(is_first, -1)] + 1).cumsum()).astype(np.int64)
-        return cls(step, edges, edges[runs] + within.astype(np.int64), offsets)
+        return cls(step, data.recombination, edges, edges[runs] + within.astype(np.int64), offsets)
 
     def pieces(self) -> tuple[Numbers, Numbers]:
         """The edges of the runs once long ones are cut, and each piece's block. Blocks are resampled whole.
@@ -73,15 +76,19 @@ class Curves:
 
     Attributes:
         distances: Each bin's mean distance, in Morgans.
+        rates: The `decay_rates` of the bins, and then of places on different chromosomes.
         products: (blocks, people, curves, bins) sums over pairs of places, of the product of their ancestry scores.
         weights: The same sums of the product of the scores' gains, with an axis of 1 if all people have the same.
         is_levelled: Whether each person's covariance between chromosomes has been subtracted.
+        drift: If the scores were not centred, the samples' ploidy over the chromosomes in the population; else 0.
     """
 
     distances: Values
+    rates: Values
     products: Values
     weights: Values
     is_levelled: bool
+    drift: float = 0
 
     @classmethod
     def of(
@@ -105,12 +112,14 @@ class Curves:
         if is_levelled:  # so that people may differ in ancestry
             unlinked, weight = (_unlinked_products(mesh, *pair) for pair in (scores, gains))
             products -= (unlinked / np.where(weight > 0, weight, np.inf))[:, :, None] * weights
-        products *= np.exp(-ages[:, None, None] * meioses(distances))
+        rates = decay_rates(np.append(distances, np.inf), mesh.recombination)
+        products *= np.exp(-ages[:, None, None] * rates[:-1])
         is_seen = (weights.sum(axis=(0, 1)) > 0).all(axis=0)
         if is_seen.sum() < _FEWEST_BINS:
             return None
         is_used = weights.any(axis=(1, 2, 3))
-        return cls(distances[is_seen], products[is_used][..., is_seen], weights[is_used][..., is_seen], is_levelled)
+        products, weights = products[is_used][..., is_seen], weights[is_used][..., is_seen]
+        return cls(distances[is_seen], rates[np.append(is_seen, True)], products, weights, is_levelled)
 
     @cached_property
     def totals(self) -> Values:
@@ -137,13 +146,21 @@ class Curves:
 
     def decays(self, times: Values) -> Values:
         """The shape of the curve of a pulse at each of `times`, along a new last axis."""
-        shapes = np.exp(-times[..., None] * meioses(self.distances))
-        return shapes - 0.5 ** times[..., None] * self.is_levelled
+        shapes = np.exp(-times[..., None] * self.rates)
+        # Two places on any of a sample's chromosomes may also have come together in an ancestor since the pulse.
+        shapes += self.drift * (1 - shapes) / self.rates
+        return shapes[..., :-1] - shapes[..., -1:] * self.is_levelled
 
 
-def meioses(distances: Values) -> Values:
-    """-log(1 - r), where r is Haldane's recombination fraction. Over short distances it is the distance itself."""
-    return -np.log1p(np.expm1(-2 * distances) / 2)
+def decay_rates(distances: Values, recombination: float) -> Values:
+    """The log of the factor by which linkage falls in a generation. Over short distances it is the distance itself.
+
+    It is -log(1 - r) for Haldane's r. Where only the fraction `recombination` of crossovers counts, as with selfing,
+    it is from Weir and Cockerham (1973).
+    """
+    selfing, linkage = selfing_rate(recombination), np.exp(-2 * distances / recombination)
+    half = (1 + linkage + selfing) / 4
+    return -np.log(half + np.sqrt(half**2 - selfing * linkage / 2))
 
 
 def centre_across_people(scores: Singles, gains: Singles) -> None:

@@ -13,7 +13,7 @@ from pymethis import plots
 from pymethis.arrays import Values
 from pymethis.decay.allele_scores import START, allele_curves, usual_start
 from pymethis.decay.curve_fit import VAGUE, CurveFit
-from pymethis.decay.curves import FEWEST_TO_CENTRE, meioses
+from pymethis.decay.curves import FEWEST_TO_CENTRE
 from pymethis.errors import PymethisError
 from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.hmm.fitting import MAX_PULSES, MOST_LOG_ERROR
@@ -68,7 +68,7 @@ class LinkageDecay:
         if len(self.data.samples) >= FEWEST_TO_CENTRE:  # centring leaves no drift
             model = replace(model, size=_ENDLESS)
         values = self.model.contrasts()[:, [self.model.sources.index(source) for source in model.sources]]
-        shapes = np.einsum("ca,abd,cb->cd", values * model.shares, model.steps(meioses(curves.distances)), values)
+        shapes = np.einsum("ca,abd,cb->cd", values * model.shares, model.steps(curves.rates[:-1]), values)
         shapes -= np.average(shapes, 1, curves.totals, keepdims=True)
         products, squares = ((curves.totals * shapes * own).sum(1, keepdims=True) for own in (curves.values, shapes))
         return np.average(curves.values, 1, curves.totals, keepdims=True) + shapes * products / (squares + 1e-300)

@@ -6,6 +6,7 @@ whatever the panels, the error rate or the linkage within the sources over less 
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from scipy.optimize import brentq
 
 from pymethis.arrays import Singles, Values
 from pymethis.decay.allele_scores import frequency_loadings
-from pymethis.decay.curves import Curves, Mesh, centre_across_people
+from pymethis.decay.curves import FEWEST_TO_CENTRE, Curves, Mesh, centre_across_people
 from pymethis.hmm.chain import Chain
 from pymethis.hmm.pulse_model import PulseModel
 from pymethis.kernels.jit import kernel
@@ -60,7 +61,9 @@ def ancestry_curves(
         gains.append(np.array(gain, np.float32)[:, None])
         centre_across_people(side, gains[-1])
         scores.append(side)
-    return Curves.of(mesh, (scores[0], scores[1]), (gains[0], gains[1]), gap, ages)
+    curves = Curves.of(mesh, (scores[0], scores[1]), (gains[0], gains[1]), gap, ages)
+    drift = data.ploidies.mean() / (2 * model.size) * (len(ages) < FEWEST_TO_CENTRE)
+    return curves and replace(curves, drift=drift)
 
 
 def _second_moments(scores: Singles) -> Values:

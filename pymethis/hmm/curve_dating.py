@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -11,9 +12,10 @@ from scipy.linalg import block_diag
 from scipy.optimize import approx_fprime, least_squares
 
 from pymethis.arrays import Values
-from pymethis.decay.allele_scores import allele_curves, usual_start
+from pymethis.decay.allele_scores import START, allele_curves, usual_start
 from pymethis.decay.curve_fit import VAGUE, CurveFit
 from pymethis.decay.linkage_decay import LinkageDecay
+from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.hmm.ancestry_scores import ancestry_curves, usual_gap
 from pymethis.hmm.chain import Chain, emission_count
 from pymethis.hmm.fitting import (
@@ -31,6 +33,7 @@ from pymethis.hmm.fitting import (
     fit_design,
     judge_times,
 )
+from pymethis.hmm.nuisances import with_mixed_sources
 from pymethis.hmm.pulse_model import PulseDesign, PulseModel
 from pymethis.parallel import map_in_threads
 
@@ -42,7 +45,7 @@ _MOST_ROUNDS, _SETTLED = 4, 0.15
 _ALLOWANCE = 0.015  # a standard deviation in log time, for what the curves approximate, such as the sites' density
 _MOST_ORDERS, _ORDERS_FITTED = 24, 4
 _TOLERANCE = 0.005
-_OFTEN = 0.25
+_OFTEN, _MUCH_OF_VARIANCE = 0.25, 0.2
 _MOST_DENSE_EMISSIONS = 250_000_000  # 1 GB
 
 
@@ -69,11 +72,15 @@ class CurveTimes:
         model, judged = simplest.model, judge_times(chain, simplest)
         order = model.replacements()[0][1:]
         verdicts = [judged[pulse] for pulse in order]
-        shown = np.flatnonzero([verdict not in (FLAT, TOO_BROKEN) for verdict in verdicts])
-        if not len(shown) or TOO_BROKEN in verdicts:
+        if TOO_BROKEN in verdicts:
+            return None
+        younger = np.where(np.equal(verdicts, FIXED), np.nan, _far_younger(chain.data, model, leads))
+        verdicts = [verdict if np.isnan(time) else DATED for verdict, time in zip(verdicts, younger, strict=True)]
+        if not len(shown := np.flatnonzero(np.not_equal(verdicts, FLAT))):
             return None
         is_free = np.isin(verdicts, (DATED, TOO_OLD, TOO_RECENT))
-        centres = log_times = np.log(model.times[order] + leads.mean() * is_free)
+        centres = np.log(model.times[order] + leads.mean() * is_free)
+        log_times = np.where(np.isnan(younger), centres, np.log(younger))
         bounds = np.where(is_free, np.log(simplest.design.time_bounds)[:, None], centres)
         pattern, found = np.eye(len(order), dtype=bool)[shown], None
         data = chain.data.densest
@@ -135,12 +142,14 @@ class CurveTimes:
         def fitted(choice: tuple[PulseDesign, Slots]) -> Placement:
             design, slots = choice
             held = _with_times(design, self.fit.times[slots])
-            shares = fit_design(chain, held, hints=[start(choice)[len(slots) :]], tolerance=_TOLERANCE, workers=1)
-            return Placement(self, design, slots, shares)
+            own = chain if (data := with_mixed_sources(chain.data, held)) is chain.data else Chain(data)
+            shares = fit_design(own, held, hints=[start(choice)[len(slots) :]], tolerance=_TOLERANCE, workers=workers)
+            return Placement(own, self, design, slots, shares)
 
-        found = list(map_in_threads(fitted, choices, workers))
-        highest = max(own.shares.log_likelihood for own in found)
-        return next(own for own in found if own.shares.log_likelihood > highest - 10 * _TOLERANCE)
+        def likelier(one: Placement, other: Placement) -> Placement:
+            return other if other.shares.log_likelihood > one.shares.log_likelihood + 10 * _TOLERANCE else one
+
+        return reduce(likelier, map(fitted, choices))
 
     def _slots(self, design: PulseDesign) -> Slots:
         """A slot for each pulse of `design` after its founder, which may have swapped with the oldest of `simplest`."""
@@ -163,6 +172,7 @@ class CurveTimes:
 class Placement:
     """A `design` whose free times are the `slots` of `times`, and the fit of its `shares` with those times held."""
 
+    chain: Chain
     times: CurveTimes
     design: PulseDesign
     slots: Slots
@@ -192,27 +202,25 @@ class Placement:
                 verdicts[pulse] = FLAT if drawn.std() > MOST_LOG_ERROR else DATED
         return verdicts
 
-    def replicates(
-        self, chain: Chain, log_times: Values, ends: NDArray[np.int64], random: np.random.Generator
-    ) -> list[PulseModel]:
+    def replicates(self, log_times: Values, ends: NDArray[np.int64], random: np.random.Generator) -> list[PulseModel]:
         """A model for each row of `log_times`, with shares from the blocks of sites that stop at `ends`, resampled."""
         point, _, curvature = self.shares.peak
         drawn = log_times[:, self.slots] + random.normal(0, _ALLOWANCE, (len(log_times), 1))
         weights = random.multinomial(len(ends), np.full(len(ends), 1 / len(ends)), len(drawn)) - 1
         strengths, directions = np.linalg.eigh(curvature)
-        steps = directions / np.maximum(strengths, 1) @ directions.T @ block_scores(chain, self.shares, ends)
+        steps = directions / np.maximum(strengths, 1) @ directions.T @ block_scores(self.chain, self.shares, ends)
         points = point + weights @ steps.T
         if self.splits:
             moves = self.splits.moves(drawn - self.times.fit.log_times[self.slots], random)
             points[:, -moves.shape[1] :] = point[-moves.shape[1] :] + moves
         return [self.design.model(own) for own in np.hstack([drawn, points]).clip(*self.design.bounds)]
 
-    def with_splits_from_alleles(self, chain: Chain, leads: Values) -> Placement:
+    def with_splits_from_alleles(self, leads: Values) -> Placement:
         """Divide each source's ancestry among its pulses by their amplitudes in the decay of linkage between alleles.
 
         The likelihood would give the older pulse too much, since linkage within the sources looks like short tracts.
         """
-        design, (point, _, curvature) = self.design, self.shares.peak
+        chain, design, (point, _, curvature) = self.chain, self.design, self.shares.peak
         count = len(point) - (len(chain.data.sources) - 1) * (design.totals is None)
         if not count or (decay := LinkageDecay.beside(chain.data, self.shares.model, leads)) is None:
             return self
@@ -245,6 +253,18 @@ class _Splits:
         noise = self.fit.noise(random, count := len(time_moves)).reshape(count, -1)
         noise = np.hstack([noise, random.standard_normal((count, len(self.by_misfit)))])
         return (noise - time_moves @ self.misfit_by_time.T) @ self.by_misfit.T
+
+
+def _far_younger(data: AlleleCounts, model: PulseModel, leads: Values) -> Values:
+    """For each pulse that the likelihood takes to be old, its time by the alleles' curve if that is far less; or NaN.
+
+    Linkage within the sources can mislead the likelihood so much that the gap for its time would not clear it.
+    """
+    times = model.times[model.replacements()[0][1:]]
+    if times.max() * START < 1 or (decay := LinkageDecay.of(data, model, START, leads, centred=True)) is None:
+        return np.full(len(times), np.nan)
+    is_large = decay.fit.amplitudes.diagonal() * data.ploidies.mean() > _MUCH_OF_VARIANCE
+    return np.where(is_large & np.isfinite(decay.log_errors) & (decay.fit.times < times / 2), decay.fit.times, np.nan)
 
 
 def _orders(count: int) -> list[tuple[int, ...]]:

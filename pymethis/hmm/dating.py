@@ -78,14 +78,12 @@ class Dating:
         return cls(chain, fit, verdicts, _with_time_factors(chain.data, models, seed), calendar)
 
     @classmethod
-    def of_curves(
-        cls, chain: Chain, placement: Placement, method: Method, bootstrap: int, seed: int, calendar: Calendar
-    ) -> Dating:
+    def of_curves(cls, placement: Placement, method: Method, bootstrap: int, seed: int, calendar: Calendar) -> Dating:
         """The same for a fit whose times are from curves."""
-        random, times = generator(seed, "curves"), placement.times
-        placement = placement.with_splits_from_alleles(chain, calendar.leads)
+        random, chain, times = generator(seed, "curves"), placement.chain, placement.times
+        placement = placement.with_splits_from_alleles(calendar.leads)
         drawn, verdicts = times.fit.replicates(random, max(bootstrap, BOOTSTRAP))
-        models = placement.replicates(chain, drawn[:bootstrap], _block_ends(chain.data), random) if bootstrap else []
+        models = placement.replicates(drawn[:bootstrap], _block_ends(chain.data), random) if bootstrap else []
         sources = np.array(chain.data.sources)[times.sources[1:]][times.fit.pattern.argmax(axis=1)].tolist()
         flows, models = dict(zip(sources, verdicts, strict=True)), _with_time_factors(chain.data, models, seed)
         return cls(chain, placement.as_fit(drawn), placement.judge(drawn), models, calendar, method, placement, flows)
@@ -174,7 +172,7 @@ class Dating:
     def local_ancestry(self) -> LocalAncestry:
         """The ancestry along the chromosomes of every sample, even those that screening kept out of the fit."""
         data = self.chain.data
-        fitted = {name: getattr(data, name) for name in ("contrast", "posteriors", "errors")}
+        fitted = {name: getattr(data, name) for name in ("contrast", "posteriors", "errors", "mixed")}
         return LocalAncestry(Chain(replace(data.everyone, **fitted)) if data.everyone else self.chain, self.fit.model)
 
     def __repr__(self) -> str:
@@ -243,7 +241,7 @@ def date_pulses(
         fit, data = best_fit(fits), chain.data
         if method != "likelihood" and (times := CurveTimes.of(chain, fit, method, calendar.leads)):
             placement = times.widened(design or fit.design).place(chain, [design or fit.design], workers)
-            return Dating.of_curves(chain, placement, method, bootstrap, seed, calendar)
+            return Dating.of_curves(placement, method, bootstrap, seed, calendar)
         if design is None or len(design.sources) == len(data.sources):
             return Dating.of(chain, fit, bootstrap, seed, workers, calendar)
         del chain

@@ -1,6 +1,7 @@
-"""Fits what reading could only guess: the error rate, the size of pools, and how admixed the sources' panels are."""
+"""Fits what reading could only guess: the error rate, the size of pools, and how mixed panels and sources are."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -23,6 +24,29 @@ def with_nuisances_fitted(data: AlleleCounts, design: PulseDesign, contrast: flo
     for source, other in data.inspection.admixed_sources if data.inspection and not data.exact_panels else ():
         data = _with_purer_panel(data, source, other, design)
     return _with_error(data, design, contrast) if data.guesses_errors else data
+
+
+def with_mixed_sources(data: AlleleCounts, design: PulseDesign) -> AlleleCounts:
+    """Let each true source be a mixture of its own panel and the others, where that is clearly likelier.
+
+    The `design` has fixed times, since mixing that is too old to leave tracts cannot be told from a free old pulse.
+    """
+    if data.exact_panels or design.totals is not None or data.ploidies.min() >= SMALLEST_POOL:
+        return data
+    part = excerpt(data)
+    plain = _fit(part, design)
+    for source in np.argsort(-np.bincount(design.sources, plain.model.shares)).tolist():
+        if _fit(_with_others(part, source, _LEAST_ADMIXTURE), design).log_likelihood < plain.log_likelihood:
+            continue
+        fraction = likeliest(partial(_with_others, part, source), plain, (0, _MOST_ADMIXTURE))
+        if fraction and fraction >= _LEAST_ADMIXTURE:
+            data, part = _with_others(data, source, fraction), _with_others(part, source, fraction)
+            plain = _fit(part, design)
+    return data
+
+
+def _with_others(data: AlleleCounts, source: int, fraction: float) -> AlleleCounts:
+    return replace(data, mixed=(*data.mixed, (source, fraction)))
 
 
 def _fit(data: AlleleCounts, design: PulseDesign) -> Fit:

@@ -138,7 +138,7 @@ class _Search:
 
         def dated(times: CurveTimes, designs: Sequence[PulseDesign]) -> Dating:
             placement = times.place(chain, designs, self.workers)
-            return Dating.of_curves(chain, placement, self.method, self.bootstrap, self.seed, self.calendar)
+            return Dating.of_curves(placement, self.method, self.bootstrap, self.seed, self.calendar)
 
         chosen = dated(times, [simplest.design])
         tried = [chosen.fit]

@@ -78,10 +78,11 @@ def _read_ages(file: PathLike, samples: Sequence[str]) -> dict[str, float]:
     ages: dict[str, float] = {}
     for rows in table.blocks():
         names, texts = (rows.texts(table.columns[column]).to_pylist() for column in ("sample", "age"))
-        numbers = rows.numbers([table.columns["age"]])[:, 0].tolist()
-        for line, name, text, age in zip(rows.lines, map(spell, names), texts, numbers, strict=True):
+        for line, text in zip(rows.lines, texts, strict=True):
             if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
                 raise PymethisError(f"{path}, line {line}: {text} may be thousands or a fraction. Write whole years.")
+        numbers = rows.numbers([table.columns["age"]])[:, 0].tolist()
+        for line, name, age in zip(rows.lines, map(spell, names), numbers, strict=True):
             if ages.setdefault(name, age) != age:
                 raise PymethisError(f"{path}, line {line}: {name} has another age on an earlier line. Keep one.")
     return ages

@@ -120,6 +120,11 @@ def dating_cautions(dating: Dating) -> list[str]:
         f"The panel of {source} was taken to be {fraction:.0%} {other}, and the dates and shares allow for that."
         for source, other, fraction in data.unmixed
     ]
+    found += [
+        f"The population that {data.sources[source]} stands for was already about {fraction:.0%} like the other "
+        "panels, by drift or by admixture too old to date. The shares leave that out."
+        for source, fraction in data.mixed
+    ]
     if is_likelihood and dating.contrast < _DRIFTED:
         found.append(
             f"The true sources seem to differ by only {dating.contrast:.0%} of what their panels do. The model allows "

@@ -53,6 +53,7 @@ class AlleleCounts:
         admixed: The name of the samples' population.
         inspection: The first look at the people. None if the file did not name the sources' people.
         unmixed: Each source whose panel had another's ancestry taken out in fitting, that other, and the fraction.
+        mixed: The index of each true source that was fitted as partly like the other panels, and that fraction.
         posteriors: The beta distributions of the sources' frequencies, shaped as `panels`, if a prior was learnt.
         guesses_errors: Whether `errors` is only the lowest rate, which fitting may raise.
         guesses_ploidies: Whether `ploidies` were judged from the data, and not given.
@@ -93,6 +94,7 @@ class AlleleCounts:
     length_factors: tuple[float, float] = (1, 1)
     everyone: AlleleCounts | None = None
     denser: AlleleCounts | None = None
+    mixed: tuple[tuple[int, float], ...] = ()
 
     def __post_init__(self) -> None:
         sites, samples = len(self.positions), len(self.samples)
@@ -323,6 +325,12 @@ class AlleleCounts:
         if self.contrast < 1:
             totals = laws.sum(axis=2, keepdims=True)
             laws = self.contrast * laws + (1 - self.contrast) * totals * (laws / totals).mean(axis=1, keepdims=True)
+        if self.mixed:
+            totals, laws = laws.sum(axis=2, keepdims=True), laws.copy()
+            means = laws / totals
+            for source, fraction in self.mixed:
+                others = np.delete(means, source, axis=1).mean(axis=1)
+                laws[:, source] += fraction * (others * totals[:, source] - laws[:, source])
         return laws
 
     def rough_proportions(self) -> NDArray[np.float64]:
