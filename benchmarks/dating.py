@@ -74,6 +74,7 @@ def ours(folder: Path, world: str) -> dict:
     row = {"pymethis": pulses["time"][1], "pymethis_lower": pulses["time_lower"][1]}
     row |= {"pymethis_upper": pulses["time_upper"][1], "pulses": len(pulses) - 1, "last": pulses["time"].iloc[-1]}
     row |= {"flow": next(iter(dating.flows.values()), ""), "fails_check": bool(dating.check and dating.check.fails)}
+    row |= {"found_share": dating.proportions["A"], "last_source": pulses["source"].iloc[-1]}
     return row | {"decay": decay["time"], "decay_lower": decay["time_lower"], "decay_upper": decay["time_upper"]}
 
 
@@ -131,7 +132,9 @@ def main() -> None:
             if options.rows:
                 pd.DataFrame(found).to_csv(options.rows, sep="\t", index=False)
     print(summarise(rows := pd.DataFrame(found)).round(1).to_string())
-    for column in rows.columns.intersection(["pulses", "flow", "fails_check"]):
+    if "found_share" in rows and "share" in rows:
+        print(f"\nThe error of the share:\n{(rows['found_share'] - rows['share']).describe().round(3).to_string()}")
+    for column in rows.columns.intersection(["pulses", "last_source", "flow", "fails_check"]):
         print(f"\n{rows[column].value_counts(normalize=True).round(3).to_string()}")
 
 

@@ -3,7 +3,7 @@
     python benchmarks/real_samples.py [--replicates 100] [--only NAME...]
 
 The genome has 12 chromosomes of 1 Morgan and 6,000 SNPs. The sources have an Fst of 0.2, and panels of 25 people. The
-admixed population has 2,000 people, of whom 30 are sampled. One pulse is fitted, with the default settings.
+admixed population has 2,000 people, of whom 30 are sampled. The settings are the defaults.
 """
 
 import argparse
@@ -91,10 +91,11 @@ def date(design, random, folder):
     truth, groups = design(world)
     file, options = world.write(folder, groups)
     counts = pm.read_allele_counts(file, **options, rate=None if is_bee else 1e-8)
-    pulses = pm.date_pulses(counts, workers=1).to_frame().set_index("source")
+    pulses = (dating := pm.choose_pulses(counts, workers=1).dating).to_frame()
     time, lower, upper = pulses.iloc[1][["time", "time_lower", "time_upper"]]
     found = {"date over truth": time / truth, "covered": lower <= truth <= upper, "upper over lower": upper / lower}
-    return found | {"A (0.3)": pulses["share"]["A"], "dropped": 1 - counts.inspection.is_used.mean()}
+    found |= {"two pulses": len(pulses) > 2, "fails the check": bool(dating.check and dating.check.fails)}
+    return found | {"A (0.3)": dating.proportions["A"], "dropped": 1 - counts.inspection.is_used.mean()}
 
 
 def look(world, folder, groups):

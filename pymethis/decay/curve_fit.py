@@ -19,6 +19,7 @@ _FURTHER_RATIOS = (0.1, 0.25, 0.5, 2, 4, 10)  # of a further pulse's time to a k
 _NULL_DRAWS = 2000
 _FLOW_STARTS, _FLOW_TILTS, _FLOW_POINTS = np.geomspace(0.5, 20, 120), (0, 1, 2, 4), 200
 _SURE = 0.975
+_CLEAR = 2.5  # standard errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,11 +123,11 @@ class CurveFit:
         found = self.refitted_to(self._observed - self.whitened(deviations), self.centres)
         return np.sqrt(((found - found.mean(axis=0)) ** 2).sum(axis=0))
 
-    def decay_scores(self) -> Values:
-        """By how many standard errors each curve's amplitude is above 0."""
+    def is_clear(self) -> NDArray[np.bool_]:
+        """Whether each curve's amplitude is clearly above 0."""
         shapes = self._observed - self._solve(self.log_times[None], self._observed[None])[0][0]
         errors = [np.linalg.norm(own @ shape) for own, shape in zip(self._deviations, shapes, strict=True)]
-        return (shapes * self._observed).sum(axis=1) / (np.array(errors) + 1e-300)
+        return (shapes * self._observed).sum(axis=1) / (np.array(errors) + 1e-300) > _CLEAR
 
     def profile(self, pulse: int, log_times: Values) -> Values:
         """The curves' log-likelihood, less its maximum, as one pulse takes each of `log_times`."""

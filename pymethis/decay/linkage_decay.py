@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _STARTS, _DRAWS = 8, 4000
-_CLEAR_DECAY = 2.5  # standard errors
 _CHECK_LEVEL, _LEAST_RATIO = 0.002, 1.25
 _ENDLESS = 1e12  # a population's size
 
@@ -87,7 +86,7 @@ class LinkageDecay:
     def log_errors(self) -> Values:
         """The standard error of each log time; NaN if the curve shows no decay, or the time cannot be told."""
         fit, errors = self.fit, self.fit.jackknife_errors()
-        is_shown = (fit.amplitudes[fit.decay_scores() > _CLEAR_DECAY] > 0).any(axis=0)
+        is_shown = (fit.amplitudes[fit.is_clear()] > 0).any(axis=0)
         is_inside = (fit.log_times > fit.bounds[0]) & (fit.log_times < fit.bounds[1])
         return np.where(is_shown & is_inside & (errors < MOST_LOG_ERROR), errors, np.nan)
 

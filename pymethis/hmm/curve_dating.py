@@ -94,13 +94,15 @@ class CurveTimes:
             guide, oldest = replace(model, times=times), times[order[shown]].max()
             if method == "ancestry":
                 curves = ancestry_curves(chain, guide, shown, usual_gap(oldest, len(leads)), leads)
-                spreads = np.maximum(np.abs(log_times - centres), _DISTRUST)
             else:
                 curves = allele_curves(data, guide, shown, usual_start(oldest), leads, centred=False)
-                spreads = np.full(len(order), VAGUE)
             if curves is None:
                 break
-            fit = CurveFit(curves, pattern, log_times, bounds, centres, spreads, method == "ancestry").refit()
+            fit = CurveFit(curves, pattern, log_times, bounds, centres, np.full(len(order), VAGUE), False).refit()
+            if method == "ancestry":  # the plain fit is less sharp, but finds the answer from further away
+                starts = np.where(pattern[fit.is_clear()].any(axis=0), fit.log_times, log_times)
+                spreads = np.maximum(np.abs(starts - centres), _DISTRUST)
+                fit = replace(fit, log_times=starts, spreads=spreads, is_smooth=True).refit()
             found, moves, log_times = cls(guide, verdicts, fit), fit.log_times - log_times, fit.log_times
             if np.abs(moves).max() < _SETTLED:
                 break
