@@ -1,5 +1,6 @@
 """Fits pulses to curves of ancestry's covariance, and tests for a further pulse and for steady flow."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -194,9 +195,11 @@ class CurveFit:
                 matrix = np.linalg.inv(np.linalg.cholesky(noise))
             else:
                 matrix = np.diag(np.sqrt(totals / totals.max()))
-            if self._has_constant:
-                level = matrix.sum(axis=1)
-                matrix = matrix - np.outer(level, level @ matrix) / (level @ level)
+            nuisances = [np.ones(len(totals))] * self._has_constant
+            nuisances += [self.curves.drifts(self.times[shows]).sum(axis=0)] * math.isnan(self.curves.drift)
+            for nuisance in nuisances:
+                along = matrix @ nuisance
+                matrix = matrix - np.outer(along, along @ matrix) / (along @ along)
             matrices.append(matrix)
         unscaled = replace(self, whitening=np.array(matrices))
         scales = [

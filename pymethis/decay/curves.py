@@ -81,6 +81,7 @@ class Curves:
         weights: The same sums of the product of the scores' gains, with an axis of 1 if all people have the same.
         is_levelled: Whether each person's covariance between chromosomes has been subtracted.
         drift: If the scores were not centred, the samples' ploidy over the chromosomes in the population; else 0.
+            It is NaN if its effect must be fitted.
     """
 
     distances: Values
@@ -146,9 +147,14 @@ class Curves:
 
     def decays(self, times: Values) -> Values:
         """The shape of the curve of a pulse at each of `times`, along a new last axis."""
-        shapes = np.exp(-times[..., None] * self.rates)
-        # Two places on any of a sample's chromosomes may also have come together in an ancestor since the pulse.
-        shapes += self.drift * (1 - shapes) / self.rates
+        shapes = self._levelled(np.exp(-times[..., None] * self.rates))
+        return shapes + self.drift * self.drifts(times) if self.drift > 0 else shapes
+
+    def drifts(self, times: Values) -> Values:
+        """The shape that drift adds: places on any two chromosomes may have come together since the pulse."""
+        return self._levelled(-np.expm1(-times[..., None] * self.rates) / self.rates)
+
+    def _levelled(self, shapes: Values) -> Values:
         return shapes[..., :-1] - shapes[..., -1:] * self.is_levelled
 
 

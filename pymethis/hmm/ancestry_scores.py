@@ -15,6 +15,7 @@ from scipy.optimize import brentq
 from pymethis.arrays import Singles, Values
 from pymethis.decay.allele_scores import frequency_loadings
 from pymethis.decay.curves import FEWEST_TO_CENTRE, Curves, Mesh, centre_across_people
+from pymethis.evidence.reads.allele_counts import SMALLEST_POOL
 from pymethis.hmm.chain import Chain
 from pymethis.hmm.pulse_model import PulseModel
 from pymethis.kernels.jit import kernel
@@ -62,8 +63,10 @@ def ancestry_curves(
         centre_across_people(side, gains[-1])
         scores.append(side)
     curves = Curves.of(mesh, (scores[0], scores[1]), (gains[0], gains[1]), gap, ages)
-    drift = data.ploidies.mean() / (2 * model.size) * (len(ages) < FEWEST_TO_CENTRE)
-    return curves and replace(curves, drift=drift)
+    if curves is None or len(ages) >= FEWEST_TO_CENTRE:
+        return curves
+    ploidy = data.ploidies.mean()  # in a pool, drift is too large to take from a size that may be a guess
+    return replace(curves, drift=ploidy / (2 * model.size) if ploidy < SMALLEST_POOL else np.nan)
 
 
 def _second_moments(scores: Singles) -> Values:

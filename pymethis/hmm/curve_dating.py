@@ -15,7 +15,7 @@ from pymethis.arrays import Values
 from pymethis.decay.allele_scores import START, allele_curves, usual_start
 from pymethis.decay.curve_fit import VAGUE, CurveFit
 from pymethis.decay.linkage_decay import LinkageDecay
-from pymethis.evidence.reads.allele_counts import AlleleCounts
+from pymethis.evidence.reads.allele_counts import SMALLEST_POOL, AlleleCounts
 from pymethis.hmm.ancestry_scores import ancestry_curves, usual_gap
 from pymethis.hmm.chain import Chain, emission_count
 from pymethis.hmm.fitting import (
@@ -41,6 +41,7 @@ type Method = Literal["ancestry", "decay", "likelihood"]
 type Slots = NDArray[np.intp]
 
 _DISTRUST = 0.5  # the least standard deviation, in log time, of the likelihood's estimate about the truth
+_DISTRUST_OF_POOLS = 0.8  # since it takes a pool's chromosomes to be independent, and they share drift
 _MOST_ROUNDS, _SETTLED = 4, 0.15
 _ALLOWANCE = 0.015  # a standard deviation in log time, for what the curves approximate, such as the sites' density
 _MOST_ORDERS, _ORDERS_FITTED = 24, 4
@@ -84,6 +85,7 @@ class CurveTimes:
         bounds = np.where(is_free, np.log(simplest.design.time_bounds)[:, None], centres)
         pattern, found = np.eye(len(order), dtype=bool)[shown], None
         data = chain.data.densest
+        distrust = _DISTRUST_OF_POOLS if data.ploidies.min() >= SMALLEST_POOL else _DISTRUST
         if method == "ancestry" and data is not chain.data and emission_count(data) <= _MOST_DENSE_EMISSIONS:
             chain = Chain(data)
         for _ in range(_MOST_ROUNDS if method == "ancestry" else 1):
@@ -101,7 +103,7 @@ class CurveTimes:
             fit = CurveFit(curves, pattern, log_times, bounds, centres, np.full(len(order), VAGUE), False).refit()
             if method == "ancestry":  # the plain fit is less sharp, but finds the answer from further away
                 starts = np.where(pattern[fit.is_clear()].any(axis=0), fit.log_times, log_times)
-                spreads = np.maximum(np.abs(starts - centres), _DISTRUST)
+                spreads = np.maximum(np.abs(starts - centres), distrust)
                 fit = replace(fit, log_times=starts, spreads=spreads, is_smooth=True).refit()
             found, moves, log_times = cls(guide, verdicts, fit), fit.log_times - log_times, fit.log_times
             if np.abs(moves).max() < _SETTLED:
