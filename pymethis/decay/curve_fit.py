@@ -214,9 +214,9 @@ class CurveFit:
         residuals, amplitudes = np.empty((fits, *observed.shape[1:])), np.zeros((fits, *self.pattern.shape))
         for curve, shows in enumerate(self.pattern):
             shapes, values = self._shapes(curve, np.exp(log_times[:, shows])), observed[:, curve, :, None]
-            squares = shapes @ shapes.mT
-            squares += np.eye(shows.sum()) * (1e-9 * squares + 1e-200)
-            heights = np.linalg.solve(squares, shapes @ values).clip(0)
+            heights = _heights(shapes, values)
+            if heights.min() < 0:  # no amplitude is negative, so fit again without those pulses
+                heights = _heights(shapes * (heights > 0), values).clip(0)
             residuals[:, curve], amplitudes[:, curve, shows] = (values - shapes.mT @ heights)[..., 0], heights[..., 0]
         return residuals, amplitudes
 
@@ -243,6 +243,11 @@ class CurveFit:
             along = observed[:, curve] @ shapes.T / (np.linalg.norm(shapes, axis=1) + 1e-200)
             losses.append((observed[:, curve] ** 2).sum(axis=1) - along.clip(0).max(axis=1) ** 2)
         return np.transpose(losses)
+
+
+def _heights(shapes: Values, values: Values) -> Values:
+    squares = shapes @ shapes.mT
+    return np.linalg.solve(squares + np.eye(squares.shape[-1]) * (1e-9 * squares + 1e-200), shapes @ values)
 
 
 def _draw(deviations: Values, random: np.random.Generator, count: int) -> Values:

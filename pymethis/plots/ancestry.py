@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from pymethis.plots.canvas import ADMIXED_COLOUR, GREY, panels, source_colour, styled
 
 _DEEPEST_FALL = 30  # how far below its maximum the log-likelihood is shown
+_DASHES = ("-", "--", ":")  # for the pulses of one source
 _LAYERS = 12  # rows of pixels in a sample's bar
 
 
@@ -28,9 +29,9 @@ def dates(
     figure, grid = panels(1 + bool(len(replicates)), 2.4, across=1 + bool(len(replicates)))
     for pulse, profile in profiles.groupby("pulse"):
         colour = source_colour(sources.index(pulses["source"][pulse]))
-        grid[0].plot(
-            profile["time"], profile["log_likelihood"], color=colour, label=f"Pulse {pulse}: {pulses['source'][pulse]}"
-        )
+        earlier = (pulses["source"][1:pulse] == pulses["source"][pulse]).sum()
+        style, label = _DASHES[earlier % len(_DASHES)], f"Pulse {pulse}: {pulses['source'][pulse]}"
+        grid[0].plot(profile["time"], profile["log_likelihood"], style, color=colour, label=label)
         for axes in grid[1:]:
             axes.scatter(replicates[:, 0, pulse], replicates[:, 1, pulse], s=8, color=colour, alpha=0.5, linewidths=0)
             axes.plot(pulses["time"][pulse], pulses["share"][pulse], "k+", ms=9)
@@ -43,7 +44,8 @@ def dates(
         axes.set(
             xscale="log", xlabel="Generations ago", xlim=(shown.min() / 1.5, shown.max() * 1.5) if len(shown) else None
         )
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7) if shown.max() < 10 * shown.min() else (1, 3)))
+        span = shown.max() / shown.min()
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5, 7) if span < 10 else (1, 3) if span < 300 else (1,)))
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
     if len(profiles):
