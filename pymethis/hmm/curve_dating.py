@@ -85,7 +85,9 @@ class CurveTimes:
         bounds = np.where(is_free, np.log(simplest.design.time_bounds)[:, None], centres)
         pattern, found = np.eye(len(order), dtype=bool)[shown], None
         data = chain.data.densest
-        distrust = _DISTRUST_OF_POOLS if data.ploidies.min() >= SMALLEST_POOL else _DISTRUST
+        errors, free = np.zeros(len(model.sources)), simplest.design.free_times
+        errors[free] = simplest.errors[: len(free)].clip(0, MOST_LOG_ERROR)
+        distrust = np.hypot(errors[order], _DISTRUST_OF_POOLS if data.ploidies.min() >= SMALLEST_POOL else _DISTRUST)
         if method == "ancestry" and data is not chain.data and emission_count(data) <= _MOST_DENSE_EMISSIONS:
             chain = Chain(data)
         for _ in range(_MOST_ROUNDS if method == "ancestry" else 1):
@@ -120,7 +122,7 @@ class CurveTimes:
         slots, fit = self._slots(design), self.fit
         while len(fit.log_times) < len(slots):
             fit = fit.with_further_pulse(np.log(design.time_bounds))
-        if (is_fixed := np.isfinite(times := design.times[np.isfinite(design.times) | np.isnan(design.times)])).any():
+        if (is_fixed := np.isfinite(times := design.times[1:])).any():
             bounds = fit.bounds.copy()
             bounds[:, slots[is_fixed]] = np.log(times[is_fixed])
             fit = replace(fit, bounds=bounds).refit(fit.log_times[list(_orders(len(slots)))])

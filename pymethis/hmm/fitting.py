@@ -120,6 +120,16 @@ class Fit:
     def log_likelihood(self) -> float:
         return self.peak.value
 
+    @property
+    def errors(self) -> Values:
+        """The standard error of each coordinate of the peak, from its curvature; infinite at a bound."""
+        point, _, curvature = self.peak
+        is_inside = (point > self.design.bounds[0] + 1e-3) & (point < self.design.bounds[1] - 1e-3)
+        strengths, directions = np.linalg.eigh(curvature[np.ix_(is_inside, is_inside)])
+        variances = np.full(len(point), np.inf)
+        variances[is_inside] = directions**2 @ (1 / np.maximum(strengths, 1e-9))
+        return np.sqrt(variances)
+
 
 def fit_design(
     chain: Chain,
@@ -154,19 +164,15 @@ def check_limits(data: AlleleCounts, design: PulseDesign) -> None:
 
 def judge_times(chain: Chain, fit: Fit) -> list[str]:
     """For each pulse, DATED if its time is a usable estimate, or else the reason that it is not."""
-    design, (point, value, curvature) = fit.design, fit.peak
+    design, (point, value, _), errors = fit.design, fit.peak, fit.errors
     verdicts = [FOUNDER if np.isinf(time) else FIXED for time in design.times]
-    is_inside = (point > design.bounds[0] + 1e-3) & (point < design.bounds[1] - 1e-3)
-    strengths, directions = np.linalg.eigh(curvature[np.ix_(is_inside, is_inside)])
-    variances = np.full(len(point), np.inf)
-    variances[is_inside] = directions**2 @ (1 / np.maximum(strengths, 1e-9))
     for axis, pulse in enumerate(design.free_times):
         at_bounds = [np.where(np.arange(len(point)) == axis, bound, point) for bound in design.bounds]
         is_level = [value - chain.log_likelihood(design.model(other)) < HALF_CHI_SQUARE for other in at_bounds]
-        if not is_inside[axis] and not all(is_level):
+        if np.isinf(errors[axis]) and not all(is_level):
             verdicts[pulse] = TOO_RECENT if is_level[0] else TOO_OLD
         else:
-            verdicts[pulse] = FLAT if is_level[1] or variances[axis] > MOST_LOG_ERROR**2 else DATED
+            verdicts[pulse] = FLAT if is_level[1] or errors[axis] > MOST_LOG_ERROR else DATED
         if chain.data.is_too_broken_for(fit.model.times[pulse] if verdicts[pulse] == DATED else 0):
             verdicts[pulse] = TOO_BROKEN
     return verdicts
