@@ -98,7 +98,8 @@ class CurveFit:
         centres = self.centres + self.spreads * random.standard_normal((count, len(self.centres)))
         found = self.refitted_to(observed := self._observed + noise, centres)
         losses = (self._solve(found, observed)[0] ** 2).sum(axis=2)
-        wins = (losses < self._flow_losses(observed)).mean(axis=0)
+        is_testable = self.is_clear() & (self.pattern @ (self.bounds[0] < self.bounds[1]))
+        wins = np.where(is_testable, (losses < self._flow_losses(observed)).mean(axis=0), 0.5)
         return found, [PULSES if won > _SURE else STEADY_FLOW if won < 1 - _SURE else CANNOT_TELL for won in wins]
 
     def noise(self, random: np.random.Generator, count: int) -> Values:

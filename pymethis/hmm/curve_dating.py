@@ -85,17 +85,12 @@ class CurveTimes:
         bounds = np.where(is_free, np.log(simplest.design.time_bounds)[:, None], centres)
         pattern, found = np.eye(len(order), dtype=bool)[shown], None
         data = chain.data.densest
-        errors, free = np.zeros(len(model.sources)), simplest.design.free_times
-        errors[free] = simplest.errors[: len(free)].clip(0, MOST_LOG_ERROR)
-        distrust = np.hypot(errors[order], _DISTRUST_OF_POOLS if data.ploidies.min() >= SMALLEST_POOL else _DISTRUST)
+        distrust = _distrust(data, simplest)[order]
         if method == "ancestry" and data is not chain.data and emission_count(data) <= _MOST_DENSE_EMISSIONS:
             chain = Chain(data)
         for _ in range(_MOST_ROUNDS if method == "ancestry" else 1):
-            times = model.times.copy()
-            times[order] = np.maximum(np.exp(log_times) - leads.mean(), 0.5)
-            if (times[order][:-1] < times[order][1:]).any():  # keep the order that gave the pattern
-                times[order] = np.maximum.accumulate(times[order][::-1] * (1 + 1e-6 * np.arange(len(order))))[::-1]
-            guide, oldest = replace(model, times=times), times[order[shown]].max()
+            guide = _in_same_order(model, np.exp(log_times) - leads.mean())
+            oldest = guide.times[order[shown]].max()
             if method == "ancestry":
                 curves = ancestry_curves(chain, guide, shown, usual_gap(oldest, len(leads)), leads)
             else:
@@ -259,6 +254,20 @@ class _Splits:
         noise = self.fit.noise(random, count := len(time_moves)).reshape(count, -1)
         noise = np.hstack([noise, random.standard_normal((count, len(self.by_misfit)))])
         return (noise - time_moves @ self.misfit_by_time.T) @ self.by_misfit.T
+
+
+def _in_same_order(model: PulseModel, times: Values) -> PulseModel:
+    """With new `times` for the pulses after the founder, oldest first, raised where they would change the order."""
+    found, rising = model.times.copy(), np.maximum.accumulate(times[::-1].clip(0.5))
+    found[model.replacements()[0][:0:-1]] = rising * (1 + 1e-6 * np.arange(len(times)))
+    return replace(model, times=found)
+
+
+def _distrust(data: AlleleCounts, fit: Fit) -> Values:
+    """For each pulse, the standard deviation of the true log time about the likelihood's estimate."""
+    errors, free = np.zeros(len(fit.design.sources)), fit.design.free_times
+    errors[free] = fit.errors[: len(free)].clip(0, MOST_LOG_ERROR)
+    return np.hypot(errors, _DISTRUST_OF_POOLS if data.ploidies.min() >= SMALLEST_POOL else _DISTRUST)
 
 
 def _far_younger(data: AlleleCounts, model: PulseModel, leads: Values) -> Values:
