@@ -93,7 +93,8 @@ def date(design, random, folder):
     counts = pm.read_allele_counts(file, **options, rate=None if is_bee else 1e-8)
     pulses = (dating := pm.choose_pulses(counts, workers=1).dating).to_frame()
     time, lower, upper = pulses.iloc[1][["time", "time_lower", "time_upper"]]
-    found = {"date over truth": time / truth, "covered": lower <= truth <= upper, "upper over lower": upper / lower}
+    found = {"date over truth": time / truth, "dated": time > 0, "upper over lower": upper / lower}
+    found["covered"] = float(lower <= truth <= upper) if time > 0 else np.nan
     found |= {"two pulses": len(pulses) > 2, "fails the check": bool(dating.check and dating.check.fails)}
     return found | {"A (0.3)": dating.proportions["A"], "dropped": 1 - counts.inspection.is_used.mean()}
 

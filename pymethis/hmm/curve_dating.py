@@ -15,7 +15,7 @@ from pymethis.arrays import Values
 from pymethis.decay.allele_scores import START, allele_curves, usual_start
 from pymethis.decay.curve_fit import VAGUE, CurveFit
 from pymethis.decay.linkage_decay import LinkageDecay
-from pymethis.evidence.reads.allele_counts import SMALLEST_POOL, AlleleCounts
+from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.hmm.ancestry_scores import ancestry_curves, usual_gap
 from pymethis.hmm.chain import Chain, emission_count
 from pymethis.hmm.fitting import (
@@ -41,7 +41,6 @@ type Method = Literal["ancestry", "decay", "likelihood"]
 type Slots = NDArray[np.intp]
 
 _DISTRUST = 0.5  # the least standard deviation, in log time, of the likelihood's estimate about the truth
-_DISTRUST_OF_POOLS = 0.8  # since it takes a pool's chromosomes to be independent, and they share drift
 _MOST_ROUNDS, _SETTLED = 4, 0.15
 _ALLOWANCE = 0.015  # a standard deviation in log time, for what the curves approximate, such as the sites' density
 _MOST_ORDERS, _ORDERS_FITTED = 24, 4
@@ -85,7 +84,7 @@ class CurveTimes:
         bounds = np.where(is_free, np.log(simplest.design.time_bounds)[:, None], centres)
         pattern, found = np.eye(len(order), dtype=bool)[shown], None
         data = chain.data.densest
-        distrust = _distrust(data, simplest)[order]
+        distrust = _distrust(simplest)[order]
         if method == "ancestry" and data is not chain.data and emission_count(data) <= _MOST_DENSE_EMISSIONS:
             chain = Chain(data)
         for _ in range(_MOST_ROUNDS if method == "ancestry" else 1):
@@ -263,11 +262,11 @@ def _in_same_order(model: PulseModel, times: Values) -> PulseModel:
     return replace(model, times=found)
 
 
-def _distrust(data: AlleleCounts, fit: Fit) -> Values:
+def _distrust(fit: Fit) -> Values:
     """For each pulse, the standard deviation of the true log time about the likelihood's estimate."""
     errors, free = np.zeros(len(fit.design.sources)), fit.design.free_times
     errors[free] = fit.errors[: len(free)].clip(0, MOST_LOG_ERROR)
-    return np.hypot(errors, _DISTRUST_OF_POOLS if data.ploidies.min() >= SMALLEST_POOL else _DISTRUST)
+    return np.hypot(errors, _DISTRUST)
 
 
 def _far_younger(data: AlleleCounts, model: PulseModel, leads: Values) -> Values:
