@@ -7,9 +7,6 @@ from .compat.methis.simulating import methis_simulate as methis_simulate
 from .dating_analysis import date as date
 from .dating_analysis import inspect as inspect
 from .dating_analysis import write_dating as write_dating
-from .decay.linkage_decay import DecayCheck as DecayCheck
-from .decay.linkage_decay import LinkageDecay as LinkageDecay
-from .decay.linkage_decay import date_by_decay as date_by_decay
 from .errors import PymethisError as PymethisError
 from .errors import PymethisWarning as PymethisWarning
 from .evidence.cohort import Cohort as Cohort
@@ -41,6 +38,9 @@ from .evidence.user_statistics import Sample as Sample
 from .examples.writing import write_example as write_example
 from .hmm.dating import Dating as Dating
 from .hmm.dating import date_pulses as date_pulses
+from .hmm.decay.linkage_decay import DecayCheck as DecayCheck
+from .hmm.decay.linkage_decay import LinkageDecay as LinkageDecay
+from .hmm.decay.linkage_decay import date_by_decay as date_by_decay
 from .hmm.local_ancestry import LocalAncestry as LocalAncestry
 from .hmm.pulse_choice import PulseChoice as PulseChoice
 from .hmm.pulse_choice import choose_pulses as choose_pulses

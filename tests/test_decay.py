@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from other_simulator import Seen, World, random_pedigree
 
 import pymethis as pm
-from pymethis.decay.curves import Curves, Mesh, decay_rates
 from pymethis.hmm.chain import Chain
+from pymethis.hmm.decay.curves import Curves, Mesh, decay_rates
 from pymethis.hmm.pulse_model import PulseModel, states
-from pymethis.hmm.years import Calendar
+from pymethis.hmm.years import Chronology
 from pymethis.parallel import map_in_threads
 
 pytestmark = pytest.mark.filterwarnings("ignore::pymethis.PymethisWarning")
@@ -201,10 +201,10 @@ def test_the_generation_times_error_widens_only_the_years(one_pulse):
 def test_a_file_of_ages_is_read_as_typed_or_refused(text, fault, tmp_path):
     (file := tmp_path / "ages.txt").write_bytes(text.encode())
     if fault is None:
-        assert Calendar.of(["a1", "b2"], 29, file).ages.tolist() == [4500, 0]
+        assert Chronology.of(["a1", "b2"], 29, file).ages.tolist() == [4500, 0]
         return
     with pytest.raises(pm.PymethisError, match=fault):
-        Calendar.of(["a1", "b2"], 29, file)
+        Chronology.of(["a1", "b2"], 29, file)
 
 
 @pytest.mark.usefixtures("in_tmp_path")

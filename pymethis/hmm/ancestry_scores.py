@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from scipy.optimize import brentq
 
 from pymethis.arrays import Singles, Values
-from pymethis.decay.allele_scores import frequency_loadings
-from pymethis.decay.curves import FEWEST_TO_CENTRE, Curves, Mesh, centre_across_people
 from pymethis.evidence.reads.allele_counts import SMALLEST_POOL
 from pymethis.hmm.chain import Chain
+from pymethis.hmm.decay.allele_scores import frequency_loadings
+from pymethis.hmm.decay.curves import FEWEST_TO_CENTRE, Curves, Mesh, centre_across_people
 from pymethis.hmm.pulse_model import PulseModel
 from pymethis.kernels.jit import kernel
 

@@ -12,12 +12,12 @@ from scipy.linalg import block_diag
 from scipy.optimize import approx_fprime, least_squares
 
 from pymethis.arrays import Values
-from pymethis.decay.allele_scores import START, allele_curves, usual_start
-from pymethis.decay.curve_fit import VAGUE, CurveFit
-from pymethis.decay.linkage_decay import LinkageDecay
 from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.hmm.ancestry_scores import ancestry_curves, usual_gap
 from pymethis.hmm.chain import Chain, emission_count
+from pymethis.hmm.decay.allele_scores import START, allele_curves, usual_start
+from pymethis.hmm.decay.curve_fit import VAGUE, CurveFit
+from pymethis.hmm.decay.linkage_decay import LinkageDecay
 from pymethis.hmm.fitting import (
     DATED,
     FIXED,

@@ -10,18 +10,18 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pymethis import plots
-from pymethis.decay.linkage_decay import DecayCheck, LinkageDecay
 from pymethis.errors import PymethisError
 from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.hmm import fitting
 from pymethis.hmm.chain import Chain
 from pymethis.hmm.curve_dating import CurveTimes, Method, Placement
-from pymethis.hmm.designs import Assumptions, best_fit, fit_simplest, named_pulses
+from pymethis.hmm.decay.linkage_decay import DecayCheck, LinkageDecay
 from pymethis.hmm.fitting import DATED, FIXED, FOUNDER, Fit, check_limits, fit_designs, judge_times
 from pymethis.hmm.local_ancestry import LocalAncestry
 from pymethis.hmm.nuisances import with_nuisances_fitted
+from pymethis.hmm.pulse_designs import Assumptions, best_fit, fit_simplest, named_pulses
 from pymethis.hmm.pulse_model import DEFAULT_SIZE, TIME_BOUNDS, PulseModel
-from pymethis.hmm.years import Ages, Calendar, GenerationTime
+from pymethis.hmm.years import Ages, Chronology, GenerationTime
 from pymethis.progress import tracked
 from pymethis.streams import generator
 
@@ -45,7 +45,7 @@ class Dating:
         fit: The estimate, whose `model` has each pulse's source, time and ancestry proportion.
         verdicts: For each pulse of `fit.model`, "dated", "fixed", "founder", or why its time could not be estimated.
         replicates: The model of each bootstrap replicate, with its pulses in the order of `fit.model`.
-        calendar: The generation time and the samples' ages.
+        chronology: The generation time and the samples' ages.
         method: Where the times came from, as in `date_pulses`. It is "likelihood" if no curve could be made.
         placement: Unless it is, the curves and their fit.
         flows: For each source with a curve, whether "pulses" or "steady flow" fit it better, or "cannot tell".
@@ -55,38 +55,46 @@ class Dating:
     fit: Fit
     verdicts: Sequence[str]
     replicates: Sequence[PulseModel]
-    calendar: Calendar
+    chronology: Chronology
     method: Method = "likelihood"
     placement: Placement | None = None
     flows: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(
-        cls, chain: Chain, fit: Fit, bootstrap: int, seed: int, workers: int | None, calendar: Calendar | None = None
+        cls,
+        chain: Chain,
+        fit: Fit,
+        bootstrap: int,
+        seed: int,
+        workers: int | None,
+        chronology: Chronology | None = None,
     ) -> Dating:
         """Complete a maximum-likelihood `fit`, made on `chain`, with verdicts and `bootstrap` replicates."""
-        calendar = calendar or Calendar.of(chain.data.samples, None, None)
+        chronology = chronology or Chronology.of(chain.data.samples, None, None)
         replicates = fitting.bootstrap(chain, fit, _block_ends(chain.data), bootstrap, seed, workers)
         models = tracked("Bootstrapping", replicates, bootstrap) if bootstrap else []
         verdicts, point = judge_times(chain, fit), fit.peak.point
         # The likelihood dates from the samples' mean age, and the result from the youngest's.
-        leads = calendar.leads.mean() * np.isnan(fit.design.times)
+        leads = chronology.leads.mean() * np.isnan(fit.design.times)
         models = [replace(model, times=model.times + leads) for model in models]
         if leads.any():
             point = np.append(np.log((fit.model.times + leads)[free := fit.design.free_times]), point[len(free) :])
             fit = Fit(fit.design, fit.peak._replace(point=point))
-        return cls(chain, fit, verdicts, _with_time_factors(chain.data, models, seed), calendar)
+        return cls(chain, fit, verdicts, _with_time_factors(chain.data, models, seed), chronology)
 
     @classmethod
-    def of_curves(cls, placement: Placement, method: Method, bootstrap: int, seed: int, calendar: Calendar) -> Dating:
+    def of_curves(
+        cls, placement: Placement, method: Method, bootstrap: int, seed: int, chronology: Chronology
+    ) -> Dating:
         """The same for a fit whose times are from curves."""
         random, chain, times = generator(seed, "curves"), placement.chain, placement.times
-        placement = placement.with_splits_from_alleles(calendar.leads)
+        placement = placement.with_splits_from_alleles(chronology.leads)
         drawn, verdicts = times.fit.replicates(random, max(bootstrap, BOOTSTRAP))
         models = placement.replicates(drawn[:bootstrap], _block_ends(chain.data), random) if bootstrap else []
         sources = np.array(chain.data.sources)[times.sources[1:]][times.fit.pattern.argmax(axis=1)].tolist()
         flows, models = dict(zip(sources, verdicts, strict=True)), _with_time_factors(chain.data, models, seed)
-        return cls(chain, placement.as_fit(drawn), placement.judge(drawn), models, calendar, method, placement, flows)
+        return cls(chain, placement.as_fit(drawn), placement.judge(drawn), models, chronology, method, placement, flows)
 
     @cached_property
     def check(self) -> DecayCheck | None:
@@ -98,7 +106,7 @@ class Dating:
             source for source, verdict in zip(model.sources, self.verdicts, strict=True) if verdict not in _SOUND
         }
         dated = [name for source, name in enumerate(data.sources) if source not in undated]
-        decay = LinkageDecay.beside(data, model, self.calendar.leads)
+        decay = LinkageDecay.beside(data, model, self.chronology.leads)
         return DecayCheck(decay, decay.expected(model), dated) if decay else None
 
     @property
@@ -130,8 +138,11 @@ class Dating:
         times = np.nan_to_num([replicate.times for replicate in self.replicates], posinf=0).reshape(-1, len(order))
         shares = np.array([replicate.shares for replicate in self.replicates])
         columns = {"time": (model.times, times), "share": (model.shares, shares)}
-        if self.calendar.is_known:
-            columns["years"] = self.calendar.years(model.times), self.calendar.draw_years(times, generator(1, "years"))
+        if self.chronology.is_known:
+            columns["years"] = (
+                self.chronology.years(model.times),
+                self.chronology.draw_years(times, generator(1, "years")),
+            )
         for name, (estimates, drawn) in columns.items():
             frame[name] = estimates
             frame[[f"{name}_lower", f"{name}_upper"]] = (
@@ -231,7 +242,10 @@ def date_pulses(
         {'Afr': 0.9, 'Eur': 0.1}
     """
     check_options(method, bootstrap)
-    assumed, calendar = Assumptions(proportions, size, time_bounds), Calendar.of(data.samples, generation_time, ages)
+    assumed, chronology = (
+        Assumptions(proportions, size, time_bounds),
+        Chronology.of(data.samples, generation_time, ages),
+    )
     design = None
     if founder is not None or pulses is not None or shares is not None:
         design = assumed.design(data, *named_pulses(data, founder, pulses), shares)
@@ -239,16 +253,16 @@ def date_pulses(
     if design is None or (method != "likelihood" and design.free_times):
         chain, fits = fit_simplest(data, assumed, contrast, workers, like=design)
         fit, data = best_fit(fits), chain.data
-        if method != "likelihood" and (times := CurveTimes.of(chain, fit, method, calendar.leads)):
+        if method != "likelihood" and (times := CurveTimes.of(chain, fit, method, chronology.leads)):
             placement = times.widened(design or fit.design).place(chain, [design or fit.design], workers)
-            return Dating.of_curves(placement, method, bootstrap, seed, calendar)
+            return Dating.of_curves(placement, method, bootstrap, seed, chronology)
         if design is None or len(design.sources) == len(data.sources):
-            return Dating.of(chain, fit, bootstrap, seed, workers, calendar)
+            return Dating.of(chain, fit, bootstrap, seed, workers, chronology)
         del chain
     else:
         data = with_nuisances_fitted(data, design, contrast)
     chain, (fit,) = fit_designs(data, [design], contrast, workers=workers)
-    return Dating.of(chain, fit, bootstrap, seed, workers, calendar)
+    return Dating.of(chain, fit, bootstrap, seed, workers, chronology)
 
 
 def check_options(method: Method, bootstrap: int) -> None:

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from pymethis.decay.curve_fit import CurveFit
 from pymethis.errors import PymethisError, warn
 from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.hmm.chain import Chain, check_states
 from pymethis.hmm.curve_dating import CurveTimes, Method
 from pymethis.hmm.dating import BOOTSTRAP, Dating, check_options
-from pymethis.hmm.designs import Assumptions, best_fit, fit_simplest
+from pymethis.hmm.decay.curve_fit import CurveFit
 from pymethis.hmm.fitting import FLAT, MAX_PULSES, ROUGH_TOLERANCE, TOO_BROKEN, TOO_OLD, Fit, fit_designs, judge_times
 from pymethis.hmm.null_counts import simulate_counts
+from pymethis.hmm.pulse_designs import Assumptions, best_fit, fit_simplest
 from pymethis.hmm.pulse_model import DEFAULT_SIZE, TIME_BOUNDS, PulseDesign, PulseModel, state_count
-from pymethis.hmm.years import Ages, Calendar, GenerationTime
+from pymethis.hmm.years import Ages, Chronology, GenerationTime
 from pymethis.parallel import map_in_threads
 from pymethis.progress import track
 from pymethis.streams import generator
@@ -96,9 +96,12 @@ def choose_pulses(
         raise PymethisError(f"max_pulses must be from {fewest} to {MAX_PULSES - 1}, and simulations at least 19.")
     check_options(method, bootstrap)
     check_states(data, most + 1)
-    assumed, calendar = Assumptions(proportions, size, time_bounds), Calendar.of(data.samples, generation_time, ages)
+    assumed, chronology = (
+        Assumptions(proportions, size, time_bounds),
+        Chronology.of(data.samples, generation_time, ages),
+    )
     chain, fits = fit_simplest(data, assumed, contrast, workers)
-    search = _Search(assumed, range(fewest + 1, most + 1), method, calendar, bootstrap, seed, workers)
+    search = _Search(assumed, range(fewest + 1, most + 1), method, chronology, bootstrap, seed, workers)
     if method == "likelihood":
         data = chain.data
         del chain  # chains are large, so only one is held at a time
@@ -120,7 +123,7 @@ class _Search:
     assumed: Assumptions
     counts: range
     method: Method
-    calendar: Calendar
+    chronology: Chronology
     bootstrap: int
     seed: int
     workers: int | None
@@ -130,15 +133,15 @@ class _Search:
     def by_curves(self, chain: Chain, fits: Sequence[Fit]) -> Dating:
         """A further pulse must bend the curves by more than their own noise does."""
         simplest = best_fit(fits)
-        if (times := CurveTimes.of(chain, simplest, self.method, self.calendar.leads)) is None:
+        if (times := CurveTimes.of(chain, simplest, self.method, self.chronology.leads)) is None:
             for pulses in self.counts[:1]:
                 self._note(pulses, np.nan, np.nan, 0, "the data give no curve to test")
             self._list(chain.data, fits, simplest)
-            return Dating.of(chain, simplest, self.bootstrap, self.seed, self.workers, self.calendar)
+            return Dating.of(chain, simplest, self.bootstrap, self.seed, self.workers, self.chronology)
 
         def dated(times: CurveTimes, designs: Sequence[PulseDesign]) -> Dating:
             placement = times.place(chain, designs, self.workers)
-            return Dating.of_curves(placement, self.method, self.bootstrap, self.seed, self.calendar)
+            return Dating.of_curves(placement, self.method, self.bootstrap, self.seed, self.chronology)
 
         chosen = dated(times, [simplest.design])
         tried = [chosen.fit]
@@ -181,7 +184,7 @@ class _Search:
                 break
             chosen, data, simpler = rival, fitted, richer
         self._list(data, fits, chosen)
-        return Dating.of(Chain(data), chosen, self.bootstrap, self.seed, self.workers, self.calendar)
+        return Dating.of(Chain(data), chosen, self.bootstrap, self.seed, self.workers, self.chronology)
 
     def _note(self, pulses: int, gain: float, p_value: float, simulations: int, objection: str) -> None:
         self.tests[pulses] = (gain, p_value, simulations, f"rejected, as {objection}" if objection else "accepted")

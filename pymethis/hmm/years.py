@@ -18,7 +18,7 @@ type Ages = float | Mapping[str, float] | PathLike
 
 
 @dataclass(frozen=True, eq=False)
-class Calendar:
+class Chronology:
     """Each sample's age in years, and the years in a `generation`, with a standard `error`; NaN if not given."""
 
     ages: Values
@@ -26,7 +26,7 @@ class Calendar:
     error: float = 0
 
     @classmethod
-    def of(cls, samples: Sequence[str], generation_time: GenerationTime | None, ages: Ages | None) -> Calendar:
+    def of(cls, samples: Sequence[str], generation_time: GenerationTime | None, ages: Ages | None) -> Chronology:
         """From the arguments of `date_pulses`."""
         if generation_time is None:
             if ages is not None:

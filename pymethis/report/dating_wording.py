@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from pymethis.decay.curve_fit import CANNOT_TELL, PULSES, STEADY_FLOW
 from pymethis.errors import join_and, number
 from pymethis.hmm.dating import Dating
+from pymethis.hmm.decay.curve_fit import CANNOT_TELL, PULSES, STEADY_FLOW
 from pymethis.hmm.fitting import DATED, FIXED, FOUNDER, TOO_BROKEN, TOO_OLD, TOO_RECENT
 from pymethis.inference.estimator import Citation
 
@@ -49,7 +49,7 @@ def dating_finding(dating: Dating) -> str:
     if dating.check and dating.check.fails:
         return "No date can be trusted, since two methods disagree. See the cautions."
 
-    ages = dating.calendar.ages
+    ages = dating.chronology.ages
     origin = "before the youngest sample lived" if ages.std() else "before the samples lived" if ages.any() else "ago"
 
     def when(pulse: Any) -> str:
@@ -65,7 +65,7 @@ def dating_finding(dating: Dating) -> str:
             )
         interval = f" (95%: {_time(pulse.time_lower)} to {_time(pulse.time_upper)})" if pulse.time_lower > 0 else ""
         text = f"{_time(pulse.time)} generations {origin}{interval}{', as assumed' * (pulse.verdict == FIXED)}"
-        if not dating.calendar.is_known:
+        if not dating.chronology.is_known:
             return text
         interval = (
             f" (95%: {_years(pulse.years_lower)} to {_years(pulse.years_upper)})" if pulse.years_lower > 0 else ""

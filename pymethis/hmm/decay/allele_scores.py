@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.arrays import Singles, Values
-from pymethis.decay.curves import Curves, Mesh, centre_across_people
 from pymethis.evidence.reads.allele_counts import AlleleCounts
+from pymethis.hmm.decay.curves import Curves, Mesh, centre_across_people
 from pymethis.hmm.pulse_model import PulseModel
 from pymethis.kernels.jit import kernel
 

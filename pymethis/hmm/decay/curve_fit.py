@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pymethis.arrays import Values
-from pymethis.decay.curves import Curves
+from pymethis.hmm.decay.curves import Curves
 
 PULSES, STEADY_FLOW, CANNOT_TELL = "pulses", "steady flow", "cannot tell"
 VAGUE = 2.0  # the spread of a prior on a log time that only keeps a fit from wandering

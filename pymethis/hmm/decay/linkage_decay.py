@@ -11,11 +11,11 @@ from scipy.special import stdtrit
 
 from pymethis import plots
 from pymethis.arrays import Values
-from pymethis.decay.allele_scores import START, allele_curves, usual_start
-from pymethis.decay.curve_fit import VAGUE, CurveFit
-from pymethis.decay.curves import FEWEST_TO_CENTRE
 from pymethis.errors import PymethisError
 from pymethis.evidence.reads.allele_counts import AlleleCounts
+from pymethis.hmm.decay.allele_scores import START, allele_curves, usual_start
+from pymethis.hmm.decay.curve_fit import VAGUE, CurveFit
+from pymethis.hmm.decay.curves import FEWEST_TO_CENTRE
 from pymethis.hmm.fitting import MAX_PULSES, MOST_LOG_ERROR
 from pymethis.hmm.pulse_model import TIME_BOUNDS, PulseModel
 from pymethis.streams import generator
