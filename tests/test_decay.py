@@ -116,7 +116,7 @@ def test_stand_ins_and_linkage_in_the_sources_fool_the_likelihood_and_not_the_de
         choice = pm.choose_pulses(data, contrast=1, bootstrap=0)
         plain = pm.date_pulses(data, contrast=1, method="likelihood", bootstrap=0)
         assert len(choice.dating.verdicts) == 2 and not choice.dating.check.fails
-        found.append([own.to_frame()["time"][1] for own in (choice.dating, plain)])
+        found.append([own.fit.model.times[1] for own in (choice.dating, plain)])
     ours, theirs = np.transpose(found)
     assert_mean_is(ours, 30, errors=3)
     assert ours.std() < 5 and theirs.min() > 45

@@ -276,7 +276,7 @@ def test_african_americans_run_from_the_vcf_to_a_report(command, tmp_path, admix
     assert not command(*arguments)[0]
     results, report = json.loads((tmp_path / "results.json").read_text()), (tmp_path / "report.html").read_text()
     assert results["proportions"]["<Afr>"] == pytest.approx(share, abs=0.02) and 3 < results["pulses"][1]["time"] < 12
-    assert report.count("<img") == 3 and "<Afr>" not in report
+    assert report.count("<img") == 4 and "<Afr>" not in report
 
 
 @needs_shared_data

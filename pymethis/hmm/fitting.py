@@ -36,7 +36,7 @@ _BOOTSTRAP_TOLERANCE = 0.01
 _NARROW = 0.08  # a standard error, of a log time or a logit
 
 _LOWEST, _NEARLY_1 = 0.2, 0.99  # of the contrast
-_EXCERPT_SAMPLES, _EXCERPT_CALLS = 16, 200_000
+_EXCERPT_SAMPLES, _EXCERPT_CALLS = 32, 200_000
 
 
 class Peak(NamedTuple):
