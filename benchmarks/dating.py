@@ -66,13 +66,15 @@ def draw_history(history: str, random: np.random.Generator) -> tuple[dict, dict]
     return {"time": time, "people": people}, arrivals | {time: [0.4 / time, 1 - 0.4 / time]}
 
 
-def ours(folder: Path, world: str) -> dict:
+def ours(folder: Path, world: str, history: str) -> dict:
     rate = 1e-8 if world == "msprime" else None
     counts = pm.read_allele_counts(folder / "x.geno", admixed="M", sources=["A", "B"], rate=rate)
     dating = pm.choose_pulses(counts, workers=1).dating
     pulses, decay = dating.to_frame(), pm.date_by_decay(counts).to_frame().iloc[0]
-    row = {"pymethis": pulses["time"][1], "pymethis_lower": pulses["time_lower"][1]}
-    row |= {"pymethis_upper": pulses["time_upper"][1], "pulses": len(pulses) - 1, "last": pulses["time"].iloc[-1]}
+    is_false = history == "one pulse" and len(pulses) > 2  # counted under "pulses"; the peers always fit one
+    first = (pm.date_pulses(counts, workers=1).to_frame() if is_false else pulses).iloc[1]
+    row = {"pymethis": first["time"], "pymethis_lower": first["time_lower"], "oldest": pulses["time"][1]}
+    row |= {"pymethis_upper": first["time_upper"], "pulses": len(pulses) - 1, "last": pulses["time"].iloc[-1]}
     row |= {"flow": next(iter(dating.flows.values()), ""), "fails_check": bool(dating.check and dating.check.fails)}
     row |= {"found_share": dating.proportions["A"], "last_source": pulses["source"].iloc[-1]}
     return row | {"decay": decay["time"], "decay_lower": decay["time_lower"], "decay_upper": decay["time_upper"]}
@@ -92,7 +94,7 @@ def measure(number: int, options: argparse.Namespace, folder: Path) -> dict:
         peers["ALDER"] = dating_peers.alder(options.alder, folder)
     for name, (time, error) in peers.items():
         row |= {name: time, f"{name}_lower": time - 1.96 * error, f"{name}_upper": time + 1.96 * error}
-    return row | ({} if options.only_peers else ours(folder, world))
+    return row | ({} if options.only_peers else ours(folder, world, options.history))
 
 
 def summarise(rows: pd.DataFrame) -> pd.DataFrame:
