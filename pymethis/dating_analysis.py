@@ -42,7 +42,7 @@ def date(
             of [dating], and `genetic_map` stands for `map`. A genotype file needs `admixed` and `sources`.
 
     Example:
-        >>> results = pm.date(study, out="dates", rate=1.2e-8, min_difference=0.5, pulses=["Eur"], bootstrap=0)
+        >>> results = pm.date(study, out="dates", rate=1.2e-8, pulses=["Eur"], bootstrap=0)
         >>> results.dating.to_frame()["verdict"].tolist()
         ['founder', 'dated']
     """
