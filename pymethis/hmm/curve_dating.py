@@ -51,7 +51,9 @@ _MOST_DENSE_EMISSIONS = 250_000_000  # 1 GB
 
 @dataclass(frozen=True, eq=False)
 class CurveTimes:
-    """Times from curves. The slots of `fit` are the pulses of `simplest`, oldest first, and then any further ones.
+    """Pulses' times, fitted to curves of decay but not yet given to the pulses of any design.
+
+    A slot is an index into `fit.times`. The first are the pulses of `simplest`, oldest first; further pulses follow.
 
     Attributes:
         simplest: A model with one pulse from each source, from which the curves were made.
@@ -112,7 +114,7 @@ class CurveTimes:
         return [self.simplest.sources[pulse] for pulse in self.simplest.replacements()[0]]
 
     def widened(self, design: PulseDesign) -> CurveTimes:
-        """With as many pulses as `design` has, and its fixed times."""
+        """Refit the curves with as many pulses as `design` has, holding the times that it fixes."""
         slots, fit = self._slots(design), self.fit
         while len(fit.log_times) < len(slots):
             fit = fit.with_further_pulse(np.log(design.time_bounds))
@@ -170,7 +172,10 @@ class CurveTimes:
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """A `design` whose free times are the `slots` of `times`, and the fit of its `shares` with those times held."""
+    """Times from curves, given to the pulses of a `design`, and the fit of its `shares` on `chain` at those times.
+
+    `slots` has, for each pulse whose time is free, the index of that time in `times.fit`.
+    """
 
     chain: Chain
     times: CurveTimes
@@ -282,7 +287,7 @@ def _far_younger(data: AlleleCounts, model: PulseModel, leads: Values) -> Values
 
 
 def _orders(count: int) -> list[tuple[int, ...]]:
-    """Permutations, those that move least first, and the last slot before the others."""
+    """The first few orders of `count` slots: unchanged, then swaps with the newest slot, then larger changes."""
 
     def moves(order: tuple[int, ...]) -> tuple[int, bool]:
         return sum(place != slot for place, slot in enumerate(order)), order[-1:] == (count - 1,)

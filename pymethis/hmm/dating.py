@@ -47,7 +47,7 @@ class Dating:
         replicates: The model of each bootstrap replicate, with its pulses in the order of `fit.model`.
         chronology: The generation time and the samples' ages.
         method: Where the times came from, as in `date_pulses`. It is "likelihood" if no curve could be made.
-        placement: Unless it is, the curves and their fit.
+        placement: The curves that gave the times, and their fit; None if the likelihood gave them.
         flows: For each source with a curve, whether "pulses" or "steady flow" fit it better, or "cannot tell".
     """
 
@@ -87,7 +87,7 @@ class Dating:
     def of_curves(
         cls, placement: Placement, method: Method, bootstrap: int, seed: int, chronology: Chronology
     ) -> Dating:
-        """The same for a fit whose times are from curves."""
+        """Complete a fit whose times are from curves, with verdicts, `flows` and `bootstrap` replicates."""
         random, chain, times = generator(seed, "curves"), placement.chain, placement.times
         placement = placement.with_splits_from_alleles(chronology.leads)
         drawn, verdicts = times.fit.replicates(random, max(bootstrap, BOOTSTRAP))
@@ -98,7 +98,7 @@ class Dating:
 
     @cached_property
     def check(self) -> DecayCheck | None:
-        """The independent check by the decay of linkage between alleles; None if there is no date or no curve."""
+        """The check by the decay of linkage between alleles; None if there is no date or no curve."""
         data, model = self.chain.data, self.fit.model
         if not {DATED, FIXED} & set(self.verdicts):
             return None
@@ -231,7 +231,7 @@ def date_pulses(
         ages: The years before the present at which the samples lived: one number, a mapping from their names, or a
             file with a name and an age on each line. Times are then generations before the youngest sample.
         bootstrap: The number of replicates for the intervals, at least 20; or 0 for no intervals.
-        seed: Seeds the bootstrap. The fit itself is not random.
+        seed: Seeds the replicates, which give the intervals and, with curves, the verdicts. Estimates are not random.
         workers: Threads; by default, one a core.
 
     Example:
