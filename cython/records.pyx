@@ -12,12 +12,13 @@ class RecordError(ValueError):
     """A line cannot be parsed. The arguments are its index within the text, from 0, and what is wrong."""
 
 
-# The first four codes must match those in pymethis/io/formats/calls.py.
+# The first five codes must match those in pymethis/io/formats/calls.py.
 cdef enum:
     MISSING = -1
     NOT_DIPLOID = -2
     NO_READS = -3
     FILTERED = -4
+    UNPHASED = -5
     UNREADABLE = -128
     LARGEST = 32767
     FIXED_CELLS = 9
@@ -78,10 +79,10 @@ cdef struct Keys:
 cdef struct Row:
     # Where one record's results go: up to six arrays with an item for each person, which start `plane` items apart.
     # 0 and 1 hold the two alleles; 2 and 3, if `counting`, the copies of REF and of the first ALT; and 4 and 5 the
-    # requested pair of values.
+    # requested pair of values. If `phased`, a heterozygote written with a slash is blanked.
     int16_t* values
     int64_t plane
-    bint counting
+    bint counting, phased
 
 
 cdef Keys find_keys(const uint8_t* at, const uint8_t* end, const char* (*pairs)[2], int pair_count) noexcept nogil:
@@ -98,19 +99,29 @@ cdef Keys find_keys(const uint8_t* at, const uint8_t* end, const char* (*pairs)[
     return keys
 
 
+cdef inline void blank_heterozygote(int64_t person, Row row) noexcept nogil:
+    cdef int16_t one = row.values[person], other = row.values[person + row.plane]
+    if one != other and min(one, other) >= 0:
+        row.values[person], row.values[person + row.plane] = MISSING, UNPHASED
+
+
 cdef bint read_plain(const uint8_t* at, int samples, const int32_t* columns, int people, Row row) noexcept nogil:
     # The fast path, for the usual line in which every sample is a tab and a three-byte call such as 0|1. Returns False
     # if this line is not like that, and must be parsed in full.
-    cdef uint32_t cell, odd = 0
+    cdef uint32_t cell, odd = 0, slashes = 0
     cdef int16_t one, other, unreadable = 0
     cdef int64_t i
     for i in range(samples):
         memcpy(&cell, at + 4 * i, 4)
         odd |= ((cell & 0xFF00FF) != 0x2F0009) & ((cell & 0xFF00FF) != 0x7C0009)
+        slashes |= (cell & 0xFF00FF) == 0x2F0009
     for i in range(0 if odd else people):
         one, other = ALLELES[at[4 * columns[i] + 1]], ALLELES[at[4 * columns[i] + 3]]
         unreadable |= (one == UNREADABLE) | (other == UNREADABLE)
         row.values[i], row.values[i + row.plane] = one, other
+    for i in range(people if row.phased and slashes and not odd else 0):
+        if at[4 * columns[i] + 2] == b'/':
+            blank_heterozygote(i, row)
     for i in range(people if row.counting else 0):
         one, other = row.values[i], row.values[i + row.plane]
         row.values[i + 2 * row.plane] = (one == 0) + (other == 0)
@@ -123,8 +134,10 @@ cdef bint read_call(const uint8_t* at, const uint8_t* end, int person, Row row) 
     cdef int64_t allele, ploidy = 0, zeros = 0, ones = 0
     cdef int16_t first = MISSING, second = NOT_DIPLOID
     cdef const uint8_t* stop
+    cdef bint has_slash = False
     while at < end and at[0] != b':':
         if at[0] == b'/' or at[0] == b'|':
+            has_slash = at[0] == b'/'
             at += 1
         elif ploidy:
             return False
@@ -134,6 +147,8 @@ cdef bint read_call(const uint8_t* at, const uint8_t* end, int person, Row row) 
         at, ploidy, zeros, ones = stop, ploidy + 1, zeros + (allele == 0), ones + (allele == 1)
         first, second = allele if ploidy == 1 else first, allele if ploidy == 2 else NOT_DIPLOID
     row.values[person], row.values[person + row.plane] = first, second
+    if row.phased and has_slash:
+        blank_heterozygote(person, row)
     if row.counting:
         row.values[person + 2 * row.plane], row.values[person + 3 * row.plane] = min(zeros, LARGEST), min(ones, LARGEST)
     return True
@@ -234,7 +249,7 @@ cdef void read_likelihoods(const uint8_t* at, const uint8_t* end, Keys keys, int
     reads_with(values[0] - values[1], values[2] - values[1], row.values + person + 4 * row.plane, row.plane)
 
 
-def parse_records(bytes text, int samples, const int32_t[::1] columns, bint counting, list pairs):
+def parse_records(bytes text, int samples, const int32_t[::1] columns, bint counting, list pairs, bint phased):
     """Parse whole lines from the body of a VCF.
 
     Args:
@@ -244,6 +259,7 @@ def parse_records(bytes text, int samples, const int32_t[::1] columns, bint coun
         counting: Whether to count each person's copies of REF and of the first ALT.
         pairs: Up to four pairs of FORMAT keys; the first pair that a record has is read. A pair's second key is empty
             if the first holds both values. It needs `counting`.
+        phased: Whether to replace each unphased heterozygote with MISSING and UNPHASED.
 
     Returns:
         (positions, passed, texts, offsets, values). `passed` says whether each record passed its filters. `texts` and
@@ -275,7 +291,7 @@ def parse_records(bytes text, int samples, const int32_t[::1] columns, bint coun
     cdef Keys keys
     cdef int16_t reason
     cdef Fault fault = NO_FAULT
-    cdef Row row = Row(NULL, most * people, counting)
+    cdef Row row = Row(NULL, most * people, counting, phased)
     with nogil:
         while following < last and not fault:
             at, end, line = following, find(following, last, b'\n'), line + 1

@@ -29,6 +29,7 @@ from .evidence.reads.count_reading import read_allele_counts as read_allele_coun
 from .evidence.reads.panels import read_panel as read_panel
 from .evidence.reads.site_selection import Selection as Selection
 from .evidence.reads.site_selection import select_sites as select_sites
+from .evidence.tracts.caller_errors import CallerErrors as CallerErrors
 from .evidence.tracts.profiles import profile_table as profile_table
 from .evidence.tracts.profiles import tract_profile as tract_profile
 from .evidence.tracts.tract_data import TractData as TractData
@@ -97,6 +98,8 @@ from .model.sizes import ExponentialSize as ExponentialSize
 from .model.sizes import GivenSizes as GivenSizes
 from .model.sizes import Step as Step
 from .model.sizes import StepwiseSize as StepwiseSize
+from .painting.painted import Painting as Painting
+from .painting_analysis import paint as paint
 from .progress import set_quiet as set_quiet
 from .report.results import Results as Results
 from .simulation.reference import simulate as simulate

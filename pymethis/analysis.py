@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from pymethis.commands import with_cautions
 from pymethis.dating_analysis import with_dates
 from pymethis.errors import PymethisError, collecting_warnings, warn
 from pymethis.evidence.cohort import Cohort
@@ -32,8 +33,7 @@ from pymethis.io.outputs import Outputs, Resumable, job_outputs, winner_table_na
 from pymethis.model.scenario import Scenario
 from pymethis.parallel import worker_count
 from pymethis.progress import say
-from pymethis.report import wording
-from pymethis.report.page import save_results
+from pymethis.report.page import PAINTING_FILES, save_results
 from pymethis.report.results import Repetition, Results
 from pymethis.simulation.jobs import MAX_ROWS, prepare_job, prepare_scenarios, provenance_of, with_statistics
 from pymethis.simulation.reference import simulate
@@ -77,7 +77,7 @@ def simulate_study(
     parse_shard(shard)
     chosen = study.scenarios if scenarios is None else [study.scenario(name) for name in scenarios]
     simulations = study.settings.simulations if simulations is None else simulations
-    job = _job(study, study.read_cohort(dating=False))
+    job = _job(study, study.read_cohort(dating=False, workers=workers))
     job["statistics"] = study.read_statistics()
     job |= {"workers": workers, "scheduler": scheduler, "shard": shard, "overwrite": overwrite}
     return simulate(chosen, simulations=simulations, out=out, study=study.text, **job)
@@ -112,7 +112,7 @@ def run(
 ) -> Results:
     """Analyse a study: choose a scenario, estimate its history and, if the data allow, date pulses.
 
-    It writes report.html, results.json, history.yaml, dropped.tsv, the Arrow tables and, with dates, tracts.bed.
+    It writes report.html, results.json, history.yaml, dropped.tsv, the Arrow tables and, with local ancestry, tracts.bed.
 
     Args:
         study: A study, or its file.
@@ -148,7 +148,7 @@ def run(
     with collecting_warnings() as warned:
         settings = study.settings.inference
         with recording_inputs() as inputs:
-            cohort = study.read_cohort()
+            cohort = study.read_cohort(workers=workers)
             job = _job(study, cohort) | {"statistics": study.read_statistics()}
             estimation = settings.of_estimation()
             if is_function_reference(settings.method or ""):
@@ -168,7 +168,7 @@ def run(
         scenarios, provenance = _check_job(study, job, simulations, winner_rows)
         engines = engine or settings.engine, estimation_engine or engine or settings.engine
         plan = _plan(study, provenance, estimation, engines, simulations, winner_rows)
-        names = [*_ALWAYS_WRITTEN, *["tracts.bed"] * bool(cohort.counts)]
+        names = [*_ALWAYS_WRITTEN, *(PAINTING_FILES if cohort.painting else ["tracts.bed"] * bool(cohort.counts))]
         names += ["history.yaml"] * (plan.method.is_joint and any(scenario.parameters() for scenario in scenarios))
         with job_outputs(out, names, _identity(job, scenarios), overwrite=overwrite, inputs=checksums) as outputs:
             _check_saved_winners(provenance, outputs, overwrite=overwrite)
@@ -182,7 +182,7 @@ def run(
 
 
 def _finish(found: Results, outputs: Outputs, warned: Iterable[str]) -> Results:
-    results = replace(found, warnings=tuple(dict.fromkeys([*wording.cautions(found), *warned])))
+    results = with_cautions(found, warned)
     save_results(results, outputs)
     return results
 

@@ -1,31 +1,25 @@
 """The analyses that need no simulated table: the first look, and pulses with local ancestry."""
 
-import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
+from pymethis.commands import command_outputs, read_arguments, with_cautions
 from pymethis.errors import PymethisError, collecting_warnings, warn
 from pymethis.evidence.cohort import Cohort
 from pymethis.evidence.inspection.inspection import Inspection
-from pymethis.evidence.people import as_names
 from pymethis.evidence.study_keys import DatingSettings
 from pymethis.hmm.dating import Dating, date_pulses
 from pymethis.hmm.pulse_choice import PulseChoice, choose_pulses
-from pymethis.io.files import PathLike, as_paths, checksums_of, recording_inputs, write_tsv
+from pymethis.io.files import PathLike, write_tsv
 from pymethis.io.outputs import Outputs, job_outputs
 from pymethis.parallel import worker_count
-from pymethis.progress import say
 from pymethis.report.page import save_results
-from pymethis.report.results import Repetition, Results
+from pymethis.report.results import Results
 from pymethis.report.wording import cautions
-from pymethis.settings import Settings
-from pymethis.study import Study, read_study
+from pymethis.study import Study
 
 _FILES = ("report.html", "results.json", "dropped.tsv", "tracts.bed", "ancestry.arrow")
-_FLAG_OF = {"genetic_map": "map"}  # options whose study key and flag have another name
 
 
 def date(
@@ -48,8 +42,8 @@ def date(
     """
     worker_count(workers)
     with collecting_warnings() as warned:
-        study, found = _read("date", Study.read_counts, source, options)
-        with _outputs(found, out, _FILES if found.cohort.counts else _FILES[:3], overwrite=overwrite) as outputs:
+        study, found = read_arguments("date", Study.read_counts, source, options)
+        with command_outputs(found, out, _FILES if found.cohort.counts else _FILES[:3], overwrite=overwrite) as outputs:
             results = _save(with_dates(found, study, workers) if found.cohort.counts else found, outputs, warned)
         warn(*results.warnings)
     return results
@@ -71,49 +65,14 @@ def inspect(
         (True, 'later')
     """
     with collecting_warnings() as warned:
-        _, results = _read("inspect", Study.read_inspection, source, options, is_saved=out is not None)
+        _, results = read_arguments("inspect", Study.read_inspection, source, options, is_saved=out is not None)
         if out is not None:
-            with _outputs(results, out, (*_FILES[:3], "people.tsv"), overwrite=overwrite) as outputs:
+            with command_outputs(results, out, (*_FILES[:3], "people.tsv"), overwrite=overwrite) as outputs:
                 write_tsv(outputs.path("people.tsv"), results.people.reset_index())
                 _save(results, outputs, warned)
         warn(*cautions(results))
     assert results.cohort.inspection is not None
     return results.cohort.inspection
-
-
-def _read(
-    command: str,
-    read: Callable[[Study], Cohort],
-    source: Study | PathLike,
-    options: Mapping[str, Any],
-    *,
-    is_saved: bool = True,
-) -> tuple[Study, Results]:
-    """The study that a command's arguments amount to, and results that so far hold only what `read` gives."""
-    options = {name: value for name, value in options.items() if value is not None}
-    with recording_inputs() as inputs:
-        is_study = isinstance(source, Study) or Path(source).suffix.lower() == ".toml"
-        study = _with_options(source, options, is_study=is_study)
-        cohort = read(study)
-    if cohort.counts:
-        say(repr(cohort))
-    named = study.path if is_study else source
-    repetition = Repetition(
-        [command, named, *_as_flags(options, cohort.sources)],
-        study.checksums | checksums_of(inputs if is_saved else ()),
-    )
-    settings = {"study" if is_study else "genotypes": named, "seed": study.settings.seed} | options
-    found = Results(cohort, study if is_study else None, command=command, settings=settings, repetition=repetition)
-    return study, replace(found, assumes_admixture=study.settings.data.assume_admixed)
-
-
-def _outputs(
-    found: Results, out: PathLike, names: Sequence[str], *, overwrite: bool
-) -> AbstractContextManager[Outputs]:
-    repetition = found.repetition
-    assert repetition is not None
-    job = {"command": found.command, "data": list(repetition.checksums.values()), "options": repetition.command}
-    return job_outputs(out, names, job, overwrite=overwrite, inputs=repetition.checksums)
 
 
 def with_dates(results: Results, study: Study, workers: int | None) -> Results:
@@ -171,45 +130,6 @@ def _with_result(results: Results, result: Dating | PulseChoice) -> Results:
 def _save(results: Results, outputs: Outputs, warned: Iterable[str]) -> Results:
     if results.local_ancestry:
         results.local_ancestry.write_posteriors(outputs.path("ancestry.arrow"))
-    results = replace(results, warnings=tuple(dict.fromkeys([*cautions(results), *warned])))
+    results = with_cautions(results, warned)
     save_results(results, outputs)
     return results
-
-
-def _with_options(source: Study | PathLike, options: Mapping[str, Any], *, is_study: bool) -> Study:
-    """The study with the options in place of its own keys; or a study of only a genotype file and the options."""
-    if isinstance(source, Study) or is_study:
-        study = source if isinstance(source, Study) else read_study(source)
-        keys = study.settings.model_dump(exclude_unset=True)
-    elif "admixed" in options and "sources" in options:
-        study, keys = None, {"data": {"genotypes": os.fspath(source)}}
-    else:
-        raise PymethisError(f"To read {source}, give --admixed and --sources; or give a study file, ending in .toml.")
-    keys["dating"] = keys.get("dating") or {}
-    if options.keys() & {"genetic_map", "map", "rate", "morgans"}:
-        keys["data"] |= {"map": None, "rate": None, "morgans": None}
-    for name, value in options.items():
-        key = _FLAG_OF.get(name, name)
-        if key in ("populations", "map", "sexes") or (key in ("ploidy", "ages") and isinstance(value, str | Path)):
-            files = [str(path.absolute() if study else path) for path in as_paths(value)]  # not relative to the study
-            value = files if key == "map" else files[0]
-        (keys if key == "seed" else keys["dating" if key in DatingSettings.model_fields else "data"])[key] = value
-    settings = Settings(**keys)
-    return replace(study, settings=settings) if study else Study(Path(), "", settings, (), {})
-
-
-def _as_flags(options: Mapping[str, Any], sources: Sequence[str]) -> list[object]:
-    """The flags of `pymethis date` that give these options."""
-    words: list[object] = []
-    for name, value in options.items():
-        if name == "proportions" and isinstance(value, Mapping):
-            value = [value.get(source) for source in sources]
-        elif name == "ages" and isinstance(value, Mapping):
-            value = [f"{sample}={age}" for sample, age in value.items()]
-        elif isinstance(value, Mapping):
-            groups = {key: ",".join(as_names(members)) for key, members in value.items()}
-            value = [key if key == members else f"{key}={members}" for key, members in groups.items()]
-        if value is not False:
-            words.append(f"--{_FLAG_OF.get(name, name).replace('_', '-')}")
-            words += value if isinstance(value, list | tuple) else [] if value is True else [value]
-    return words

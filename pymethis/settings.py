@@ -15,7 +15,15 @@ from pymethis.inference.methods import METHODS
 from pymethis.io.files import is_function_reference
 from pymethis.validation import Record
 
-__all__ = ["DataSettings", "DatingSettings", "InferenceSettings", "ReservoirSettings", "Settings", "TractSettings"]
+__all__ = [
+    "DataSettings",
+    "DatingSettings",
+    "InferenceSettings",
+    "PaintingSettings",
+    "ReservoirSettings",
+    "Settings",
+    "TractSettings",
+]
 
 
 if TYPE_CHECKING:
@@ -29,6 +37,11 @@ class ReservoirSettings(Record):
     file: str
     sources: dict[str, str | StrictInt] | None = None
     motif: StrictInt | None = None
+
+
+class PaintingSettings(Record):
+    rephase: bool = False
+    karyograms: NameList = Field(default_factory=list)
 
 
 class InferenceSettings(Record):
@@ -73,11 +86,12 @@ class Settings(Record):
     statistics: NameList = Field(default_factory=list)
     inference: InferenceSettings = InferenceSettings()
     dating: DatingSettings | None = DatingSettings()
+    painting: PaintingSettings | None = PaintingSettings()
 
-    @field_validator("dating", mode="before")
+    @field_validator("dating", "painting", mode="before")
     @classmethod
-    def _from_switch(cls, dating: Any) -> Any:
-        return {} if dating is True else None if dating is False else dating
+    def _from_switch(cls, table: Any) -> Any:
+        return {} if table is True else None if table is False else table
 
     @model_validator(mode="after")
     def _require_data(self) -> Self:

@@ -8,14 +8,20 @@ from pymethis.errors import PymethisError, suggest
 from pymethis.evidence.cohort import Cohort, Evidence, as_cohort
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.genotypes.sources.reservoir_reading import read_reservoir
-from pymethis.evidence.reads.count_reading import GENOTYPES, read_for_dating, read_for_inspection
+from pymethis.evidence.reads.count_reading import GENOTYPES, open_genotypes_of, read_for_dating, read_for_inspection
 from pymethis.evidence.registry import KINDS
 from pymethis.evidence.study_keys import Request
+from pymethis.evidence.tracts.tract_data import TractData
 from pymethis.evidence.user_statistics import StatisticFunction
 from pymethis.io.files import PathLike, checksums_of, load_function, read_text, recording_inputs, require_file
 from pymethis.io.genetic_map import read_genetic_map
 from pymethis.model.catalog import SHARED_FIELDS, catalog
 from pymethis.model.scenario import Scenario
+from pymethis.painting.haplotype_reading import MOST_PAINTED, NotPhased, read_haplotypes
+from pymethis.painting.painted import POOR, Painting
+from pymethis.painting.painter import paint_haplotypes
+from pymethis.painting.unphased import paint_counts
+from pymethis.progress import say
 from pymethis.settings import Settings
 from pymethis.tables.given_history import read_history
 
@@ -58,16 +64,60 @@ class Study:
         cohort = self.read_cohort(dating=False)
         return cohort if len(cohort.parts) > 1 else cohort.parts[0]
 
-    def read_cohort(self, *, dating: bool = True) -> Cohort:
-        """Read, screen and subsample all the data. With `dating`, that includes the allele counts to date pulses by."""
+    def read_cohort(self, *, dating: bool = True, workers: int | None = None) -> Cohort:
+        """Read, screen and subsample all the data. With `dating`, that includes the allele counts to date pulses by.
+
+        Phased genotypes with a map are painted with `workers` threads, and their tracts join the evidence.
+        """
         data, request, read = self.settings.data, self._request(dating=dating), list[Cohort]()
         for kind in KINDS:
             if (own := getattr(data, kind.key)) is not None:
                 read.append(kind.read(own, replace(request, first=read[0].parts[0] if read else None)))
+        if painting := self._painting_for(read, request, workers):
+            read = [replace(read[0], painting=painting), *read[1:], Cohort((painting.tract_data(),))]
         matched, key = as_cohort([part for cohort in read for part in cohort.parts]), read[0].parts[0].key
         first = getattr(matched, key).subsample(people=data.max_people, loci=data.max_loci, seed=self.settings.seed)
         parts = as_cohort([first if part.key == key else part for part in matched.parts]).parts
         return replace(read[0], parts=parts)
+
+    def _painting_for(self, read: list[Cohort], request: Request, workers: int | None) -> Painting | None:
+        """The painting of the study's genotypes, if that is wanted and of use. [painting] makes it required."""
+        parts, settings = {part.key: part for cohort in read for part in cohort.parts}, self.settings
+        is_required, found = "painting" in settings.model_fields_set, read[0].inspection
+        if settings.painting is None or TractData.key in parts or (settings.like_methis and not is_required):
+            return None
+        is_mapped = settings.data.map or settings.data.rate
+        if not is_required and not (is_mapped and found and found.is_admixed and not found.outcrossing):
+            return None
+        try:
+            painting = self._paint_by_copying(request, workers)
+        except PymethisError as error:
+            if is_required:
+                raise PymethisError(
+                    f"{self.path} has [painting], but its genotypes cannot be painted. {error}"
+                ) from None
+            say(f"The genotypes are not painted. {error}")
+            return None
+        assert painting.fit is not None
+        if (miscalled := painting.fit.measured.miscalled) > POOR and not is_required:
+            say(f"Tracts are not used, since painting would miscall {miscalled:.0%} of the ancestry.")
+            return None
+        return painting
+
+    def _paint_by_copying(self, request: Request, workers: int | None) -> Painting:
+        reader = open_genotypes_of(self._genotype_file("people are painted"), request, fewest=1, most=MOST_PAINTED)
+        return paint_haplotypes(read_haplotypes(reader), seed=self.settings.seed, workers=workers)
+
+    def read_painting(self, workers: int | None = None) -> Painting:
+        """Paint the genotypes with `workers` threads: by copying if they are phased, and else from frequencies."""
+        try:
+            return self._paint_by_copying(request := self._request(dating=True), workers)
+        except NotPhased as error:
+            say(f"{error} They are painted from allele frequencies.")
+            request = replace(request, data=request.data.model_copy(update={"assume_admixed": True}))
+            counts = read_for_dating(self._genotype_file("people are painted"), request).counts
+            assert counts is not None
+            return paint_counts(counts, str(error), self.settings.seed, workers)
 
     def read_counts(self) -> Cohort:
         """Read and screen only the allele counts to date pulses by."""

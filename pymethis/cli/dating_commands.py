@@ -1,4 +1,4 @@
-"""The first look at genotypes, and the commands of the hidden Markov model."""
+"""The first look at genotypes, and the commands for local ancestry and dates."""
 
 import os
 from dataclasses import dataclass
@@ -150,6 +150,40 @@ def date(
     options["ploidy"] = int(ploidy) if ploidy and ploidy.isdecimal() else ploidy
     options["ages"] = ages and _ages(ages)
     print(f"\n{pm.date(**options, **data.options())}\n\nReport: {out / 'report.html'}")
+
+
+@app.command(group=_GROUP)
+def paint(
+    source: Path,
+    /,
+    *,
+    out: Path,
+    data: DataFlags = _NO_FLAGS,
+    sexes: Path | None = None,
+    sex_system: Literal["XY", "ZW"] | None = None,
+    rephase: bool = False,
+    karyograms: Names | None = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+) -> None:
+    """Infer the ancestry along each haplotype, and write tracts, FLARE's VCF, RFMix's .msp.tsv and a report.
+
+    Args:
+        source: A study file (.toml), whose keys the options replace; or a VCF, BCF or .pgen file of the admixed
+            samples and the sources. Unphased data, in any format that `date` takes, are painted less exactly.
+        out: The folder for the results.
+        sexes: A text file with each sample's sex (default: judged from the sex chromosome).
+        sex_system: ZW if females have the single copy (default: by the chromosome's name).
+        rephase: Repair switch errors in the VCF and the .msp.tsv too, which then no longer match the input's phase.
+        karyograms: The people to draw, or all (default: the first three).
+        workers: Cores to use (default: all).
+        overwrite: Replace another job's results in the folder.
+        quiet: Show no progress.
+    """
+    options = {name: value for name, value in locals().items() if value is not False and name not in ("quiet", "data")}
+    pm.set_quiet(quiet)
+    print(f"{pm.paint(**options, **data.options())}\n\nReport: {out / 'report.html'}")
 
 
 def _ages(words: list[str]) -> float | str | dict[str, float]:

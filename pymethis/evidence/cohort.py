@@ -143,12 +143,14 @@ class Cohort:
         counts: The allele counts from which pulses are dated, if the data allow that.
         why_undated: Otherwise the reason, if dating was wanted.
         only_inspected: The first look, if nothing else was read.
+        painting: The `Painting` of the genotypes, if they were painted.
     """
 
     parts: tuple[Evidence, ...]
     counts: AlleleCounts | None = None
     why_undated: str = ""
     only_inspected: Inspection | None = None
+    painting: Any = None
 
     def __getattr__(self, key: str) -> Evidence:
         for part in vars(self).get("parts", ()):
@@ -158,8 +160,8 @@ class Cohort:
 
     @property
     def inputs(self) -> list[Evidence | AlleleCounts | Inspection]:
-        """The `parts` and then the `counts`; or else the first look."""
-        return [*self.parts, *(data for data in (self.counts, self.only_inspected) if data)]
+        """The `parts`, the `painting` and then the `counts`; or else the first look."""
+        return [*self.parts, *(data for data in (self.painting, self.counts, self.only_inspected) if data)]
 
     @property
     def inspection(self) -> Inspection | None:
@@ -195,7 +197,7 @@ class Cohort:
     @property
     def losses(self) -> Losses:
         """The one log of what was left out."""
-        logs = [data.losses for data in self.inputs]
+        logs = [data.losses for data in self.inputs if not (self.parts and data is self.painting)]
         if self.parts and self.counts:  # the people whom dating dropped are in the genotypes' log
             logs[-1] = logs[-1].of_kind(DATING_SITE)
         return Losses.joined(logs)
@@ -277,7 +279,7 @@ class Cohort:
             if self.parts and self.counts
             else self.inputs
         )
-        return "\n".join(map(repr, shown))
+        return "\n".join(repr(data) for data in shown if not (self.parts and data is self.painting))
 
 
 def as_cohort(data: Data) -> Cohort:

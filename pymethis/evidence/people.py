@@ -53,6 +53,7 @@ def place_people(
     exclude: Collection[str],
     losses: Losses,
     fewest: int = FEWEST_PEOPLE,
+    most: int = MAX_PEOPLE,
 ) -> pd.DataFrame:
     """Assign the file's samples to groups, and log those that are left out in `losses`.
 
@@ -103,9 +104,9 @@ def place_people(
                 f"Too few people in {'+'.join(members)}: {len(in_group)} with genotypes in {path}, of "
                 f"{(people['group'] == group).sum()} in {populations or 'it'}. Each group needs at least {fewest}."
             )
-    if sum(map(len, kept)) > MAX_PEOPLE:
+    if sum(map(len, kept)) > most:
         raise PymethisError(
-            f"The study has {sum(map(len, kept)):,} people, and the limit is {MAX_PEOPLE:,}. "
+            f"The study has {sum(map(len, kept)):,} people, and the limit is {most:,}. "
             f"List fewer in {populations or 'a populations file'}."
         )
     return pd.concat(kept, ignore_index=True)

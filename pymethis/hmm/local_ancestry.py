@@ -42,8 +42,8 @@ class LocalAncestry:
         """(samples, sites, sources): the expected number of chromosomes from each source."""
         data = self._data
         out = np.empty((len(data.samples), len(data.positions), len(data.sources)), np.float32)
-        for sample, _, sites, found in self._by_source():
-            out[sample, sites] = (self._states(sample).T.astype(np.float32) @ found).T
+        for sample, _, sites, found in self.by_source():
+            out[sample, sites] = (self.states(sample).T.astype(np.float32) @ found).T
         return out
 
     def posteriors(self, sample: str) -> pd.DataFrame:
@@ -52,7 +52,7 @@ class LocalAncestry:
         if sample not in data.samples:
             raise PymethisError(f"There is no sample {sample!r}. {suggest(str(sample), data.samples)}")
         number, parts = data.samples.index(sample), []
-        for owner, chromosome, sites, found in self._by_source():
+        for owner, chromosome, sites, found in self.by_source():
             if owner == number:
                 places = {"chromosome": chromosome, "position": data.positions[sites]}
                 parts.append(pd.DataFrame(places | dict(zip(self._labels(number), found, strict=True))))
@@ -69,7 +69,7 @@ class LocalAncestry:
         data, parts = self._data, {}
         for sample, path in self._chain.paths(self._model):
             by_source = source_states(int(data.ploidies[sample]), self._model.sources, len(data.sources))[path]
-            tracts = path_tracts(data, sample, by_source, self._states(sample))
+            tracts = path_tracts(data, sample, by_source, self.states(sample))
             parts[sample] = (np.full(len(tracts[0]), sample), *tracts)
         in_order = (parts[sample] for sample in range(len(parts)))
         samples, chromosomes, firsts, lasts, copies = map(np.concatenate, zip(*in_order, strict=True))
@@ -115,9 +115,9 @@ class LocalAncestry:
             [("sample", text), ("chromosome", text), ("position", pa.int64()), *((n, pa.float32()) for n in names)]
         )
         with replacing(path) as scratch, pa.ipc.new_file(str(scratch), schema) as writer:
-            for sample, chromosome, sites, found in self._by_source():
+            for sample, chromosome, sites, found in self.by_source():
                 rows, own = found.shape[1], dict(zip(own_labels[sample], found, strict=True))
-                dosages[sample, sites] = (by_source := self._states(sample).T.astype(np.float32) @ found).T
+                dosages[sample, sites] = (by_source := self.states(sample).T.astype(np.float32) @ found).T
                 columns = [
                     pa.DictionaryArray.from_arrays(np.full(rows, sample, np.int32), samples, safe=False),
                     pa.DictionaryArray.from_arrays(
@@ -144,7 +144,7 @@ class LocalAncestry:
             painted[chromosome] = self.dosages[np.ix_(rows, nearest)] / data.ploidies[rows, None, None]
         return plots.ancestry.painted(painted, names, data.sources, 100 * data.map_length)
 
-    def _by_source(self) -> Iterator[tuple[int, str, slice, Singles]]:
+    def by_source(self) -> Iterator[tuple[int, str, slice, Singles]]:
         """Yield a sample's index, a chromosome, its sites, and the posteriors as (source states, sites)."""
         data = self._data
         for samples, chromosome, found in self._chain.posteriors(self._model):
@@ -158,11 +158,12 @@ class LocalAncestry:
             for sample, own in zip(samples.tolist(), summed, strict=True):
                 yield sample, chromosome, slice(sites.start, sites.stop), own
 
-    def _states(self, sample: int) -> NDArray[np.int64]:
+    def states(self, sample: int) -> NDArray[np.int64]:
+        """For the sample with this index, the (source states, sources) numbers of chromosomes."""
         return states(int(self._data.ploidies[sample]), len(self._data.sources))
 
     def _labels(self, sample: int) -> list[str]:
-        return [self._label(copies) for copies in self._states(sample).tolist()]
+        return [self._label(copies) for copies in self.states(sample).tolist()]
 
     def _label(self, copies: tuple[int, ...]) -> str:
         """Name a state by its sources, as "Afr/Eur", or as "Afr:7/Eur:3" for a large pool."""

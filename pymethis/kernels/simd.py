@@ -1,12 +1,12 @@
 """SIMD vectors of 64-bit integers and of floats, as values in Numba kernels.
 
 LLVM maps them onto whatever the processor has (AVX-512, AVX2, NEON), with the same results on each. On integers, `&`,
-`|`, `^`, `+`, `<<` and `>>` work lane by lane, and on floats `+`, `*` and `/` do; a scalar on the right is used in
+`|`, `^`, `+`, `<<` and `>>` work lane by lane, and on floats `+`, `-`, `*` and `/` do; a scalar on the right is used in
 every lane.
 
 In names here, a "word" is a 64-bit integer, a "real" a float64 and a "single" a float32. An argument `words` is a
 compile-time constant that gives an integer vector's width. A float vector's width is the length of a tuple, `lanes`, so
-that a kernel is compiled once for each width. Addresses are in bytes and are not checked. Callers omit an intrinsic's
+that a kernel is compiled once for each width; `singles_at` takes a constant. Addresses are in bytes and are not checked. Callers omit an intrinsic's
 first argument, `typing`, which Numba supplies.
 """
 
@@ -28,6 +28,7 @@ _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.C
 HAS_WIDE_POPCOUNT = "+avx512vpopcntdq" in _FEATURES
 
 _REAL = ir.DoubleType()
+_FLOATS = (types.float32, types.float64)
 _EXPONENT_SHIFT, _EXPONENT_BIAS = 52, 1023
 
 
@@ -204,7 +205,7 @@ def _define_operator(python_operator: Any, instructions: dict[Any, str]) -> None
             first, second = arguments
             if not isinstance(right, Vector):
                 second = _broadcast(builder, second, first.type)
-            flags = ["contract"] * (left.element == types.float64)
+            flags = ["contract"] * (left.element in _FLOATS)
             return getattr(builder, instructions[left.element])(first, second, flags=flags)
 
         return left(left, right if isinstance(right, Vector) else left.element), emit
@@ -222,9 +223,10 @@ _define_operator(operator.or_, {types.uint64: "or_"})
 _define_operator(operator.xor, {types.uint64: "xor"})
 _define_operator(operator.lshift, {types.uint64: "shl"})
 _define_operator(operator.rshift, {types.uint64: "lshr"})
-_define_operator(operator.add, {types.uint64: "add", types.float64: "fadd"})
-_define_operator(operator.mul, {types.float64: "fmul"})
-_define_operator(operator.truediv, {types.float64: "fdiv"})
+_define_operator(operator.add, {types.uint64: "add"} | dict.fromkeys(_FLOATS, "fadd"))
+_define_operator(operator.sub, dict.fromkeys(_FLOATS, "fsub"))
+_define_operator(operator.mul, dict.fromkeys(_FLOATS, "fmul"))
+_define_operator(operator.truediv, dict.fromkeys(_FLOATS, "fdiv"))
 
 
 @intrinsic
@@ -283,3 +285,53 @@ def binary_scale(typing: Any, reals: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, parts)
 
     return types.UniTuple(reals, 2)(reals), emit
+
+
+def _row_pointer(context: Any, builder: Any, array_type: Any, array: Any, row: Any, width: int) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.gep(builder.bitcast(data, ir.VectorType(ir.FloatType(), width).as_pointer()), [row])
+
+
+@intrinsic(prefer_literal=True)
+def singles_at(typing: Any, array: Any, row: Any, width: Any) -> Any:
+    """Load a row of a contiguous float32 array as a vector. Its last axis is `width` long; the others are flattened."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_row_pointer(context, builder, array, *arguments[:2], width.literal_value), align=4)
+
+    return Vector(width.literal_value, types.float32)(array, types.intp, width), emit
+
+
+@intrinsic
+def set_singles(typing: Any, array: Any, row: Any, vector: Any) -> Any:
+    """Store a vector where `singles_at` would load it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _row_pointer(context, builder, array, *arguments[:2], vector.width), align=4)
+
+    return types.void(array, types.intp, vector), emit
+
+
+@intrinsic(prefer_literal=True)
+def singles_of(typing: Any, value: Any, width: Any) -> Any:
+    """A float32 vector with `value` in each of its `width` lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _broadcast(builder, arguments[0], ir.VectorType(ir.FloatType(), width.literal_value))
+
+    return Vector(width.literal_value, types.float32)(types.float32, width), emit
+
+
+@intrinsic
+def binary_parts(typing: Any, singles: Any) -> Any:
+    """Split each positive float32 lane into m * 2**e, and return m, which is in [1, 2), and e."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        whole, floats = ir.VectorType(ir.IntType(32), singles.width), arguments[0].type
+        bits = builder.bitcast(arguments[0], whole)
+        mantissas = builder.or_(builder.and_(bits, whole(2**23 - 1)), whole(127 << 23))
+        exponents = builder.sub(builder.lshr(bits, whole(23)), whole(127))
+        parts = builder.bitcast(mantissas, floats), builder.sitofp(exponents, floats)
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(singles, 2)(singles), emit

@@ -3,7 +3,8 @@
 import functools
 import io
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -56,6 +57,15 @@ def figure_bytes(figure: Figure, kind: str) -> bytes:
     with mpl.rc_context({"svg.hashsalt": "pymethis"}):
         figure.savefig(buffer, format=kind, metadata=undated.get(kind), dpi=150 if kind == "png" else "figure")
     return buffer.getvalue()
+
+
+def write_pages(path: Path, figures: Iterable[Figure]) -> None:
+    """Write a PDF with a page for each figure."""
+    from matplotlib.backends.backend_pdf import PdfPages
+
+    with PdfPages(path, metadata={"CreationDate": None}) as pages:
+        for figure in figures:
+            pages.savefig(figure)
 
 
 def panels(count: int, height: float, *, across: int = _PANELS_ACROSS) -> tuple[Figure, list[Axes]]:

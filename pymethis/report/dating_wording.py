@@ -8,7 +8,7 @@ from pymethis.hmm.decay.curve_fit import CANNOT_TELL, PULSES, STEADY_FLOW
 from pymethis.hmm.fitting import DATED, FIXED, FOUNDER, TOO_BROKEN, TOO_OLD, TOO_RECENT
 from pymethis.inference.estimator import Citation
 
-_MEDINA_2018 = Citation(
+MEDINA_2018 = Citation(
     "Medina, Thornlow, Nielsen and Corbett-Detig (2018). Estimating the timing of multiple admixture pulses during "
     "local ancestry inference.",
     "10.1534/genetics.118.301411",
@@ -39,7 +39,7 @@ _FLOWS = {
 
 
 def dating_citations(dating: Dating) -> list[Citation]:
-    return [_MEDINA_2018, *(_CHINTALAPATI_2022, _LOH_2013) * bool(dating.check)]
+    return [MEDINA_2018, *(_CHINTALAPATI_2022, _LOH_2013) * bool(dating.check)]
 
 
 def dating_finding(dating: Dating) -> str:

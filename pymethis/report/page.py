@@ -11,7 +11,9 @@ from pymethis import plots
 from pymethis.errors import number
 from pymethis.evidence.genotypes.sources.proxies import MOST_DRIFTING
 from pymethis.evidence.losses import plural
+from pymethis.evidence.tracts.caller_errors import as_record, record_beside
 from pymethis.interpretation.mating_checks import plot_mating
+from pymethis.io.callers.segments import as_bed
 from pymethis.io.files import write_text, write_tsv
 from pymethis.io.outputs import Outputs
 from pymethis.plots.canvas import figure_bytes
@@ -20,6 +22,8 @@ from pymethis.report.results import Results
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+PAINTING_FILES = ("tracts.bed", record_beside(Path("tracts.bed")).name)
 
 
 def render_report(results: Results) -> str:
@@ -35,7 +39,9 @@ def render_report(results: Results) -> str:
     templates.globals |= {"plots": plots, "wording": wording, "plot_mating": plot_mating}
     templates.globals |= {"most_drifting": MOST_DRIFTING}
     sections = [(data, templates.from_string(_section_text(data)).module) for data in results.cohort.inputs]
-    return templates.get_template("report.html").render(vars(results), results=results, sections=sections)
+    return templates.get_template("report.html").render(
+        vars(results), results=results, painting=results.painting, sections=sections
+    )
 
 
 def _section_text(data: object) -> str:
@@ -53,6 +59,11 @@ def save_results(results: Results, outputs: Outputs) -> None:
     write_tsv(outputs.path("dropped.tsv"), results.cohort.losses.listing())
     if results.history:
         results.history.write_demes(outputs.path("history.yaml"))
-    if results.local_ancestry:
+    if painting := results.painting:
+        write_text(bed := outputs.path("tracts.bed"), as_bed(painting.tracts()))
+        write_text(
+            outputs.path(record_beside(bed).name), as_record(bed, painting.sources, painting.phase, painting.errors)
+        )
+    elif results.local_ancestry:
         results.local_ancestry.write_tracts(outputs.path("tracts.bed"))
     write_text(outputs.path("report.html"), render_report(results))

@@ -24,6 +24,7 @@ from pymethis.inference.posterior import Posterior
 from pymethis.interpretation.histories import InferredHistory
 from pymethis.interpretation.predictive import PredictiveCheck
 from pymethis.model.scenario import Scenario
+from pymethis.painting.painted import Painting
 from pymethis.study import Study
 from pymethis.tables.table import ReferenceTable
 from pymethis.version import __version__
@@ -60,7 +61,7 @@ class Repetition:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
-    """What `run`, `date` or `inspect` found. A part is None if its analysis did not apply.
+    """What `run`, `date`, `paint` or `inspect` found. A part is None if its analysis did not apply.
 
     Attributes:
         cohort: The data. `people` gives its table of people, with their ancestry.
@@ -122,6 +123,12 @@ class Results:
         return FITS
 
     @property
+    def painting(self) -> Painting | None:
+        """The ancestry along each haplotype, if the genotypes were painted."""
+        painting: Painting | None = self.cohort.painting
+        return painting
+
+    @property
     def scenario(self) -> Scenario:
         """The best scenario."""
         if self.table is None or self.best is None:
@@ -138,7 +145,7 @@ class Results:
     def people(self) -> pd.DataFrame:
         """The cohort's table of people. Where there is local ancestry, their ancestry is its mean."""
         people = self.cohort.people
-        if self.local_ancestry:
+        if self.local_ancestry and not self.painting:
             shares = self.local_ancestry.proportions()
             shares = ancestry_columns(shares.to_numpy(), shares.index, shares.columns)
             people[list(shares)] = shares.combine_first(people.reindex(columns=shares.columns))
@@ -163,6 +170,7 @@ class Results:
             "history": self.history.bands.to_dict("records") if self.history else [],
             "founding": _by_row(self.history.founding) if self.history else {},
             "typical_history": self.history.typical if self.history else {},
+            "painting": self.painting and self.painting.to_dict(),
             "dating": dating,
             **{name: dating and dating[name] for name in _DATING_FIELDS},
             "why_undated": self.cohort.why_undated or None,

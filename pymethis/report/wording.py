@@ -12,7 +12,8 @@ from pymethis.inference.estimator import MAS_SANDOVAL_2023, Citation
 from pymethis.model.contributions import Constant, Decreasing, Increasing, Pulses
 from pymethis.model.patterns import Pattern
 from pymethis.model.scenario import Scenario
-from pymethis.report.dating_wording import dating_cautions, dating_citations, dating_finding
+from pymethis.painting.painted import Painting
+from pymethis.report.dating_wording import MEDINA_2018, dating_cautions, dating_citations, dating_finding
 from pymethis.report.results import MISFITS, NOT_ADMIXED, Results
 from pymethis.tables.table import ReferenceTable
 
@@ -27,6 +28,11 @@ _FORTES_LIMA_2021 = Citation(
     "Fortes-Lima, Laurent, Thouzeau, Toupance and Verdu (2021). Complex genetic admixture histories reconstructed with "
     "Approximate Bayesian Computation.",
     "10.1111/1755-0998.13325",
+)
+_LI_2003 = Citation(
+    "Li and Stephens (2003). Modeling linkage disequilibrium and identifying recombination hotspots using "
+    "single-nucleotide polymorphism data. Genetics 165:2213-2233.",
+    "10.1093/genetics/165.4.2213",
 )
 _CONOMOS_2016 = Citation(
     "Conomos, Reiner, Weir and Thornton (2016). Model-free estimation of recent genetic relatedness. American Journal "
@@ -67,17 +73,37 @@ def mutation(scenario: Scenario) -> str:
 
 def findings(results: Results) -> list[str]:
     """Paragraphs: the ancestry and the scenario, its parameters, and the dates of pulses."""
-    cohort, dating = results.cohort, results.dating
-    if cohort.inspection and not (results.table or dating):
+    cohort, dating, painting = results.cohort, results.dating, results.painting
+    if cohort.inspection and not (results.table or dating or painting):
         return [cohort.inspection.finding()]
-    shares = dating.proportions.tolist() if dating else cohort.mean_ancestry()
+    shares = (
+        painting.mean_ancestry().tolist()
+        if painting
+        else dating.proportions.tolist()
+        if dating
+        else cohort.mean_ancestry()
+    )
     mixture = shares and join_and(
         f"{share:.1%} from {name}" for name, share in zip(cohort.sources, shares, strict=True)
     )
     opening = f"The ancestry of the sampled individuals of {cohort.admixed} is on average {mixture}." if mixture else ""
     paragraphs = _history_findings(results) if results.table else []
     paragraphs += [dating_finding(dating)] if dating else []
+    paragraphs += [_painting_finding(painting)] if painting else []
     return [f"{opening} {paragraphs[0]}".strip(), *paragraphs[1:]]
+
+
+def _painting_finding(painting: Painting) -> str:
+    if (fit := painting.fit) is None:
+        return "Each person's pair of ancestries was called along the chromosomes."
+    found = f"On mosaics of the panels' people, painting miscalls {fit.measured.miscalled:.1%} of the ancestry."
+    if painting.phase != "none":
+        return f"{found} The phase shows next to no switch errors."
+    return (
+        f"{found} The phase switches at about {fit.model.switch_rate:.2%} of heterozygous sites. The "
+        f"{painting.repaired_switches:,} switches that ancestry reveals were repaired; those between haplotypes of one "
+        "ancestry cannot be seen."
+    )
 
 
 def _history_findings(results: Results) -> list[str]:
@@ -142,6 +168,7 @@ def citations(results: Results) -> list[Citation]:
     found += results.choice.chosen_by.choice_citations if results.choice else ()
     found += results.posterior.estimated_by.citations if results.posterior else ()
     found += dating_citations(results.dating) if results.dating else ()
+    found += [_LI_2003 if results.painting.fit else MEDINA_2018] if results.painting else ()
     found += [_CONOMOS_2016] * any(check.startswith(KINSHIP_CHECK) for check in results.cohort.checks)
     return list(dict.fromkeys(found))
 
@@ -150,6 +177,7 @@ def cautions(results: Results) -> list[str]:
     """Reasons, particular to this analysis, to doubt it."""
     found = results.cohort.inspection
     first = [*[found.finding()] * (results.verdict == NOT_ADMIXED), *found.cautions()] if found else []
+    first += results.painting.cautions() if results.painting else ()
     return [*first, *_history_cautions(results), *(dating_cautions(results.dating) if results.dating else ())]
 
 

@@ -24,6 +24,7 @@ class TractRecord(Record):
     resolution: float
     phase: str
     unit: str
+    errors: dict[str, Any] | None = Field(None, exclude_if=not_)
 
 
 class DataRecord(BaseModel):

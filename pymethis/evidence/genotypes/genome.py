@@ -15,6 +15,8 @@ type Morgans = float | Sequence[float]
 
 SHORTEST_BASES = 5_000_000  # of a whole chromosome
 SHORTEST_CM = 10
+MAP_REACH = 5_000_000  # bases beyond a map's ends; a SNP farther out suggests a truncated map or another build
+OFF_THE_MAP = "on a chromosome that the map lacks, or over 5 Mb beyond its ends"
 # Without a map, the priors on lengths are log-uniform. They span fruit flies and honey bees.
 CHROMOSOME_MORGANS = (0.4, 4.0)
 GENOME_MORGANS = (3.0, 60.0)  # where even the number of chromosomes is unknown

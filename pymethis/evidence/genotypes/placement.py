@@ -10,6 +10,8 @@ from pymethis.errors import PymethisError
 from pymethis.evidence.genotypes.dataset import Dataset
 from pymethis.evidence.genotypes.genome import (
     GENOME_MORGANS,
+    MAP_REACH,
+    OFF_THE_MAP,
     SHORTEST_BASES,
     Genome,
     length_prior,
@@ -20,7 +22,6 @@ from pymethis.evidence.genotypes.sites import ON_SCAFFOLD, UNPLACED, are_unplace
 from pymethis.io.chromosomes import ZW_CHECK, X, bare_chromosome, each_distinct, is_scaffold
 
 _CHROMOSOME_NAME = re.compile(r"\d{1,2}[A-Z]?|[IVXZ]+")
-_MAP_REACH = 5_000_000  # bases beyond a map's ends; a SNP farther out suggests a truncated map or another build
 _LEAST_ASSEMBLED, _MOST_CHROMOSOMES = 0.9, 500
 _CONTIG_CM, _MANY_CONTIGS = 5, 50  # a genome in pieces this short is linked mostly in ways that they do not show
 
@@ -44,7 +45,7 @@ def place_sites(data: Dataset, genome: Genome) -> Dataset:
     firsts, spans = by_name.transform("min"), by_name.transform("max") - by_name.transform("min")
     if genetic_map is not None:
         genetic_map.require_names_for(names.unique(), data.file)
-        places = by_name.transform(lambda own: genetic_map.centimorgans(own.name, own.to_numpy(), reach=_MAP_REACH))
+        places = by_name.transform(lambda own: genetic_map.centimorgans(own.name, own.to_numpy(), reach=MAP_REACH))
         if (places.isna() | (places.groupby(names).transform("nunique") <= 1)).mean() > 0.5:
             raise PymethisError(
                 f"Most SNPs of {data.file} are not on the map. Check its chromosomes' names, and its build."
@@ -61,9 +62,7 @@ def place_sites(data: Dataset, genome: Genome) -> Dataset:
         known = float(contigs.sum()) / 100
         return _unplaced(data, (max(known, GENOME_MORGANS[0]), max(known, GENOME_MORGANS[1])))
     data = replace(data, sites=data.sites.assign(cM=places.astype(float)))
-    data = data.without(
-        "on a chromosome that the map lacks, or over 5 Mb beyond its ends", sites=np.flatnonzero(places.isna())
-    )
+    data = data.without(OFF_THE_MAP, sites=np.flatnonzero(places.isna()))
     if (~data.is_sex_linked).sum() < FEWEST_LOCI:
         raise PymethisError(f"{data.file} has too few SNPs on autosomes. The sex chromosome alone cannot serve.")
     order = np.lexsort((data.sites["position"], pd.factorize(engine_names(data.sites))[0], data.is_sex_linked))

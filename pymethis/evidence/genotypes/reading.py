@@ -22,7 +22,7 @@ from pymethis.evidence.inspection.inspection import Inspection
 from pymethis.evidence.inspection.judging import Rules, inspect_sketch
 from pymethis.evidence.inspection.sketch import Sketch, SketchCollector
 from pymethis.evidence.losses import Losses, cautions_of_copies
-from pymethis.evidence.people import FEWEST_PEOPLE, Populations, as_names, name_groups, place_people
+from pymethis.evidence.people import FEWEST_PEOPLE, MAX_PEOPLE, Populations, as_names, name_groups, place_people
 from pymethis.io.chromosomes import SEX_LINKED, Karyotype, SexChromosome, SexSystem
 from pymethis.io.files import Files, PathLike, require_file
 from pymethis.io.formats.calls import READ_COUNTS, Block, Markers
@@ -123,7 +123,8 @@ class Collector(Protocol):
 class GenotypeReader:
     """An open genotype file and its people. `scan` reads it once, and `dataset` then gives the genotypes.
 
-    `read_genotypes` describes most of the fields. `fewest` is the smallest number of people that a group may have.
+    `read_genotypes` describes most of the fields. `fewest` is the smallest number of people that a group may have, and
+    `most` the largest number in all.
     """
 
     genotypes: PathLike
@@ -148,6 +149,7 @@ class GenotypeReader:
     morgans: Morgans | None = None
     selfing: float | None = None
     use_reads: bool = True
+    most: int = MAX_PEOPLE
 
     def __post_init__(self) -> None:
         self.groups = name_groups(self.admixed, self.sources)
@@ -162,7 +164,9 @@ class GenotypeReader:
         if self.genome == Genome() and self.linked:
             self.genome = Genome(self.file.own_map())
         self.losses, excluded = Losses(), as_names(self.exclude)
-        self.people = place_people(self.file, self.path, listing, self.groups, excluded, self.losses, self.fewest)
+        self.people = place_people(
+            self.file, self.path, listing, self.groups, excluded, self.losses, self.fewest, self.most
+        )
         self.sizes = tuple(int((self.people["group"] == group).sum()) for group in self.groups)
         self.kind_of_markers = self.markers or self.file.markers
         if self.kind_of_markers != "snps" and (self.genome != Genome() or self.sexes is not None):

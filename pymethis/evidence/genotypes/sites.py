@@ -103,6 +103,15 @@ def judge_plain_snps(sites: Sites, karyotype: Karyotype) -> Verdicts:
     return verdicts
 
 
+def judge_biallelic(sites: Sites, karyotype: Karyotype) -> Verdicts:
+    """Judge sites for painting: a usable one has up to two alleles of any kind, on an autosome or on X or Z."""
+    verdicts, (kinds, listings) = Verdicts(len(sites)), _listed_alleles(sites)
+    _blame_places(sites, verdicts, karyotype, keep_sex_linked=True)
+    verdicts.blame(np.array([len(alleles) > 2 for alleles in listings])[kinds], _MANY_ALLELES)
+    verdicts.blame(are_unplaced(sites), UNPLACED)
+    return verdicts
+
+
 def are_unplaced(sites: pd.DataFrame) -> NDArray[np.bool_]:
     return each_distinct(sites["chromosome"], is_unknown) | (sites["position"].to_numpy() == 0)
 

@@ -116,7 +116,8 @@ def scan_with_counts(reader: GenotypeReader, options: CountOptions, *, is_requir
     return collector
 
 
-def _open(file: str, request: Request, **changes: Any) -> GenotypeReader:
+def open_genotypes_of(file: str, request: Request, **changes: Any) -> GenotypeReader:
+    """Open a study's genotype file, with `changes` to the reader's arguments."""
     arguments: dict[str, Any] = request.shared_keys(*_OF_READER) | {
         "genetic_map": request.genetic_map,
         "seed": request.seed,
@@ -143,7 +144,7 @@ def _rules(request: Request) -> Rules:
 
 
 def _read(file: str, request: Request) -> Cohort:
-    reader, obstacle, collector = _open(file, request), "", None
+    reader, obstacle, collector = open_genotypes_of(file, request), "", None
     if request.dating and not reader.can_be_sketched:
         obstacle = _NEEDS_ORDER
     elif request.dating and request.needs_map and not reader.genome.is_mapped:
@@ -162,7 +163,7 @@ def _read(file: str, request: Request) -> Cohort:
 
 def read_for_dating(file: str, request: Request) -> Cohort:
     """Only the allele counts; or only the first look, if that finds no admixture to date."""
-    reader = _open(file, request, fewest=1)
+    reader = open_genotypes_of(file, request, fewest=1)
     collector = scan_with_counts(reader, _count_options(request), is_required=True)
     if (found := reader.inspect(_rules(request))).is_admixed or request.data.assume_admixed:
         return Cohort((), collector.counts(found))
@@ -171,7 +172,7 @@ def read_for_dating(file: str, request: Request) -> Cohort:
 
 def read_for_inspection(file: str, request: Request) -> Cohort:
     """Only the first look."""
-    reader = _open(file, request, fewest=1)
+    reader = open_genotypes_of(file, request, fewest=1)
     reader.scan(loci=not reader.can_be_sketched)
     return Cohort((), only_inspected=reader.inspect(_rules(request)))
 

@@ -15,10 +15,12 @@ from pymethis.evidence.cohort import Evidence
 from pymethis.evidence.designs import Design
 from pymethis.evidence.losses import Losses
 from pymethis.evidence.people import FEWEST_PEOPLE, MAX_PEOPLE, ancestry_columns
+from pymethis.evidence.tracts.ancestry_decay import decay_columns, describe_decay
+from pymethis.evidence.tracts.caller_errors import CallerErrors
 from pymethis.evidence.tracts.tract_statistics import describe_tracts, tract_columns
 from pymethis.evidence.tracts.tracts import Tracts, tracts_of
 from pymethis.io.callers.segments import as_bed
-from pymethis.io.chromosomes import SexSystem, X
+from pymethis.io.chromosomes import ZW_CHECK, SexSystem, X
 from pymethis.io.files import PathLike, write_text
 from pymethis.model.history import MAX_SOURCES
 from pymethis.pedigree.crossovers import Crossovers
@@ -43,6 +45,7 @@ class TractDesign(Design):
         phase: Over what range a haplotype is known to come from one parent: "genome", "chromosome" or "none".
         megabases: If tracts are measured in Mb, each chromosome's map, as matching arrays of cM and Mb.
         sex_system: As in `Tracts`.
+        errors: The caller's errors, which simulated tracts are given; None if the tracts are true.
     """
 
     sources: tuple[str, ...]
@@ -52,6 +55,7 @@ class TractDesign(Design):
     phase: Phase
     megabases: Mapping[str, tuple[Values, Values]] | None = None
     sex_system: SexSystem = "XY"
+    errors: CallerErrors | None = None
 
     key: ClassVar[str] = "tracts"
 
@@ -62,6 +66,8 @@ class TractDesign(Design):
             raise PymethisError(f"resolution must be from 0 to under a chromosome's length, not {self.resolution}.")
         if not 2 <= len(self.sources) <= MAX_SOURCES:
             raise PymethisError(f"Tracts need 2 to {MAX_SOURCES} sources, not {len(self.sources)}.")
+        if self.errors and len(self.errors.lost) != len(self.sources):
+            raise PymethisError(f"The caller's errors are of {len(self.errors.lost)} sources, not {len(self.sources)}.")
         if X in list(self.centimorgans)[:-1] or not self.centimorgans.keys() - {X} or not min(lengths) > 0:
             raise PymethisError("Tracts need an autosome, each chromosome a positive length, and any X last.")
         if not FEWEST_PEOPLE <= len(self.males) <= MAX_PEOPLE:
@@ -79,17 +85,33 @@ class TractDesign(Design):
         return self  # tracts need nothing to be prepared
 
     def sample(self, descent: Descent) -> Tracts:
-        """The simulated people's tracts, as a caller with this resolution and phase would see them."""
+        """The simulated people's tracts, as a caller with these errors, resolution and phase would see them."""
         assert descent.pieces is not None and descent.crossovers is not None
         tracts = tracts_of(
             descent.pieces, descent.pedigree, descent.crossovers, self.sources, descent.males, self.sex_system
         )
-        return self.seen(self.measured(tracts.of_chromosomes(self.centimorgans)))
+        tracts = tracts.of_chromosomes(self.centimorgans)
+        if self.errors:
+            tracts = self.errors.applied(tracts, np.random.default_rng(descent.random_state[:2]))
+        return self.seen(self.measured(tracts))
 
     def summarize(self, seen: Tracts) -> Values:
-        """Compute the statistics of tracts that have passed through `seen`, in the order of `tract_columns`."""
+        """Compute the statistics of tracts that have passed through `seen`, as `TractData.summarize` orders them."""
         is_phased = self.phase == "genome"
-        return describe_tracts(seen.columns, len(seen.sources), seen.males, has_x=seen.has_x, is_phased=is_phased)
+        found = describe_tracts(seen.columns, len(seen.sources), seen.males, has_x=seen.has_x, is_phased=is_phased)
+        return np.append(found, describe_decay(seen))
+
+    def checks(self) -> tuple[str, ...]:
+        """Sentences for the report that say how simulated tracts are made to resemble called ones."""
+        missed = (
+            f"Tracts under {self.resolution:g} {self.unit} were taken as missed, in the data and in every simulation."
+        )
+        found = [missed] * bool(self.resolution)
+        if self.errors == CallerErrors.unknown(len(self.sources)):
+            found.append("The caller's errors are unknown, so each simulation drew its own from wide priors.")
+        elif self.errors:
+            found.append("Simulated tracts were given the errors that were measured for the caller.")
+        return (*found, *[ZW_CHECK] * (self.sex_system == "ZW"))
 
     def measured(self, tracts: Tracts) -> Tracts:
         """Convert tracts from cM to this design's unit."""
@@ -114,7 +136,7 @@ class TractData(Evidence):
 
     Attributes:
         tracts: The tracts in the design's unit, before its resolution and phase are applied.
-        design: What simulations copy from them: sources, chromosomes, sexes, resolution and phase.
+        design: What simulations copy from them: sources, chromosomes, sexes, errors, resolution and phase.
         names: The people's names, in the order of `tracts`.
         admixed: The name of the admixed population.
         file: The name of the file or folder that they came from.
@@ -176,7 +198,8 @@ class TractData(Evidence):
         return f"tracts of {len(self.names)} people on {len(self.design.centimorgans)} chromosomes"
 
     def summarize(self, *, like_methis: bool) -> dict[Statistic, float]:
-        declared = tract_columns(self.sources, self.tracts.has_x, self.design.unit)
+        unit = self.design.unit
+        declared = (*tract_columns(self.sources, self.tracts.has_x, unit), *decay_columns(self.sources, unit))
         return dict(zip(declared, self.design.summarize(self.observed_sample()).tolist(), strict=True))
 
     def mean_ancestry(self) -> list[float]:
@@ -189,8 +212,8 @@ class TractData(Evidence):
         return self.design
 
     def record(self) -> dict[str, Any]:
-        seen = {name: getattr(self.design, name) for name in TractRecord.model_fields}
-        return {"tracts": seen | {"males": self.tracts.is_male.sum()}}
+        seen, errors = {name: getattr(self.design, name) for name in TractRecord.model_fields}, self.design.errors
+        return {"tracts": seen | {"males": self.tracts.is_male.sum(), "errors": errors and errors.model_dump()}}
 
     def person_table(self) -> pd.DataFrame:
         seen = self.observed_sample().of_chromosomes(self.design.centimorgans.keys() - {X})
@@ -220,7 +243,8 @@ class TractData(Evidence):
         return lengths.unstack().pipe(lambda table: table.div(table.sum(axis=1), axis=0))
 
     def fingerprint(self) -> str:
-        return self._hash(*self.tracts.columns)
+        errors = self.design.errors.model_dump_json() if self.design.errors else ""
+        return self._hash(*self.tracts.columns, np.frombuffer(errors.encode(), np.uint8))
 
     def design_fingerprint(self) -> str:
         return self._hash()

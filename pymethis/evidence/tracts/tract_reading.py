@@ -15,11 +15,13 @@ from pymethis.evidence.cohort import Cohort
 from pymethis.evidence.losses import Losses, find_copies
 from pymethis.evidence.people import FEWEST_PEOPLE, Populations, as_names
 from pymethis.evidence.study_keys import FileSettings, Kind, NameList, Request
+from pymethis.evidence.tracts.caller_errors import CallerErrors, read_record
 from pymethis.evidence.tracts.cleaning import Cleaner, switch_errors
 from pymethis.evidence.tracts.tract_data import Phase, TractData, TractDesign
+from pymethis.evidence.tracts.tracts import Tracts
 from pymethis.io.callers.rfmix import Version1
 from pymethis.io.callers.tract_files import find_files, read_segments
-from pymethis.io.chromosomes import ZW_CHECK, Karyotype, SexChromosome, SexSystem, X
+from pymethis.io.chromosomes import Karyotype, SexChromosome, SexSystem, X
 from pymethis.io.files import Files, PathLike, require_file
 from pymethis.io.genetic_map import GeneticMap, open_map
 from pymethis.io.listings import Sexes, read_populations, who_is_male
@@ -42,6 +44,7 @@ def read_tracts(
     unit: Literal["cM", "Mb"] = "cM",
     resolution: float | None = None,
     phase: Phase | None = None,
+    errors: CallerErrors | bool = True,
     autosomes: int | None = None,
     sex_chromosome: SexChromosome | None = None,
     sex_system: SexSystem | None = None,
@@ -52,7 +55,7 @@ def read_tracts(
     """Read the tracts that a local-ancestry caller inferred. Print the result to see what was dropped.
 
     Args:
-        files: Files in the format of RFMix 1 or 2, Gnomix, FLARE, `tracts` or `pymethis date`. Give a file, a folder,
+        files: Files in the format of RFMix 1 or 2, Gnomix, FLARE, `tracts` or pymethis. Give a file, a folder,
             a pattern with *, or a list of those.
         sources: The labels in the files, in order; or for each source, its name and its label or labels. By default,
             all the labels in alphabetical order.
@@ -67,6 +70,8 @@ def read_tracts(
             the longest chromosome if that is less.
         phase: Over what range a haplotype is known to come from one parent: the whole "genome", a "chromosome", or
             "none". By default "chromosome", or "none" if the calls are unphased or show switch errors.
+        errors: Whether simulated tracts are given a caller's errors: those that `paint` measured, if it made the file,
+            and else any that callers make. False takes the tracts as true; or give your own `CallerErrors`.
         autosomes, sex_chromosome, sex_system: As in `read_genotypes`.
         locations: For RFMix 1, a file for each chromosome that locates its SNPs: a column of cM, or positions and cM.
         samples: For RFMix 1, the admixed people's names in order, or a file with one a line.
@@ -94,22 +99,44 @@ def read_tracts(
     tracts, names, maps = cleaner.assemble(_labels(sources), males ^ (system == "ZW"), unit)
     tracts = replace(tracts, sex_system=system)
     lengths = {chromosome: float(cm[-1]) for chromosome, (cm, _) in maps.items()}
-    if resolution is None:
-        resolution = min(RESOLUTION, max(tracts.lengths.values()) / 10)
-    checks = [f"Tracts under {resolution:g} {unit} were taken as missed, in the data and in every simulation."]
-    if cleaner.is_unphased and phase not in (None, "none"):
+    painted_phase, measured = _as_painted(paths, tracts.sources, _labels(sources))
+    is_unphased, checks = cleaner.is_unphased or (painted_phase == "none" and not measured), []
+    if is_unphased and phase not in (None, "none"):
         raise PymethisError(f'{cleaner.file} holds unphased calls, so `phase` can only be "none".')
     if phase is None:
-        errors = switch_errors(tracts)
-        phase = "none" if cleaner.is_unphased or errors > _MOST_SWITCH_ERRORS else "chromosome"
+        share = switch_errors(tracts)
+        phase = "none" if is_unphased or painted_phase == "none" or share > _MOST_SWITCH_ERRORS else "chromosome"
         if phase == "none":
-            cause = "are unphased" if cleaner.is_unphased else f"show phasing errors at {errors:.0%} of their switches"
+            cause = "are unphased" if is_unphased else "show phasing errors"
+            cause += f" at {share:.0%} of their switches" * (not is_unphased and not painted_phase)
             checks.append(f"The calls {cause}, so only each person's pair of ancestries at each place was used.")
-    checks += [ZW_CHECK] * (system == "ZW")
-    megabases = maps if unit == "Mb" else None
-    design = TractDesign(tracts.sources, lengths, tracts.males, resolution, phase, megabases, system)
-    data = TractData(tracts, design, names, name, cleaner.file, losses, tuple(checks[not resolution :]))
-    return _without_copies(data)
+    errors = measured or CallerErrors.unknown(len(tracts.sources)) if errors is True else errors
+    resolution, megabases = (
+        usual_resolution(tracts) if resolution is None else resolution,
+        maps if unit == "Mb" else None,
+    )
+    design = TractDesign(tracts.sources, lengths, tracts.males, resolution, phase, megabases, system, errors or None)
+    return _without_copies(TractData(tracts, design, names, name, cleaner.file, losses, (*design.checks(), *checks)))
+
+
+def usual_resolution(tracts: Tracts) -> float:
+    return min(RESOLUTION, max(tracts.lengths.values()) / 10)
+
+
+def _as_painted(
+    paths: Sequence[Path], sources: Sequence[str], labels: Mapping[str, tuple[str, ...]] | None
+) -> tuple[str | None, CallerErrors | None]:
+    """The phase and the errors that `paint` recorded, if it wrote this one file and its sources are the study's."""
+    if len(paths) > 1 or (record := read_record(paths[0])) is None:
+        return None, None
+    painted, phase, errors = record
+    matches = [
+        [n for n, name in enumerate(painted) if name in (source, *(labels or {}).get(source, ()))] for source in sources
+    ]
+    order = [own[0] for own in matches if len(own) == 1]
+    if errors and not len(order) == len(sources) == len(painted):
+        return phase, CallerErrors.unknown(len(sources))
+    return phase, errors and errors.for_sources(order)
 
 
 def _without_copies(data: TractData) -> TractData:
@@ -166,6 +193,7 @@ class TractSettings(FileSettings):
     unit: Literal["cM", "Mb"] = "cM"
     resolution: float | None = Field(None, ge=0)
     phase: Phase | None = None
+    errors: CallerErrors | bool = True
     locations: NameList | None = None
     samples: str | None = None
     classes: str | None = None
@@ -185,6 +213,7 @@ def _read_for_study(own: TractSettings, request: Request) -> Cohort:
         locations=own.locations and list(map(locate, own.locations)),
         samples=own.samples and locate(own.samples),
         classes=own.classes and locate(own.classes),
+        errors=own.errors,
         **own.model_dump(include={"unit", "resolution", "phase"}),
         **request.shared_keys("sexes", "autosomes", "sex_chromosome", "sex_system", *of_people),
     )

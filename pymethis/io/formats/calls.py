@@ -26,6 +26,7 @@ NOT_DIPLOID = -2
 # higher GQ.
 NO_READS = -3
 FILTERED = -4  # the call failed the sample's own filter, FORMAT/FT
+UNPHASED = -5  # a heterozygote of unknown phase, where haplotypes were asked for
 
 # Pairs of FORMAT keys that count the reads of REF and ALT: VarScan's, the standard AD (which holds both), freebayes's.
 READ_COUNTS = (("RD", "AD"), ("AD", ""), ("RO", "AO"))
@@ -73,6 +74,7 @@ class GenotypeFile:
         has_depths: Whether the file declares read counts or likelihoods, or has them at its first site.
         is_unnamed: Whether `samples` only numbers them, so that a populations file may name them in order.
         is_in_site_order: Whether it lists sites along chromosomes, each with its own alleles, as dating needs.
+        can_hold_phase: Whether its format can say which haplotype has which allele.
     """
 
     samples: Sequence[str]
@@ -82,6 +84,7 @@ class GenotypeFile:
     has_depths = False
     is_unnamed = False
     is_in_site_order = True
+    can_hold_phase = False
 
     def blocks(self, people: Sequence[int], *, counting: bool = False, pairs: KeyPairs = ()) -> Iterator[Block]:
         """Yield blocks of sites in the file's order, for the samples whose indices are in `people`.
@@ -92,6 +95,10 @@ class GenotypeFile:
         for sites, calls in self._diploid_blocks(people):
             yield Block(sites, calls, _copies_in(calls) if counting else None)
 
+    def phased_blocks(self, people: Sequence[int]) -> Iterator[Block]:
+        """As `blocks`, with each call's alleles in the order of the haplotypes. This needs `can_hold_phase`."""
+        raise NotImplementedError
+
     def own_map(self) -> GeneticMap | None:
         """The genetic map that the file itself holds, if its format has a dependable one."""
         return None
@@ -99,6 +106,12 @@ class GenotypeFile:
     def _diploid_blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
         """Yield blocks of sites and calls. A format with only diploid genotypes overrides this instead of `blocks`."""
         raise NotImplementedError
+
+
+def blank_unphased(first: Calls, second: Calls, is_phased: NDArray[np.bool_]) -> None:
+    """Replace the alleles of heterozygotes that are not phased with MISSING and UNPHASED."""
+    is_unphased = (first != second) & (np.minimum(first, second) >= 0) & ~is_phased
+    first[is_unphased], second[is_unphased] = MISSING, UNPHASED
 
 
 def _copies_in(calls: Calls) -> Counts:

@@ -12,7 +12,17 @@ import pyarrow.compute as pc
 from pymethis.errors import PymethisError, import_extra
 from pymethis.io.delimited import Delimited
 from pymethis.io.files import decode, read_blocks, require_file
-from pymethis.io.formats.calls import MISSING, Calls, CallTable, GenotypeFile, Sites, as_sites, block_length
+from pymethis.io.formats.calls import (
+    MISSING,
+    Block,
+    Calls,
+    CallTable,
+    GenotypeFile,
+    Sites,
+    as_sites,
+    blank_unphased,
+    block_length,
+)
 from pymethis.io.layouts import PLINK_MAPS, PLINK_PEOPLE, PLINK_SITES, FileLayout
 
 _MAGIC = b"\x6c\x1b\x01"
@@ -52,12 +62,17 @@ class BedFile(GenotypeFile):
 
 
 class PgenFile(GenotypeFile):
+    can_hold_phase = True
+
     def __init__(self, prefix: Path) -> None:
         self._pgen = require_file(f"{prefix}.pgen", "PLINK 2 file")
         self._pvar = _first_of(prefix, ".pvar", ".pvar.zst", ".bim")
         self.samples, self.populations = _people(_first_of(prefix, ".psam", ".fam"))
 
-    def _diploid_blocks(self, people: Sequence[int]) -> Iterator[tuple[Sites, Calls]]:
+    def phased_blocks(self, people: Sequence[int]) -> Iterator[Block]:
+        return (Block(sites, calls) for sites, calls in self._diploid_blocks(people, phased=True))
+
+    def _diploid_blocks(self, people: Sequence[int], *, phased: bool = False) -> Iterator[tuple[Sites, Calls]]:
         pgenlib = import_extra("pgenlib", f"Reading {self._pgen}")
         counts = (sites["alleles"].str.count(",") + 1 for sites in _sites(self._pvar, PLINK_SITES))
         offsets = np.concatenate([[0], *counts]).cumsum().astype(np.uintp)
@@ -66,9 +81,15 @@ class PgenFile(GenotypeFile):
             with pgenlib.PgenReader(bytes(self._pgen), len(self.samples), len(offsets) - 1, ordered, offsets) as pgen:
                 for sites, start, end in _site_blocks(self._pvar, len(people)):
                     alleles = np.empty((len(sites), 2 * len(ordered)), np.int32)
-                    pgen.read_alleles_range(start, end, alleles)
-                    calls = np.array([alleles[:, ::2], alleles[:, 1::2]], np.int16).take(columns, axis=2)
-                    yield sites, np.maximum(calls, MISSING, out=calls)
+                    is_phased = np.ones((len(sites), len(ordered)), bool)
+                    if phased:
+                        pgen.read_alleles_and_phasepresent_range(start, end, alleles, is_phased.view(np.uint8))
+                    else:
+                        pgen.read_alleles_range(start, end, alleles)
+                    calls = np.array([alleles[:, ::2], alleles[:, 1::2]], np.int16).clip(MISSING)
+                    if phased:
+                        blank_unphased(*calls, is_phased)
+                    yield sites, calls.take(columns, axis=2)
         except RuntimeError as error:
             raise PymethisError(
                 f"{self._pgen} is cut short, or does not match its .pvar and .psam ({error}). Make them again with "

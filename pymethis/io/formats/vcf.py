@@ -32,6 +32,7 @@ from pymethis.io.formats.calls import (
     Pairs,
     Sites,
     as_sites,
+    blank_unphased,
     block_length,
 )
 from pymethis.parallel import read_ahead
@@ -39,7 +40,7 @@ from pymethis.parallel import read_ahead
 _FIXED_COLUMNS = 9
 _LOG_SCALES = {"PL": -np.log(10) / 10, "GL": np.log(10)}  # factors from FORMAT values to log-likelihoods
 _MOST_BLOCK_BYTES = 1 << 25
-_BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
 type _Extract = Callable[[Any, int], Any]  # takes a cyvcf2 record and its number of samples
 
@@ -47,6 +48,8 @@ _END_OF_VECTOR = -(2**31) + 1  # htslib's padding for a sample that has fewer va
 
 
 class VcfFile(GenotypeFile):
+    can_hold_phase = True
+
     def __init__(self, path: Path) -> None:
         refuse_cut_bgzf(path)
         lines, above = ((number, line) for number, line in enumerate(read_lines(path), 1) if line.strip()), []
@@ -69,7 +72,12 @@ class VcfFile(GenotypeFile):
     def blocks(self, people: Sequence[int], *, counting: bool = False, pairs: KeyPairs = ()) -> Iterator[Block]:
         return read_ahead(self._parse(people, pairs, counting=counting))
 
-    def _parse(self, people: Sequence[int], pairs: KeyPairs, *, counting: bool) -> Iterator[Block]:
+    def phased_blocks(self, people: Sequence[int]) -> Iterator[Block]:
+        return read_ahead(self._parse(people, (), counting=False, phased=True))
+
+    def _parse(
+        self, people: Sequence[int], pairs: KeyPairs, *, counting: bool, phased: bool = False
+    ) -> Iterator[Block]:
         size, columns = min(block_length(len(people)) * self._line_bytes, _MOST_BLOCK_BYTES), np.array(people, np.int32)
         keys = [(first.encode(), second.encode()) for first, second in pairs]
         for line, text in read_blocks(self._path, size):
@@ -77,7 +85,7 @@ class VcfFile(GenotypeFile):
                 text, line = b"".join(text.split(b"\n", lines := self._header_line + 1 - line)[lines:]), line + lines
             try:
                 positions, passed, texts, offsets, values = parse_records(
-                    text, len(self.samples), columns, counting, keys
+                    text, len(self.samples), columns, counting, keys, phased
                 )
             except RecordError as error:
                 raise PymethisError(
@@ -109,12 +117,14 @@ def refuse_cut_bgzf(path: Path) -> None:
     """Refuse a bgzip file without its end marker. One cut between blocks would otherwise be read without an error."""
     with path.open("rb") as file:
         start = file.read(16)
-        file.seek(max(path.stat().st_size - len(_BGZF_END), 0))
-        if start[:4] == _BGZF_END[:4] and start[12:14] == b"BC" and file.read() != _BGZF_END:
+        file.seek(max(path.stat().st_size - len(BGZF_END), 0))
+        if start[:4] == BGZF_END[:4] and start[12:14] == b"BC" and file.read() != BGZF_END:
             raise PymethisError(f"{path} is cut short: it lacks bgzip's end marker. Copy or download it again.")
 
 
 class HtslibFile(GenotypeFile):
+    can_hold_phase = True
+
     def __init__(self, path: Path) -> None:
         self._path = path
         try:
@@ -152,6 +162,17 @@ class HtslibFile(GenotypeFile):
             stacked = (np.stack(arrays) for arrays in zip(*by_record, strict=True))
             calls, *more = (np.array([array[:, :, 0], array[:, :, 1]]).take(columns, axis=2) for array in stacked)
             yield Block(sites, calls, more[0].view(np.uint16) if counting else None, more[1] if pairs else None)
+
+    def phased_blocks(self, people: Sequence[int]) -> Iterator[Block]:
+        def extract(record: Any, count: int) -> Calls:
+            calls = _calls(record, count)
+            is_phased = calls[:, -1] > 0
+            diploid = _diploid_calls(calls, _reasons_to_blank(record, calls))
+            blank_unphased(diploid[:, 0], diploid[:, 1], is_phased)
+            return diploid[:, :2]
+
+        for sites, by_record, columns in self._batches(people, extract):
+            yield Block(sites, np.stack(by_record).transpose(2, 0, 1).take(columns, axis=2))
 
     def _batches(self, people: Sequence[int], extract: _Extract) -> Iterator[tuple[Sites, Sequence[Any], list[int]]]:
         """Yield blocks of (sites, the result of `extract` for each site, the columns of `people` in those results).
