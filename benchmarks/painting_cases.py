@@ -126,7 +126,9 @@ def write_case(case: Case, data: Path, folder: Path) -> None:
     np.savez_compressed(folder / "truth.npz", truth)
 
 
-def write_inputs(folder: Path, sites: pd.DataFrame, panels: Mapping[str, np.ndarray], admixed: np.ndarray) -> None:
+def write_inputs(
+    folder: Path, sites: pd.DataFrame, panels: Mapping[str, np.ndarray], admixed: np.ndarray, *, peers: bool = True
+) -> None:
     """Write everyone in all.vcf.gz, and for the peers apart in panels.vcf.gz and admixed.vcf.gz."""
     folder.mkdir(parents=True, exist_ok=True)
     groups = {**panels, "Mixed": admixed}
@@ -136,7 +138,7 @@ def write_inputs(folder: Path, sites: pd.DataFrame, panels: Mapping[str, np.ndar
     people[people[1] != "Mixed"].to_csv(folder / "panels.tsv", **plain)
     sites[["chromosome", "position", "cM"]].to_csv(folder / "rfmix.map", **plain)
     sites.assign(name=".")[["chromosome", "name", "cM", "position"]].to_csv(folder / "plink.map", **plain)
-    for file, names in {"all": groups, "panels": panels, "admixed": ["Mixed"]}.items():
+    for file, names in ({"all": groups} | ({"panels": panels, "admixed": ["Mixed"]} if peers else {})).items():
         samples = people[0][people[1].isin(list(names))]
         _write_vcf(folder / f"{file}.vcf.gz", sites, samples, np.vstack([groups[name] for name in names]))
 
@@ -146,9 +148,9 @@ def _write_vcf(path: Path, sites: pd.DataFrame, samples: Sequence[str], alleles:
     header += [f"##contig=<ID={name}>" for name in sites["chromosome"].unique()]
     header += ["\t".join(["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *samples]), ""]
     row = np.frombuffer(bytearray(b"\t0|0" * len(samples) + b"\n"), np.uint8)
-    with path.open("wb") as file, subprocess.Popen(["bgzip"], stdin=subprocess.PIPE, stdout=file) as bgzip:
+    with path.open("wb") as file, subprocess.Popen(["bgzip", "-l", "2"], stdin=subprocess.PIPE, stdout=file) as bgzip:
         bgzip.stdin.write("\n".join(header).encode())
-        for name, position, own in zip(sites["chromosome"], sites["position"], alleles.T, strict=True):
+        for name, position, own in zip(sites["chromosome"], sites["position"], alleles.T.copy(), strict=True):
             row[1:-1:2] = own.view(np.uint8) + ord("0")
             bgzip.stdin.write(f"{name}\t{position}\t.\tA\tG\t.\tPASS\t.\tGT".encode() + row.tobytes())
     subprocess.run(["tabix", "-f", path], check=True)

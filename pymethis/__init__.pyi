@@ -71,6 +71,8 @@ from .interpretation.histories import infer_history as infer_history
 from .interpretation.histories import plot_scenarios as plot_scenarios
 from .interpretation.mating_checks import composite_likelihood_ratio as composite_likelihood_ratio
 from .interpretation.mating_checks import plot_mating as plot_mating
+from .interpretation.mating_test import MatingTest as MatingTest
+from .interpretation.mating_test import assess_mating as assess_mating
 from .interpretation.predictive import PredictiveCheck as PredictiveCheck
 from .interpretation.predictive import check_posterior as check_posterior
 from .io.genetic_map import GeneticMap as GeneticMap

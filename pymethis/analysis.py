@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from pymethis.commands import with_cautions
@@ -21,6 +22,7 @@ from pymethis.inference.r.r_engine import r_versions
 from pymethis.inference.selection import FEWEST_ROWS, Statistics, resolve_statistics, simulations_of
 from pymethis.inference.trained_networks import train_networks
 from pymethis.interpretation.histories import infer_history
+from pymethis.interpretation.mating_test import FEWEST_SIMULATIONS, assess_mating
 from pymethis.interpretation.predictive import check_posterior, misfit_given_ancestry, resampled_statistics
 from pymethis.io.files import (
     PathLike,
@@ -47,6 +49,7 @@ from pymethis.version import __version__
 
 _ESTIMATION_FACTOR = 10  # the paper's 100,000 simulations of the winner, to 10,000 of each scenario
 _RESAMPLES = 100
+_MATING_SIMULATIONS = 12_000  # unless the study is a trial run, or asks for more of each scenario
 _ALWAYS_WRITTEN = ("report.html", "results.json", "dropped.tsv")
 
 
@@ -289,6 +292,11 @@ def _infer_history(study: Study, job: dict[str, Any], outputs: Outputs, plan: _P
         if method.is_joint:
             found["history"] = infer_history(winner, posterior)
             found["predictive"] = check_posterior(winner, posterior, data, reservoir=job["reservoir"], workers=workers)
+    if any(scenario.mating for scenario in study.scenarios) and data.mean_ancestry():
+        count = int(np.clip(_MATING_SIMULATIONS, plan.simulations, 12 * plan.simulations))
+        found["mating"] = assess_mating(
+            data, simulations=max(count, FEWEST_SIMULATIONS), reservoir=job["reservoir"], seed=seed, workers=workers
+        )
     found["test_mse"] = {
         name: _test_mse(table, name, settings.statistics, seed, workers)
         for name in table.scenarios

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
+from urllib.parse import quote
 
 from pymethis.commands import command_outputs, read_arguments, with_cautions
 from pymethis.errors import collecting_warnings, warn
 from pymethis.evidence.cohort import Cohort
-from pymethis.io.files import PathLike, write_tsv
+from pymethis.io.files import PathLike, write_text, write_tsv
 from pymethis.painting.exports import write_flare_vcf, write_msp, write_posteriors
 from pymethis.painting.painted import Painting
 from pymethis.parallel import worker_count
-from pymethis.plots.canvas import write_pages
 from pymethis.report.page import PAINTING_FILES, save_results
 from pymethis.report.wording import cautions
 from pymethis.settings import PaintingSettings
@@ -58,10 +58,10 @@ def paint(
         assert painting is not None
         found = replace(found, assumes_admixture=True)
         if out is not None:
-            with command_outputs(found, out, (*_FILES, "karyograms.pdf", _VCF, _MSP), overwrite=overwrite) as outputs:
-                write_pages(
-                    outputs.path("karyograms.pdf"), map(painting.plot_karyogram, _drawn(painting, keys.karyograms))
-                )
+            drawn = {f"karyogram-{quote(name, safe='')[:200]}.svg": name for name in _drawn(painting, keys.karyograms)}
+            with command_outputs(found, out, (*_FILES, _VCF, _MSP, *drawn), overwrite=overwrite) as outputs:
+                for file, name in drawn.items():
+                    write_text(outputs.path(file), painting.karyogram(name))
                 write_tsv(outputs.path("ancestry.tsv"), painting.proportions().round(4))
                 write_posteriors(painting, outputs.path("posteriors.arrow"))
                 if painting.fit:

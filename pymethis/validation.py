@@ -22,7 +22,7 @@ def _explain(error: ValidationError) -> str:
 class Record(BaseModel):
     """An immutable record that refuses unknown keys and fails with a `PymethisError`."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True, defer_build=True)
 
     def __init__(self, /, **fields: Any) -> None:
         try:

@@ -9,8 +9,8 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import brentq
 
 from pymethis.arrays import Singles, Values
 from pymethis.evidence.reads.allele_counts import SMALLEST_POOL
@@ -93,7 +93,7 @@ def _gains(keeps: Values, informations: Values, sites: NDArray[np.intp], fadings
 
     if not at(-10).mean() < mean < at(5).mean():
         return at(0)
-    return at(brentq(lambda log_scale: at(log_scale).mean() - mean, -10, 5, xtol=0.05))
+    return at(scipy.optimize.brentq(lambda log_scale: at(log_scale).mean() - mean, -10, 5, xtol=0.05))
 
 
 @kernel

@@ -7,9 +7,8 @@ from functools import reduce
 from typing import Literal
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.linalg import block_diag
-from scipy.optimize import approx_fprime, least_squares
 
 from pymethis.arrays import Values
 from pymethis.evidence.reads.allele_counts import AlleleCounts
@@ -189,7 +188,7 @@ class Placement:
         point, value, curvature = self.shares.peak
         precisions = np.diag(1 / (log_times[:, self.slots].var(axis=0) + 1e-12))
         whole = np.append(self.times.fit.log_times[self.slots], point)
-        return Fit(self.design, Peak(whole, value, block_diag(precisions, curvature)))
+        return Fit(self.design, Peak(whole, value, scipy.linalg.block_diag(precisions, curvature)))
 
     def judge(self, log_times: Values) -> list[str]:
         """Each pulse's verdict, given the replicates' (replicates, slots) `log_times`."""
@@ -235,11 +234,11 @@ class Placement:
             residuals = decay.fit.whitened(decay.expected(design.model(at)) - decay.fit.curves.values)
             return np.append(residuals, (at - whole)[-count:] / VAGUE)
 
-        found = least_squares(
+        found = scipy.optimize.least_squares(
             lambda own: misfits(np.append(whole[:-count], own)), whole[-count:], bounds=design.bounds[:, -count:]
         )
         best = np.append(whole[:-count], found.x)
-        slopes = approx_fprime(best, misfits, 1e-5).reshape(-1, len(best))
+        slopes = scipy.optimize.approx_fprime(best, misfits, 1e-5).reshape(-1, len(best))
         peak = Peak(best[times:], chain.log_likelihood(design.model(best)), curvature)
         splits = _Splits(decay.fit, np.linalg.pinv(slopes[:, -count:]), slopes[:, :times])
         return replace(self, shares=Fit(self.shares.design, peak), splits=splits)

@@ -6,8 +6,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
 
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError
@@ -288,7 +288,7 @@ def likeliest(vary: Callable[[float], AlleleCounts], plain: Fit, bounds: tuple[f
         peak = climb(lambda at: chain.log_likelihood(design.model(at)), peak.point, design.bounds, ROUGH_TOLERANCE)
         return -peak.value
 
-    found = minimize_scalar(loss, bounds=bounds, options={"xatol": (bounds[1] - bounds[0]) / 40})
+    found = scipy.optimize.minimize_scalar(loss, bounds=bounds, options={"xatol": (bounds[1] - bounds[0]) / 40})
     return float(found.x) if -found.fun > plain.log_likelihood + HALF_CHI_SQUARE else None
 
 

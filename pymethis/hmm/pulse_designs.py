@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+import scipy
 
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError, suggest
@@ -111,7 +111,7 @@ def _star(data: AlleleCounts, design: PulseDesign) -> PulseDesign:
     def at(log_time: float) -> PulseDesign:
         return replace(design, times=np.where(np.isnan(design.times), np.exp(log_time), np.inf), totals=totals)
 
-    found = minimize_scalar(
+    found = scipy.optimize.minimize_scalar(
         lambda log_time: -chain.log_likelihood(at(log_time).model(np.empty(0))),
         bounds=np.log(design.time_bounds),
         options={"xatol": 0.05},

@@ -5,12 +5,14 @@ An `Estimator` draws posterior samples, and a `Classifier` is a method that can 
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import Field
 
 from pymethis.arrays import Values
@@ -43,6 +45,7 @@ class Simulations:
         priors: By parameter: its `low` and `high` bounds, whether it is an `integer`, and its `meaning`.
         seed: Seed any random step with this, so that results repeat.
         workers: The number of threads to use, or None for one per core.
+        are_valid: If the priors' bounds alone do not say so: for a frame of parameters, which rows can occur.
     """
 
     scenario: str
@@ -52,6 +55,7 @@ class Simulations:
     priors: dict[str, Parameter]
     seed: int
     workers: int | None
+    are_valid: Callable[[pd.DataFrame], NDArray[np.bool_]] | None = None
 
     @cached_property
     def parameters(self) -> Values:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pymethis import plots
+from pymethis.errors import PymethisError
 from pymethis.inference.engines import EngineName, open_engine
 from pymethis.inference.estimator import QUANTILE_NAMES, Estimator, Method, quantile_levels
 from pymethis.inference.methods import settle_estimator
@@ -138,6 +139,14 @@ def posterior_of(estimator: Estimator, target: pd.DataFrame, engine: str) -> Pos
     observed, simulated = target[list(simulations.statistic_names)].iloc[0], simulations.statistics
     with open_engine(engine, method.package) as opened:
         values, weights = estimator.sample(opened, observed.to_numpy(float))
+    if method.is_joint and simulations.are_valid:  # adjusting each parameter apart can leave a draw that cannot occur
+        is_valid = simulations.are_valid(pd.DataFrame(values, columns=simulations.draws.columns))
+        if not weights[is_valid].any():
+            raise PymethisError(
+                f"No draw of the posterior of {simulations.scenario} is a possible history, so the data are far from "
+                "its simulations. Widen its priors, or use the method rejection."
+            )
+        values, weights = values[is_valid], weights[is_valid]
     return Posterior(
         scenario=simulations.scenario,
         samples=pd.DataFrame(values, columns=simulations.draws.columns),

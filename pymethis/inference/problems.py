@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import expit, logit
 
 from pymethis.arrays import Values
 from pymethis.inference.abc.neighbours import KernelName, MedianDeviations, Neighbours
@@ -119,7 +119,7 @@ def to_unbounded(parameters: Values, bounds: Values) -> Values:
         inside = column[(column > low) & (column < high)]
         clipped = column.clip(inside.min(), inside.max())
         if name == "logit":
-            columns.append(logit((clipped - low) / (high - low)))
+            columns.append(scipy.special.logit((clipped - low) / (high - low)))
         else:
             columns.append(np.log(clipped) if name == "log" else column)
     return np.array(columns).T
@@ -130,7 +130,7 @@ def from_unbounded(values: Values, bounds: Values) -> Values:
     columns = []
     for column, (low, high), name in zip(values.T, bounds, transform_names(bounds), strict=True):
         if name == "logit":
-            columns.append(low + (high - low) * expit(column))
+            columns.append(low + (high - low) * scipy.special.expit(column))
         else:
             columns.append(np.exp(column) if name == "log" else column)
     return np.array(columns).T

@@ -92,7 +92,9 @@ def simulations_of(
         warn(f"{(~known).sum():,} of {len(rows):,} simulations are left out: a parameter is missing.")
     rows, names = usable(table, rows if known.all() else rows[known], target, statistics)
     values = np.require(rows[names].to_numpy(), float, ["F", "W"])
-    return Simulations(scenario, values, tuple(names), rows[list(priors)], priors, seed, workers)
+    return Simulations(
+        scenario, values, tuple(names), rows[list(priors)], priors, seed, workers, table.validity(scenario)
+    )
 
 
 def rows_of(table: ReferenceTable, scenarios: str | Sequence[str] | None) -> pd.DataFrame:

@@ -133,19 +133,12 @@ def check_posterior(
 
 
 def joint_draws(table: ReferenceTable, posterior: Posterior, count: int) -> pd.DataFrame:
-    """Resample a posterior into `count` equally weighted draws of all the parameters.
-
-    Regression adjusts each parameter separately, which can leave a sample with no valid mating kernel. Such samples
-    are skipped, unless there are no others.
-    """
+    """Resample a posterior into `count` equally weighted draws of all the parameters."""
     if not posterior.estimated_by.is_joint:
         raise PymethisError(
             f"The method {posterior.method} estimates each parameter apart, so it implies no history. Use another."
         )
-    scenario, weights = table.scenario(posterior.scenario), posterior.weights.to_numpy()[:, 0]
-    if scenario.mating:
-        allowed = weights * scenario.mating.is_valid(scenario.completed(posterior.samples), scenario.sources)
-        weights = allowed if allowed.any() else weights
+    weights = posterior.weights.to_numpy()[:, 0]
     rows = generator(table.origin.seed, "posterior").choice(len(weights), count, p=weights / weights.sum())
     return posterior.samples.iloc[rows].reset_index(drop=True)
 

@@ -65,6 +65,9 @@ class History:
             self, female_excess=excess, mating=self.mating and self.mating._replace(shift=-self.mating.shift)
         )
 
+    def with_mutation(self, mutation: Mapping[str, NDArray[np.float64]]) -> History:
+        return replace(self, mutation=mutation)
+
     def ancestry(self) -> NDArray[np.float64]:
         """Each generation's expected ancestry proportions under random mating, in the shape of `contributions`."""
         ancestry = self.contributions.copy()
@@ -72,6 +75,19 @@ class History:
         for generation in range(1, ancestry.shape[-2]):
             ancestry[..., generation, :] += own[..., generation, :] * ancestry[..., generation - 1, :]
         return ancestry
+
+
+class Pool(NamedTuple):
+    """Separate populations of one age, from which a sample is drawn with these `weights`."""
+
+    histories: Sequence[History]
+    weights: Values
+
+    def with_sexes_swapped(self) -> Pool:
+        return Pool([history.with_sexes_swapped() for history in self.histories], self.weights)
+
+    def with_mutation(self, mutation: Mapping[str, NDArray[np.float64]]) -> Pool:
+        return Pool([history.with_mutation(mutation) for history in self.histories], self.weights)
 
 
 def check_history(

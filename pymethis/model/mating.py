@@ -96,7 +96,7 @@ class Mating(Record):
     def kernels(self, draws: Draws, sources: Sequence[str]) -> MatingKernel:
         """The kernel of each row of `draws`. Invalid values, as regression adjustment may give, are clipped."""
         variances, biases = self.moments(draws, sources)
-        return MatingKernel(_metric(variances), biases / np.maximum(np.abs(biases).max(axis=1, keepdims=True), 1))
+        return MatingKernel(kernel_metric(variances), biases / np.maximum(np.abs(biases).max(axis=1, keepdims=True), 1))
 
     def _priors(self, sources: Sequence[str]) -> tuple[dict[str, Prior], dict[str, Prior]]:
         """The priors of AM and of SB, by source. Two sources have one AM, and one source's SB follows from the rest."""
@@ -124,7 +124,7 @@ class Mating(Record):
         strengths = np.column_stack([draws[f"{source}.AM"] for source in assortments])
         remainder = -np.sum([draws[f"{source}.SB"] for source in biases], axis=0)
         means = np.column_stack([draws[f"{source}.SB"] if source in biases else remainder for source in sources])
-        return np.broadcast_to(3 ** (3 - 7 * strengths), means.shape), means
+        return np.broadcast_to(variance_at(strengths), means.shape), means
 
     def is_valid(self, draws: Draws, sources: Sequence[str]) -> NDArray[np.bool_]:
         """For each row of `draws`, whether some kernel has those variances and no sex bias is beyond -1 or 1."""
@@ -132,6 +132,11 @@ class Mating(Record):
         spreads = np.sqrt(variances)
         has_area = (2 * spreads.max(axis=1) < spreads.sum(axis=1)) | (len(sources) == 2)
         return has_area & (np.abs(biases) <= 1 + ROUNDING).all(axis=1)
+
+
+def variance_at(strengths: Values) -> Values:
+    """The kernel's variance in a source's ancestry, at these strengths of assortment (AM)."""
+    return 3 ** (3 - 7 * strengths)
 
 
 def _any_biases(streams: Streams, count: int) -> Values:
@@ -148,7 +153,7 @@ def _any_biases(streams: Streams, count: int) -> Values:
     return np.take_along_axis(np.array([*biases, -total]), streams.words(count).argsort(axis=1).T, axis=0)
 
 
-def _metric(variances: Values) -> Values:
+def kernel_metric(variances: Values) -> Values:
     """(rows, sources - 1, sources) matrices that turn differences in ancestry into standard normal coordinates.
 
     The differences sum to 0, so with three sources the variances determine the covariances. With more they do not, and

@@ -60,7 +60,7 @@ class _Steps(NamedTuple):
 class _Rows(NamedTuple):
     """The references as the kernel reads them, with a row for each haplotype."""
 
-    columns: NDArray[np.int32]
+    symbols: Bits  # (steps, rows)
     labels: NDArray[np.int8]
     weights: Singles
     order: NDArray[np.int32]  # (windows, rows), by label
@@ -74,7 +74,8 @@ def log_likelihoods(stretch: Stretch, references: References, targets: People) -
     Nobody copies from themselves. Lanes beyond the last target hold equal values for all sources.
     """
     steps, width = _steps(stretch, references.rates), 8 * stretch.alleles.shape[2]
-    rows = _rows(references, width)
+    columns = _columns(references.people, width)
+    rows = _rows(references, steps.symbols.take(columns, axis=1))
     sources, padded = len(references.rates), np.append(targets, np.full(-len(targets) % BATCH, -1))
     lanes = np.where(padded < 0, -1, _columns(padded, width).reshape(2, -1)).reshape(2, -1, BATCH)
     lanes = np.ascontiguousarray(lanes.transpose(1, 0, 2), np.int32).reshape(-1, _LANES)
@@ -85,8 +86,8 @@ def log_likelihoods(stretch: Stretch, references: References, targets: People) -
         panel = _columns(references.others[source], width)
         find_neighbours(steps.symbols, panel, lanes.ravel().clip(0), neighbours[source])
     row_of = np.full(2 * width + 1, -1, np.int32)
-    row_of[rows.columns] = np.arange(len(rows.columns))
-    forward, emissions = _vectors(len(rows.columns)), _vectors(1 << _STEP_SITES)
+    row_of[columns] = np.arange(len(columns))
+    forward, emissions = _vectors(len(columns)), _vectors(1 << _STEP_SITES)
     for batch, own in enumerate(lanes):
         stop_if_cancelled()
         out = np.zeros((len(rows.labels), sources, _LANES), np.float32)
@@ -122,14 +123,14 @@ def _steps(stretch: Stretch, rates: Values) -> _Steps:
     return _Steps(symbols.view(np.uint8).reshape(flat), gaps.view(np.uint8).reshape(flat), sizes, firsts, switches)
 
 
-def _rows(references: References, width: int) -> _Rows:
+def _rows(references: References, symbols: Bits) -> _Rows:
     labels = np.ascontiguousarray(references.labels).reshape(len(references.labels), -1)
     weights = np.tile(references.weights, 2).astype(np.float32)
     are_in = [labels == source for source in range(-1, len(references.rates))]
     bounds = np.column_stack([np.count_nonzero(is_in, axis=1) for is_in in are_in]).cumsum(axis=1)
     totals = np.column_stack([np.einsum("wr,r->w", is_in, weights) for is_in in are_in[1:]])
     order = labels.argsort(axis=1, kind="stable").astype(np.int32)
-    return _Rows(_columns(references.people, width), labels, weights, order, bounds, totals)
+    return _Rows(symbols, labels, weights, order, bounds, totals)
 
 
 @kernel
@@ -226,6 +227,29 @@ def _log2(values: Singles) -> Singles:
 
 
 @kernel
+def _advance(
+    rows: NDArray[np.int32],
+    symbols: Bits,
+    weights: Singles,
+    mask_of: NDArray[np.int8],
+    masks: Singles,
+    emissions: Singles,
+    forward: Singles,
+    scratch: Singles,
+) -> None:
+    """Take some rows one step on. `scratch` brings the chances of staying and arriving, and takes their weighted sum."""
+    stay, arrive, total = singles_at(scratch, 0, _LANES), singles_at(scratch, 1, _LANES), singles_of(1e-20, _LANES)
+    for place in range(len(rows)):
+        row = np.uint32(rows[place])
+        value = (singles_at(forward, row, _LANES) * stay + arrive) * singles_at(emissions, symbols[row], _LANES)
+        if mask_of[row] >= 0:
+            value = value * singles_at(masks, mask_of[row], _LANES)
+        set_singles(forward, row, value)
+        total = total + value * weights[row]
+    set_singles(scratch, 2, total)
+
+
+@kernel
 def _copy(
     steps: _Steps,
     rows: _Rows,
@@ -239,7 +263,7 @@ def _copy(
     out: Singles,
 ) -> None:
     """The forward algorithm for one batch. `forward` and `emissions` are scratch."""
-    sources, count = len(are_large), len(rows.columns)
+    sources, count = len(are_large), len(rows.weights)
     # For each source: the sum of the forward probabilities, what the rows that left it took away, and its weight.
     sums, lost, totals = (
         np.ones((sources, _LANES), np.float32),
@@ -267,15 +291,11 @@ def _copy(
                 switch = steps.switches[step, source]
                 stay = singles_of(1 - switch, _LANES) / singles_at(sums, source, _LANES)
                 arrive = (stay * singles_at(lost, source, _LANES) + switch) / singles_at(totals, source, _LANES)
-                total = singles_of(1e-20, _LANES)
-                for place in range(rows.bounds[window, source], rows.bounds[window, source + 1]):
-                    row = np.uint32(order[np.uint32(place)])
-                    emission = singles_at(emissions, symbols[np.uint32(rows.columns[row])], _LANES)
-                    value = (singles_at(forward, row, _LANES) * stay + arrive) * emission
-                    if mask_of[row] >= 0:
-                        value = value * singles_at(masks, mask_of[row], _LANES)
-                    set_singles(forward, row, value)
-                    total = total + value * rows.weights[row]
+                set_singles(scratch, 0, stay)
+                set_singles(scratch, 1, arrive)
+                own = order[rows.bounds[window, source] : rows.bounds[window, source + 1]]
+                _advance(own, rows.symbols[step], rows.weights, mask_of, masks, emissions, forward, scratch)
+                total = singles_at(scratch, 2, _LANES)
                 if are_large[source]:
                     if step % STRIDE == 0:
                         _take_neighbours(

@@ -31,7 +31,7 @@ _FLOORS = (0, 0.01, 0.025, 0.05, 0.1)
 _SHARPNESSES, _POSTERIORS_TO_CALIBRATE = (1, 0.8, 0.65, 0.5, 0.4), 400_000
 _MISSED = 0.2  # a tract with less of its length right than this is lost, or false
 _LENGTHS = np.geomspace(0.01, 100, 81)
-_SPREAD = 1.6  # since the panels' people are not the true sources'
+_SPREAD = 2  # since the panels' people are not the true sources'
 
 
 class MeasuredErrors(NamedTuple):

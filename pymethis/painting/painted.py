@@ -25,6 +25,7 @@ from pymethis.painting.ancestry_chain import ChainModel, as_probabilities, clamp
 from pymethis.painting.calls import ABSENT, Calls, Runs, as_tracts, runs_of, swapped
 from pymethis.painting.haplotypes import Haplotypes, slices_of
 from pymethis.painting.mosaics import MeasuredErrors
+from pymethis.plots.karyogram import karyogram
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -202,14 +203,13 @@ class Painting:
             painted[name] = (counts / counts.sum(axis=2, keepdims=True)).swapaxes(0, 1)
         return plots.ancestry.painted(painted, names, self.sources, total)
 
-    def plot_karyogram(self, sample: str) -> Figure:
-        """The named `sample`'s chromosomes, with both haplotypes of each coloured by ancestry."""
-        runs = self._runs
-        own = Runs(*(column[runs.haplotypes // 2 == self._number(sample)] for column in runs))
+    def karyogram(self, sample: str) -> str:
+        """An SVG figure of the named `sample`'s chromosomes, with both haplotypes of each coloured by ancestry."""
+        is_own = self._runs.haplotypes // 2 == self._number(sample)
+        own = Runs(*(column[is_own] for column in self._runs))
         limits = self.windows["start"].to_numpy()[own.firsts], self.windows["end"].to_numpy()[own.lasts]
-        tracts = pd.DataFrame({"chromosome": own.chromosomes, "haplotype": own.haplotypes % 2, "source": own.sources})
-        tracts = tracts.assign(start=limits[0] / 1e6, end=limits[1] / 1e6)
-        return plots.ancestry.karyogram(tracts, list(self.chromosomes), self.sources, sample)
+        rows = 2 * own.chromosomes + own.haplotypes % 2
+        return karyogram(rows, np.column_stack(limits) / 1e6, own.sources, list(self.chromosomes), self.sources, sample)
 
     def mean_ancestry(self) -> Values:
         return self.shares[int(np.isnan(self.shares[0]).all())].mean(axis=0)

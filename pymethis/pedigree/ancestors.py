@@ -3,6 +3,7 @@
 Only the sample's ancestors are drawn, since nobody else affects the sample.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -47,6 +48,25 @@ class Pedigree:
         for generation in reversed(np.split(np.arange(len(self.parents)), self.generation_ends[:-1])):
             shares[generation] = shares[self.parents[generation]].mean(axis=1)
         return shares[: self.sampled]
+
+
+def pooled(pedigrees: Sequence[Pedigree], order: NDArray[np.intp]) -> Pedigree:
+    """Join the pedigrees of separate populations. The joined sample's people get the rows in `order`."""
+    depths = [own.generation_ends.searchsorted(np.arange(len(own.parents)), "right") for own in pedigrees]
+    firsts, depth = np.cumsum([0, *map(len, depths)]), np.concatenate(depths)
+    rows = np.empty(len(depth), np.int32)
+    rows[depth.argsort(kind="stable")] = np.append(order, np.arange(len(order), len(depth)))
+    parents = np.empty((len(rows), 2), np.int32)
+    for own, first, end in zip(pedigrees, firsts, firsts[1:], strict=False):
+        parents[rows[first:end]] = np.where(
+            own.parents < 0, own.parents, rows[first:end].take(own.parents, mode="clip")
+        )
+    ends = np.bincount(depth, minlength=max(len(own.generation_ends) for own in pedigrees)).cumsum().astype(np.int32)
+    if pedigrees[0].meioses is None:
+        return Pedigree(parents, ends)
+    meioses = np.empty((len(rows), 2), np.uint32)
+    meioses[rows] = np.concatenate([own.meioses for own in pedigrees if own.meioses is not None])
+    return Pedigree(parents, ends, meioses)
 
 
 class Placed(NamedTuple):

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from pymethis.arrays import Words
 from pymethis.io.chromosomes import X
-from pymethis.model.history import History
+from pymethis.model.history import History, Pool
 from pymethis.pedigree._pieces import trace_pieces
-from pymethis.pedigree.ancestors import Pedigree, draw_pedigree
+from pymethis.pedigree.ancestors import Pedigree, draw_pedigree, pooled
 from pymethis.pedigree.crossovers import Crossovers, draw_meioses
 from pymethis.pedigree.forward import breed
 
@@ -24,7 +24,7 @@ class Descent(NamedTuple):
     """What a kind of evidence needs in order to make one simulated sample.
 
     Attributes:
-        history: The population's sizes and contributions. Under ZW the sexes are swapped.
+        history: The population's sizes and contributions. Under ZW the sexes are swapped. Of a `Pool`, its first.
         pedigree: The sampled people and their ancestors.
         males: For each sampled person, whether they have one copy of the sex chromosome.
         random_state: Random 64-bit integers that belong to this simulation alone.
@@ -41,7 +41,7 @@ class Descent(NamedTuple):
 
 
 def descend(
-    history: History,
+    history: History | Pool,
     males: NDArray[np.bool_],
     crossovers: Crossovers | None,
     random_state: Words,
@@ -55,15 +55,23 @@ def descend(
 
     Under assortative mating relatives always stay in the sample, since a few people may parent nearly everyone.
     """
-    people, seed = len(males), random_state[0]
-    if history.mating is not None:
-        pedigree = breed(history, people, crossovers, seed).pedigree()
-    else:
+
+    def draw(history: History, people: int, seed: int) -> Pedigree:
+        if history.mating is not None:
+            return breed(history, people, crossovers, seed).pedigree()
         has_x = crossovers is not None and X in crossovers.lengths
         pedigree = draw_pedigree(
             history, people, seed=seed, like_methis=like_methis, related=related, two_sexes=has_x, selfing=selfing
         )
-        pedigree = pedigree if crossovers is None else with_meioses(pedigree, np.random.default_rng(seed))
+        return pedigree if crossovers is None else with_meioses(pedigree, np.random.default_rng(seed))
+
+    if isinstance(history, Pool):
+        random = np.random.default_rng(random_state[0])
+        places = zip(history.histories, random.multinomial(len(males), history.weights).tolist(), strict=True)
+        pedigrees = [draw(own, people, random.bit_generator.random_raw()) for own, people in places if people]
+        history, pedigree = history.histories[0], pooled(pedigrees, random.permutation(len(males)))
+    else:
+        pedigree = draw(history, len(males), random_state[0])
     pieces = None if crossovers is None else trace(pedigree, crossovers, males, by_source=by_source)
     return Descent(history, pedigree, males, random_state[1:], crossovers, pieces)
 

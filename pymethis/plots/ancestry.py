@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from numpy.typing import NDArray
 
-from pymethis.plots.canvas import ADMIXED_COLOUR, GREY, panels, source_colour, styled
+from pymethis.plots.canvas import panels, styled
+from pymethis.plots.colours import ADMIXED_COLOUR, GREY, source_colour
 
 _DEEPEST_FALL = 30  # how far below its maximum the log-likelihood is shown
 _DASHES = ("-", "--", ":")  # for the pulses of one source
@@ -105,23 +105,4 @@ def painted(
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     figure.legend([Patch(color=tuple(colour)) for colour in palette[:-1]], sources, loc="outside upper center", ncols=6)
-    return figure
-
-
-@styled
-def karyogram(tracts: pd.DataFrame, chromosomes: Sequence[str], sources: Sequence[str], title: str) -> Figure:
-    """One person's chromosomes. `tracts` has the numbers `chromosome`, `haplotype` and `source`, and Mb `start` to `end`."""
-    figure, (axes,) = panels(1, 0.9 + 0.26 * min(len(chromosomes), 32), across=1)
-    tops = (tracts["chromosome"] - 0.38 + 0.4 * tracts["haplotype"]).to_numpy()
-    corners = np.stack([tracts[["start", "end", "end", "start"]], tops[:, None] + [0, 0, 0.36, 0.36]], axis=2)
-    for number, source in enumerate(sources):
-        own = list(corners[tracts["source"] == number])
-        axes.add_collection(PolyCollection(own, facecolor=source_colour(number), linewidth=0, label=source))
-    step = 1 + len(chromosomes) // 60
-    axes.set_yticks(range(0, len(chromosomes), step), chromosomes[::step])
-    axes.set(xlim=(0, tracts["end"].max()), ylim=(len(chromosomes) - 0.4, -0.6), title=title)
-    axes.set(xlabel="Position (Mb)", ylabel="Chromosome")
-    axes.tick_params(axis="y", length=0)
-    axes.spines["left"].set_visible(False)
-    figure.legend(axes.collections, sources, loc="outside right upper")
     return figure

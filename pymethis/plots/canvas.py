@@ -3,18 +3,13 @@
 import functools
 import io
 import math
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-# Okabe and Ito's colours, which stay apart under colour blindness.
-_SOURCE_COLOURS = ("#D55E00", "#0072B2", "#CC79A7", "#E69F00", "#56B4E9")
-ADMIXED_COLOUR, ACCENT, GREY = "#009E73", "#1F4E79", "#B8BEC6"
-MARK = "#C62828"
 _WIDTH = 7.2  # inches: a journal's full page width
 _PANELS_ACROSS = 4
 _STYLE = {
@@ -59,24 +54,11 @@ def figure_bytes(figure: Figure, kind: str) -> bytes:
     return buffer.getvalue()
 
 
-def write_pages(path: Path, figures: Iterable[Figure]) -> None:
-    """Write a PDF with a page for each figure."""
-    from matplotlib.backends.backend_pdf import PdfPages
-
-    with PdfPages(path, metadata={"CreationDate": None}) as pages:
-        for figure in figures:
-            pages.savefig(figure)
-
-
 def panels(count: int, height: float, *, across: int = _PANELS_ACROSS) -> tuple[Figure, list[Axes]]:
     """A page-wide figure and its `count` panels, in rows of `across` panels that are `height` inches high."""
     down = math.ceil(count / across)
     figure = _Figure((_WIDTH, height * down + 0.25), layout=ConstrainedLayoutEngine(hspace=0.06))
     return figure, [figure.add_subplot(down, across, number + 1) for number in range(count)]
-
-
-def source_colour(number: int) -> str:
-    return _SOURCE_COLOURS[number % len(_SOURCE_COLOURS)]
 
 
 def class_colours(count: int) -> list[tuple[float, float, float, float]]:

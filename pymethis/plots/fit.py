@@ -2,14 +2,15 @@
 
 import numpy as np
 import pandas as pd
+import scipy
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter
 
-from pymethis.plots.canvas import GREY, MARK, class_colours, panels, styled
+from pymethis.plots.canvas import class_colours, panels, styled
+from pymethis.plots.colours import GREY, MARK
 
 _ENVELOPE = 0.95
 
@@ -53,7 +54,7 @@ def principal_components(simulated: pd.DataFrame, observed: pd.Series, variance:
         for scenario, colour in zip(scenarios, colours, strict=True):
             points = simulated.loc[[scenario], pair].to_numpy()
             counts, x, y = np.histogram2d(points[:, 0], points[:, 1], bins=120, range=limits)
-            density = gaussian_filter(counts, 12 * len(points) ** (-1 / 6))
+            density = scipy.ndimage.gaussian_filter(counts, 12 * len(points) ** (-1 / 6))
             level = np.quantile(density, 1 - _ENVELOPE, weights=counts, method="inverted_cdf")
             axes.contour((x[1:] + x[:-1]) / 2, (y[1:] + y[:-1]) / 2, density.T, [level], colors=[colour], linewidths=1)
         (mark,) = axes.plot(*observed[pair], "*", color="black", ms=11)

@@ -4,16 +4,17 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+import scipy
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter1d
 
 from pymethis.arrays import Values
 from pymethis.model.priors import Parameter
-from pymethis.plots.canvas import ACCENT, GREY, class_colours, panels, source_colour, styled
+from pymethis.plots.canvas import class_colours, panels, styled
+from pymethis.plots.colours import ACCENT, GREY, source_colour
 
 _BAND = (0.025, 0.5, 0.975)
 _CURVES = 40
@@ -24,7 +25,7 @@ def _density(values: pd.Series, weights: NDArray[np.float64], edges: NDArray[np.
     heights, _ = np.histogram(values, edges, weights=weights, density=True)
     spread = min(values.std(), (values.quantile(0.75) - values.quantile(0.25)) / 1.34)
     bandwidth = 0.9 * spread * min(len(values), 2000) ** -0.2
-    return gaussian_filter1d(heights, max(bandwidth / (edges[1] - edges[0]), 1), mode="reflect")
+    return scipy.ndimage.gaussian_filter1d(heights, max(bandwidth / (edges[1] - edges[0]), 1), mode="reflect")
 
 
 @styled

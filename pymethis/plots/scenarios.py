@@ -6,7 +6,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from pymethis.plots.canvas import ACCENT, GREY, class_colours, panels, styled
+from pymethis.plots.canvas import class_colours, panels, styled
+from pymethis.plots.colours import ACCENT, GREY
 
 _MOST_IMPORTANT = 35
 _MOST_WITH_DECIMALS = 14

@@ -16,7 +16,6 @@ from pymethis.interpretation.mating_checks import plot_mating
 from pymethis.io.callers.segments import as_bed
 from pymethis.io.files import write_text, write_tsv
 from pymethis.io.outputs import Outputs
-from pymethis.plots.canvas import figure_bytes
 from pymethis.report import wording
 from pymethis.report.results import Results
 
@@ -49,8 +48,9 @@ def _section_text(data: object) -> str:
     return Path(inspect.getfile(type(data))).with_name("section.html").read_text(encoding="utf-8")
 
 
-def _svg_address(figure: Figure) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(figure_bytes(figure, "svg")).decode()
+def _svg_address(figure: Figure | str) -> str:
+    svg = figure.encode() if isinstance(figure, str) else plots.canvas.figure_bytes(figure, "svg")
+    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
 
 
 def save_results(results: Results, outputs: Outputs) -> None:

@@ -22,6 +22,7 @@ from pymethis.inference.choice import Choice
 from pymethis.inference.cross_validation import CrossValidation
 from pymethis.inference.posterior import Posterior
 from pymethis.interpretation.histories import InferredHistory
+from pymethis.interpretation.mating_test import MatingTest
 from pymethis.interpretation.predictive import PredictiveCheck
 from pymethis.model.scenario import Scenario
 from pymethis.painting.painted import Painting
@@ -77,6 +78,7 @@ class Results:
         fit: Whether the best scenario's simulations resemble the data.
         misfit: How many standard deviations each statistic lies from simulations with the observed ancestry.
         test_mse: For each scenario with `mating`, the networks' error on held-out simulations.
+        mating: If a scenario has `mating`, whether the data show assortment and sex bias.
         dating: The dates of pulses.
         pulse_choice: The models of pulses that were compared.
         local_ancestry: Each sample's ancestry along the chromosomes, under the dated model.
@@ -101,6 +103,7 @@ class Results:
     fit: GoodnessOfFit | None = None
     misfit: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))
     test_mse: dict[str, float] = field(default_factory=dict)
+    mating: MatingTest | None = None
     dating: Dating | None = None
     pulse_choice: PulseChoice | None = None
     local_ancestry: LocalAncestry | None = None
@@ -165,6 +168,7 @@ class Results:
             "goodness_of_fit": self.fit and {"p_value": self.fit.p_value, "replicates": len(self.fit.null_distances)},
             "posterior_predictive": self.predictive
             and {"p_value": self.predictive.p_value, "deviations": self.predictive.deviations.to_dict()},
+            "mating": self.mating and self.mating.to_dict(),
             "test_mse": self.test_mse,
             "misfit_given_ancestry": self.misfit.to_dict(),
             "history": self.history.bands.to_dict("records") if self.history else [],
@@ -253,6 +257,7 @@ class Results:
         if self.verdict == NOT_ADMIXED:
             return repr(self.cohort.inspection)
         parts = (
+            self.mating,
             self.choice,
             self.posterior,
             self.validation,

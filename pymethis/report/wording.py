@@ -40,7 +40,7 @@ _CONOMOS_2016 = Citation(
 )
 
 
-def describe(scenario: Scenario) -> str:
+def describe(scenario: Scenario, *, with_mating: bool = True) -> str:
     """For example, "a decreasing contribution from Afr and 2 pulses from Eur"."""
 
     def flow(pattern: Pattern) -> str:
@@ -59,7 +59,7 @@ def describe(scenario: Scenario) -> str:
     stories = {source: flows(source) for source in scenario.sources}
     if len(alike := set(stories.values())) == 1 and not scenario.contributions:
         stories = {"each source": alike.pop()}
-    mating = ", with assortative mating" if scenario.mating else ""
+    mating = ", with assortative mating" if scenario.mating and with_mating else ""
     return join_and(f"{story} from {source}" for source, story in stories.items()) + mating
 
 
@@ -114,7 +114,7 @@ def _history_findings(results: Results) -> list[str]:
             f"{results.best} do not resemble the data. The cautions say how. Look for a missing source, or for "
             "structure in the sample, or widen the scenarios. The estimates further down serve only to find the cause."
         ]
-    story = f"after the founding came {describe(scenario)}"
+    story = f"after the founding came {describe(scenario, with_mating=False)}"
     if (choice := results.choice) is None:
         verdict = f"The study assumes one scenario, {results.best}: {story}."
     else:
@@ -126,9 +126,11 @@ def _history_findings(results: Results) -> list[str]:
             f"Of {len(choice.votes)} scenarios, {choice.best} explains the data best: {story}. If one of these "
             f"scenarios is true, the probability that it is this one is {choice.posterior_probability:.2f}. {lead}"
         )
-    paragraphs = [f"{verdict} {_date(results, scenario)}"]
+    paragraphs = [*[repr(results.mating)] * bool(results.mating), f"{verdict} {_date(results, scenario)}"]
     if (posterior := results.posterior) is not None and results.validation is not None:
         errors, summary = results.validation.to_frame()["error"].sort_values(), posterior.to_frame()
+        if results.mating and scenario.mating:  # the test speaks for these
+            errors = errors.drop(list(scenario.mating.parameters(scenario.sources)), errors="ignore")
         meanings = {name: f"the {known.meaning}" for name, known in posterior.parameters.items()}
         sentences = []
         if estimates := [
@@ -138,7 +140,7 @@ def _history_findings(results: Results) -> list[str]:
             sentences.append(f"Under it, the best-informed estimates, with 95% intervals: {'; '.join(estimates)}.")
         if uninformed := [meanings[name] for name in errors.index[errors >= UNINFORMED_ERROR]]:
             sentences.append(f"Data like these say little about {' or '.join(uninformed)}.")
-        paragraphs.append(" ".join(sentences))
+        paragraphs += [" ".join(sentences)] * bool(sentences)
     return paragraphs
 
 
@@ -185,6 +187,12 @@ def _history_cautions(results: Results) -> list[str]:
     found: list[str] = []
     if results.table is None or results.fit is None:
         return found
+    if (mating := results.mating) and results.scenario.mating and not mating.assortment.is_shown:
+        found.append(
+            f"The estimates of AM and SB under {results.best} assume that only mate choice keeps ancestries apart. "
+            "Recent migration or a sample from several places would do so too, and the test cannot rule those out. The "
+            "estimates are for comparison with Mas-Sandoval et al. (2023), and are no evidence of assortment."
+        )
     if results.fit.p_value < _POOR_FIT:
         found.append(
             f"The data lie farther from the simulations of {results.best} than those lie from each other (goodness of "

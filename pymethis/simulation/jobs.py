@@ -21,7 +21,7 @@ from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.user_statistics import StatisticFunction, UserStatistics, record_of
 from pymethis.io.chromosomes import X
 from pymethis.model.catalog import Catalog
-from pymethis.model.history import History
+from pymethis.model.history import History, Pool
 from pymethis.model.mutation import Mutation
 from pymethis.model.priors import ANY_SHARE
 from pymethis.model.scenario import Scenario
@@ -220,7 +220,9 @@ class Simulator:
         self._by_source = not any(design.needs_migrants for design in job.designs)
         self._kinds = {design.key: design.inheritance(self._genomes[0], job.seed, workers) for design in job.designs}
 
-    def sample(self, history: History, random_state: Words, *, related: bool = False) -> tuple[Descent, dict[str, Any]]:
+    def sample(
+        self, history: History | Pool, random_state: Words, *, related: bool = False
+    ) -> tuple[Descent, dict[str, Any]]:
         """Simulate one pedigree, and from it a sample of each kind of evidence, by that kind's key.
 
         With `related`, relatives stay in the sample.

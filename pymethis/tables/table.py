@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from pymethis.errors import PymethisError, suggest
 from pymethis.io.files import PathLike, replacing
@@ -97,6 +99,15 @@ class ReferenceTable:
         """Rebuild the `Scenario` of this name from the provenance."""
         self.parameters(name)
         return Scenario(**self.origin.scenarios[name])
+
+    def validity(self, name: str) -> Callable[[pd.DataFrame], NDArray[np.bool_]] | None:
+        """For the scenario of this `name`, if it has `mating`: a test of which rows of parameters have a kernel."""
+        if self.provenance is None or "mating" not in self.provenance.scenarios.get(name, ()):
+            return None
+        scenario = self.scenario(name)
+        mating = scenario.mating
+        assert mating is not None
+        return lambda draws: mating.is_valid(scenario.completed(draws), scenario.sources)
 
     def write(self, path: PathLike, *, scratch_folder: Path | None = None) -> None:
         """Save as an Arrow IPC (Feather) file, which pandas and R's arrow open directly.

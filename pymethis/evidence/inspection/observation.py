@@ -7,8 +7,8 @@ from math import comb
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import betaln, logsumexp
 
 from pymethis.arrays import Singles, Values
 from pymethis.evidence.inspection.proportions import Fractions
@@ -157,11 +157,13 @@ def _balance_models() -> Values:
     for ploidy in _PLOIDIES:
         dosages, variants = np.arange(1, ploidy)[:, None], []
         for shape, error, precision in product((0.05, 0.4, 1, 3), (0.001, 0.004, 0.012, 0.03), (1000, 40, 15)):
-            weights = betaln(dosages + shape, ploidy - dosages + shape) - betaln(dosages + 1, ploidy - dosages + 1)
+            weights = scipy.special.betaln(dosages + shape, ploidy - dosages + shape) - scipy.special.betaln(
+                dosages + 1, ploidy - dosages + 1
+            )
             means = error + dosages / ploidy * (1 - 2 * error)
             first, second = precision * means, precision * (1 - means)
-            each = betaln(first + rarer, second + commoner) - betaln(first, second)
-            heterozygous = logsumexp(each + weights - logsumexp(weights), axis=0)
+            each = scipy.special.betaln(first + rarer, second + commoner) - scipy.special.betaln(first, second)
+            heterozygous = scipy.special.logsumexp(each + weights - scipy.special.logsumexp(weights), axis=0)
             homozygous = rarer * np.log(error) + commoner * np.log1p(-error) - np.log(2)
             variants.append(np.logaddexp(np.log(mixed) + heterozygous, np.log1p(-mixed) + homozygous))
         models.append(np.vstack(variants).T)

@@ -1,8 +1,8 @@
 """Finds the people who do not belong: in a source's panel, or in a mixture of the sources."""
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.linalg import eigh
 
 from pymethis.arrays import Singles, Values
 from pymethis.evidence.inspection.kinship import robust_spread
@@ -55,7 +55,9 @@ def shares_unknown_drift(covariances: Singles, kinships: Singles, homozygosity: 
     own[~(own > _OWN_DEVIATIONS * errors)] = 0
     covariances, kinships = np.where(kinships > _CLOSE_KIN, 0, [covariances, kinships])
     noise = 2 * np.sqrt(people) * robust_spread(covariances[np.triu_indices(people, 1)])  # the top eigenvalue of noise
-    strengths, axes = eigh(covariances + np.diag(own), subset_by_index=(max(people - _MOST_AXES, 0), people - 1))
+    strengths, axes = scipy.linalg.eigh(
+        covariances + np.diag(own), subset_by_index=(max(people - _MOST_AXES, 0), people - 1)
+    )
     distances = np.sqrt(axes**2 @ np.where(strengths > _ABOVE_NOISE * noise, strengths, 0))
     is_far = distances > np.median(distances) + max(np.sqrt(_LEAST_DRIFT), 2 * _DEVIATIONS * robust_spread(distances))
     pairs = np.ix_(is_far, is_far)

@@ -11,8 +11,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.linalg import eigh
 
 from pymethis.arrays import Singles, Values
 from pymethis.evidence.genotypes.statistics.frequency_sums import HudsonFst
@@ -97,7 +97,9 @@ class Fractions:
         np.fill_diagonal(products, products.max(axis=1))
         products = products[:, is_unrelated]
         people = products.shape[1]
-        strengths, axes = eigh(products[is_unrelated], subset_by_index=(max(people - count, 0), people - 1))
+        strengths, axes = scipy.linalg.eigh(
+            products[is_unrelated], subset_by_index=(max(people - count, 0), people - 1)
+        )
         return (products @ (axes * np.sign(axes[0] + 1e-12) / np.sqrt(strengths.clip(1e-9))))[:, ::-1].astype(float)
 
 

@@ -7,11 +7,11 @@ frequency, so it is integrated over, with a spectrum that is learnt from unselec
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaln, expit, softmax
+import scipy
 
 from pymethis.arrays import Values
 
-_ANCESTRAL = expit(np.sinh(np.linspace(-2.6, 2.6, 33)))  # a grid of frequencies, from 0.001 to 0.999
+_ANCESTRAL = 1 / (1 + np.exp(-np.sinh(np.linspace(-2.6, 2.6, 33))))  # a grid of frequencies, from 0.001 to 0.999
 _ROUNDS = 60
 _MOST_TO_LEARN_FROM, _SITES_AT_ONCE = 8000, 50_000
 
@@ -53,6 +53,8 @@ class FrequencyPrior:
         for counts, fst in zip(panels.swapaxes(0, 1), self.divergences, strict=True):
             distinct, rows = np.unique((4 * counts).round() @ [0.25, 0.25j], return_inverse=True)
             first, second = (1 / fst - 1) * _ANCESTRAL, (1 / fst - 1) * (1 - _ANCESTRAL)
-            table = betaln(distinct.real[:, None] + first, distinct.imag[:, None] + second) - betaln(first, second)
+            table = scipy.special.betaln(
+                distinct.real[:, None] + first, distinct.imag[:, None] + second
+            ) - scipy.special.betaln(first, second)
             logs = logs + table[rows]
-        return softmax(logs, axis=1)
+        return scipy.special.softmax(logs, axis=1)

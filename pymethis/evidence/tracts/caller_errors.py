@@ -30,7 +30,8 @@ class CallerErrors(Record):
         false_lengths: The mean length of those in cM.
         switches: The switch errors of phase in a Morgan.
         spread: How uncertain all this is. Each simulation multiplies each kind of error by a factor that is
-            log-uniform from 1/spread to spread, and each pair of sources' by a further one.
+            log-uniform from 1/spread to spread, and each pair of sources' by a further one. For `switches` the factor
+            is squared.
     """
 
     lost: BySources
@@ -50,7 +51,7 @@ class CallerErrors(Record):
     def unknown(cls, sources: int) -> CallerErrors:
         """A prior wide enough for callers from nearly perfect to poor."""
         lost, shares, lengths = (np.full((sources, sources), value).tolist() for value in (0.7, 0.004, 1.5))
-        return cls(lost=lost, false_shares=shares, false_lengths=lengths, switches=0.05, spread=8)
+        return cls(lost=lost, false_shares=shares, false_lengths=lengths, switches=0.3, spread=8)
 
     def for_sources(self, order: list[int]) -> CallerErrors:
         """The errors among the sources with these numbers."""
@@ -59,7 +60,7 @@ class CallerErrors(Record):
 
     def applied(self, tracts: Tracts, random: np.random.Generator) -> Tracts:
         """The tracts, which are in cM and tile their chromosomes, as this caller might report them."""
-        sources, switches = len(self.lost), self.switches * self.spread ** random.uniform(-1, 1)
+        sources, switches = len(self.lost), self.switches * self.spread ** random.uniform(-2, 2)
         difficulty, lean = (
             np.triu(random.uniform(-0.5, 0.5, (sources, sources)), 1),
             random.uniform(-0.2, 0.2, (sources, sources)),
@@ -70,8 +71,8 @@ class CallerErrors(Record):
             for table, power in ((self.lost, 1), (self.false_shares, 1), (self.false_lengths, 0.5))
         )
         rates = shares.clip(max=_MOST_FALSE_SHARE / (sources - 1)) / lengths.clip(0.01)
-        columns = _miscall(*tracts.columns, lost, rates.cumsum(axis=1), lengths, random)
-        return tracts.with_columns(_switch(*columns, switches / 100, random) if switches else columns)
+        columns = _switch(*tracts.columns, switches / 100, random) if switches else tracts.columns
+        return tracts.with_columns(_miscall(*columns, lost, rates.cumsum(axis=1), lengths, random))
 
 
 def record_beside(bed: Path) -> Path:
@@ -175,13 +176,16 @@ def _switch(
             cuts, spare = cuts + 1, spare - 1
         places[cuts] = np.inf
         for side in range(1 + is_paired):
-            first, start = count, 0.0
+            first, start, row, other_row = count, 0.0, firsts[pair + side], firsts[pair + 1 - side]
             for cut in range(cuts + 1):
-                group = pair + ((side + cut) & 1)
-                for row in range(firsts[group], firsts[group + 1]):
-                    if ends[row] > start and starts[row] < places[cut]:
-                        count = _append(out, count, first, min(ends[row], places[cut]), origins[row])
-                start = places[cut]
+                last = firsts[pair + ((side + cut) & 1) + 1]
+                while row < last and ends[row] <= places[cut]:
+                    if ends[row] > start:
+                        count = _append(out, count, first, ends[row], origins[row])
+                    row += 1
+                if row < last:
+                    count = _append(out, count, first, places[cut], origins[row])
+                start, row, other_row = places[cut], other_row, row
             out[0][pair + side + 1] = count
         out[0][pair + 2] = count
     return out[0], out[1][:count], out[2][:count], out[3][:count]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import fft
 
 from pymethis.arrays import Singles, Values
 from pymethis.evidence.inspection.inbreeding import selfing_rate
@@ -184,11 +184,13 @@ def _binned_products(mesh: Mesh, left: Singles, right: Singles, bins: Numbers) -
     for piece in np.flatnonzero(ends - edges[:-1] > bins[0]):
         start, stop = edges[piece : piece + 2]
         lags = min(bins[-1], ends[piece] - start)
-        size = fft.next_fast_len(stop - start + lags, real=True)
-        spectrum = fft.rfft(right[..., start : min(ends[piece], stop + lags)], size)
-        spectrum *= fft.rfft(left[..., start:stop], size).conj()
+        size = scipy.fft.next_fast_len(stop - start + lags, real=True)
+        spectrum = scipy.fft.rfft(right[..., start : min(ends[piece], stop + lags)], size)
+        spectrum *= scipy.fft.rfft(left[..., start:stop], size).conj()
         firsts = bins[:-1][bins[:-1] < lags]
-        sums[blocks[piece], ..., : len(firsts)] += np.add.reduceat(fft.irfft(spectrum, size)[..., :lags], firsts, -1)
+        sums[blocks[piece], ..., : len(firsts)] += np.add.reduceat(
+            scipy.fft.irfft(spectrum, size)[..., :lags], firsts, -1
+        )
     return sums.swapaxes(1, 2)
 
 

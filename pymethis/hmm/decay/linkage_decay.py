@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+import scipy
 
 from pymethis import plots
 from pymethis.arrays import Values
@@ -149,7 +149,9 @@ class DecayCheck:
         expected = fit.refitted_to(fit.whitened(self.expected)[None], fit.centres)[0]
         errors = np.where(np.isin(decay.sources, list(self.dated)), decay.log_errors, np.nan)
         # The difference from a sharper estimate from the same data varies no more than this estimate does.
-        limits = np.maximum(errors * stdtrit(max(decay.blocks - 1, 1), 1 - _CHECK_LEVEL / 2), np.log(_LEAST_RATIO))
+        limits = np.maximum(
+            errors * scipy.special.stdtrit(max(decay.blocks - 1, 1), 1 - _CHECK_LEVEL / 2), np.log(_LEAST_RATIO)
+        )
         times = np.where(np.isnan(errors), np.nan, fit.times)
         frame = pd.DataFrame({"source": decay.sources, "time": times, "standard_error": times * errors})
         return frame.assign(expected=np.exp(expected), disagree=np.abs(fit.log_times - expected) > limits)

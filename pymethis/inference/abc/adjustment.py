@@ -4,8 +4,7 @@ Each regression takes `inputs` whose last row is the target, and predicts every 
 """
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+import scipy
 
 from pymethis.arrays import Values
 from pymethis.inference.abc import nnet
@@ -125,12 +124,14 @@ def multinomial(inputs: Values, classes: Values) -> Values:
     design = np.column_stack([np.ones(rows + 1), standard @ axes[kept].T / spreads[kept]])
 
     def loss(flat: Values) -> tuple[float, Values]:
-        logs = log_softmax(design[:-1] @ flat.reshape(-1, count), axis=1)
+        logs = scipy.special.log_softmax(design[:-1] @ flat.reshape(-1, count), axis=1)
         return -(classes * logs).sum() / rows, (design[:-1].T @ (np.exp(logs) - classes)).ravel() / rows
 
     start = np.zeros(design.shape[1] * count)
-    best = minimize(loss, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-14, "gtol": 1e-9, "maxiter": 2000})
-    return softmax(design[-1] @ best.x.reshape(-1, count))
+    best = scipy.optimize.minimize(
+        loss, start, jac=True, method="L-BFGS-B", options={"ftol": 1e-14, "gtol": 1e-9, "maxiter": 2000}
+    )
+    return scipy.special.softmax(design[-1] @ best.x.reshape(-1, count))
 
 
 class ShallowNetworks:

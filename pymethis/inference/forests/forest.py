@@ -4,8 +4,8 @@ import itertools
 import math
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from pymethis.arrays import Values
 from pymethis.inference.forests._forest import UNIT, TreeClassifier, TreeRegressor
@@ -75,7 +75,7 @@ def forest_weights(
     trees: int,
     seed: int,
     workers: int | None,
-) -> csr_array:
+) -> scipy.sparse.csr_array:
     """(targets + left-out rows, simulations) posterior weights, from a regression forest for one parameter.
 
     `response` is the parameter's simulated values. A row in `left_out` is predicted by the trees whose bootstrap
@@ -90,9 +90,9 @@ def forest_weights(
     place_of = np.zeros(bins.shape[1], np.int32)
     place_of[riders] = np.arange(len(riders))
 
-    def grow(seeds: NDArray[np.uint64]) -> csr_array:
+    def grow(seeds: NDArray[np.uint64]) -> scipy.sparse.csr_array:
         rider, row, share = map(np.concatenate, zip(*map(growers.get().grow, seeds), strict=True))
-        return csr_array((share, (place_of[rider], row)), (len(riders), rows))
+        return scipy.sparse.csr_array((share, (place_of[rider], row)), (len(riders), rows))
 
     seeds = row_seeds(seed, "regression forest", rows=np.arange(trees))
     return sum(map_in_threads(grow, np.array_split(seeds, trees // _TREES_PER_SUM + 1), workers))

@@ -1,8 +1,8 @@
 """Random forests as a method: abcrf's choice of a scenario, and regAbcrf's estimates."""
 
 import numpy as np
+import scipy
 from pydantic import Field
-from scipy.sparse import csr_array
 
 from pymethis.arrays import Values
 from pymethis.inference.engines import Engine
@@ -94,7 +94,7 @@ class _RegressionForests(Estimator):
 
         return np.array(tracked("Cross-validating forests", map(quantiles, parameters.T), parameters.shape[1])).T
 
-    def _weigh(self, engine: Engine, response: Values, targets: Values, rows: Labels) -> csr_array:
+    def _weigh(self, engine: Engine, response: Values, targets: Values, rows: Labels) -> scipy.sparse.csr_array:
         known = self.simulations
         return engine.forest_weights(
             known.statistics, response.copy(), targets, rows, self._trees, known.seed, known.workers

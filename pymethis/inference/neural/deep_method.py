@@ -3,9 +3,8 @@
 from typing import Annotated
 
 import numpy as np
+import scipy
 from pydantic import Field
-from scipy.optimize import minimize, minimize_scalar
-from scipy.special import betainc, betaincinv, betaln, digamma, expit, log_softmax, softmax
 
 from pymethis.arrays import Singles, Values
 from pymethis.errors import PymethisError
@@ -71,19 +70,9 @@ class DeepNetworks(Classifier):
     def classify(self, engine: Engine, problem: ChoiceProblem) -> Classification:
         if self.tolerance:
             raise PymethisError("Deep networks choose a scenario with no tolerance. Leave it out, or see `postpr`.")
-        truth = np.eye(problem.labels.max() + 1, dtype=np.float32)[problem.labels]
-
-        def slope(outputs: Singles, batch: Labels) -> Singles:
-            return softmax(outputs, axis=2) - truth[batch, None]
-
-        ensemble = Ensemble(
-            problem.statistics, (1, truth.shape[1]), slope, self.training, problem.seed, problem.workers
+        found, held_out = class_probabilities(
+            problem.statistics, problem.labels, problem.targets, self.training, problem.seed, problem.workers
         )
-        scores = ensemble.held_out[:, 0]
-        # Temperature scaling: one factor for all scores, fitted to the held-out simulations (Guo et al. 2017).
-        scale = minimize_scalar(lambda by: -(log_softmax(by * scores, axis=1) * truth).sum(), bounds=(0, 5)).x
-        found = softmax(scale * ensemble.predict(problem.targets)[:, :, 0], axis=2).mean(axis=0)
-        held_out = softmax(scale * scores, axis=1)
         best, probability = found.argmax(axis=1), found.max(axis=1)
         return Classification(found, best, probability, held_out.argmax(axis=1), stated=held_out.max(axis=1))
 
@@ -92,6 +81,25 @@ class DeepNetworks(Classifier):
             f"an ensemble of deep networks on {statistics} summary statistics, with its probabilities calibrated on "
             "held-out simulations"
         )
+
+
+def class_probabilities(
+    statistics: Values, labels: Labels, targets: Values, training: Training, seed: int, workers: int | None
+) -> tuple[Values, Values]:
+    """Each class's probability for the `targets`, and for each simulation by networks that did not see it."""
+    truth = np.eye(labels.max() + 1, dtype=np.float32)[labels]
+
+    def slope(outputs: Singles, batch: Labels) -> Singles:
+        return scipy.special.softmax(outputs, axis=2) - truth[batch, None]
+
+    ensemble = Ensemble(statistics, (1, truth.shape[1]), slope, training, seed, workers)
+    scores = ensemble.held_out[:, 0]
+    # Temperature scaling: one factor for all scores, fitted to the held-out simulations (Guo et al. 2017).
+    scale = scipy.optimize.minimize_scalar(
+        lambda by: -(scipy.special.log_softmax(by * scores, axis=1) * truth).sum(), bounds=(0, 5)
+    ).x
+    found = scipy.special.softmax(scale * ensemble.predict(targets)[:, :, 0], axis=2).mean(axis=0)
+    return found, scipy.special.softmax(scale * scores, axis=1)
 
 
 class TrainedEnsemble(Estimator):
@@ -117,7 +125,7 @@ class TrainedEnsemble(Estimator):
 def _betas(outputs: Values | Singles) -> tuple[Values, Values]:
     """The shape parameters (a, b) of the beta distributions that the networks' outputs encode."""
     bounded = outputs.clip(-_LARGEST_OUTPUT, _LARGEST_OUTPUT).astype(float)
-    centre, total = expit(bounded[..., _CENTRE]), 2 * np.exp(bounded[..., _SHARPNESS])
+    centre, total = scipy.special.expit(bounded[..., _CENTRE]), 2 * np.exp(bounded[..., _SHARPNESS])
     return centre * total, (1 - centre) * total
 
 
@@ -138,9 +146,9 @@ def _tempering(held_out: Values, ranks: Values) -> Values:
 
     def loss(by: Values) -> float:
         a, b = _betas(_tempered(outputs, by))
-        return float(np.mean(betaln(a, b) - (a - 1) * np.log(ranks) - (b - 1) * np.log1p(-ranks)))
+        return float(np.mean(scipy.special.betaln(a, b) - (a - 1) * np.log(ranks) - (b - 1) * np.log1p(-ranks)))
 
-    best = minimize(loss, _UNCHANGED, bounds=[(0, 1), (0, 1), (-5, 5)])
+    best = scipy.optimize.minimize(loss, _UNCHANGED, bounds=[(0, 1), (0, 1), (-5, 5)])
     return best.x if best.fun < loss(_UNCHANGED) - _OVERFIT else _UNCHANGED
 
 
@@ -165,9 +173,12 @@ class DeepPosterior:
         scaled, logs, other_logs = (parameters - self._low) / self._range, np.log(ranks), np.log1p(-ranks)
 
         def slope(outputs: Singles, batch: Labels) -> Singles:
-            (a, b), mean, slopes = _betas(outputs), expit(outputs[..., _MEAN]), np.empty_like(outputs)
-            both = digamma(a + b)
-            of_a, of_b = digamma(a) - both - logs[batch], digamma(b) - both - other_logs[batch]
+            (a, b), mean, slopes = _betas(outputs), scipy.special.expit(outputs[..., _MEAN]), np.empty_like(outputs)
+            both = scipy.special.digamma(a + b)
+            of_a, of_b = (
+                scipy.special.digamma(a) - both - logs[batch],
+                scipy.special.digamma(b) - both - other_logs[batch],
+            )
             slopes[..., _MEAN] = 2 * _MEAN_WEIGHT * (mean - scaled[batch]) * mean * (1 - mean)
             slopes[..., _CENTRE], slopes[..., _SHARPNESS] = (of_a - of_b) * a * b / (a + b), of_a * a + of_b * b
             return slopes.clip(-_MEAN_WEIGHT, _MEAN_WEIGHT)
@@ -175,12 +186,12 @@ class DeepPosterior:
         self.ensemble = Ensemble(statistics, (parameters.shape[1], len(_OUTPUTS)), slope, training, seed, workers)
         held_out = self.ensemble.held_out
         self._tempering = np.array([_tempering(held_out[:, own], ranks[:, own]) for own in range(ranks.shape[1])])
-        self._places = betainc(*_betas(_tempered(held_out, self._tempering)), ranks).clip(1e-9, 1 - 1e-9)
+        self._places = scipy.special.betainc(*_betas(_tempered(held_out, self._tempering)), ranks).clip(1e-9, 1 - 1e-9)
         self._neighbours = Neighbours(self.means(self.ensemble.held_out))
 
     def means(self, outputs: Values) -> Values:
         """The predicted means, in the parameters' own units."""
-        return self._low + self._range * expit(outputs[..., _MEAN])
+        return self._low + self._range * scipy.special.expit(outputs[..., _MEAN])
 
     def pooled(self, outputs: Values) -> Values:
         """Average the networks' outputs, except for a parameter on which they overfit: there, use the first alone.
@@ -212,5 +223,7 @@ class DeepPosterior:
 
     def _values(self, outputs: Values, places: Values) -> Values:
         """The parameter values at the quantiles `places` of a target's betas."""
-        rows = (betaincinv(*_betas(_tempered(outputs, self._tempering)), places) * len(self._ordered)).astype(np.intp)
+        rows = (
+            scipy.special.betaincinv(*_betas(_tempered(outputs, self._tempering)), places) * len(self._ordered)
+        ).astype(np.intp)
         return np.take_along_axis(self._ordered, rows.clip(0, len(self._ordered) - 1), axis=0)

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import ndtri
 from threadpoolctl import threadpool_limits
 
 from pymethis.arrays import Singles, Values
@@ -170,7 +170,7 @@ class _Scaler:
         self._knots = []
         for column in statistics[:: len(statistics) // _ROWS_FOR_KNOTS + 1].T:
             places, which = np.unique(np.quantile(column, [0, *_KNOTS, 1], method="nearest"), return_inverse=True)
-            normal = np.bincount(which, ndtri([1e-3, *_KNOTS, 1 - 1e-3])) / np.bincount(which)
+            normal = np.bincount(which, scipy.special.ndtri([1e-3, *_KNOTS, 1 - 1e-3])) / np.bincount(which)
             standard = ((places - column.mean()) / (column.std() + 1e-300)).clip(-5, 5)
             self._knots.append((places, (normal + standard) / 2))
 

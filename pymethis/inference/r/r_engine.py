@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy
 
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError, warn
@@ -150,7 +150,7 @@ class REngine:
         trees: int,
         seed: int,
         workers: int | None,
-    ) -> csr_array:
+    ) -> scipy.sparse.csr_array:
         answer = self._call(
             "forest_weights",
             statistics=statistics,
@@ -162,7 +162,7 @@ class REngine:
             threads=worker_count(workers),
         )
         places = (answer["target"].astype(int) - 1, answer["row"].astype(int) - 1)
-        return csr_array((answer["weight"], places), (len(targets) + len(left_out), len(response)))
+        return scipy.sparse.csr_array((answer["weight"], places), (len(targets) + len(left_out), len(response)))
 
     def adjust(
         self,
