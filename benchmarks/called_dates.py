@@ -1,6 +1,6 @@
 """Dates from called tracts: how often 95% intervals hold the truth, on the mosaics that painting.py leaves in --work.
 
-The prior on the date is log-uniform from 2 to 160 generations. Every caller's tables are made from the same true tracts.
+The prior on the date is log-uniform from 2 to 160 generations. All the tables share their true tracts.
 """
 
 import argparse

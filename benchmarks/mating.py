@@ -25,7 +25,7 @@ NULLS = {
     "two towns": [{12: [0.35, 0.65]}, {12: [0.65, 0.35]}],
     "five towns": [{10: [share, 1 - share]} for share in (0.3, 0.4, 0.5, 0.6, 0.7)],
 }
-# The ancestry and AM of Africa, America and Europe, and the first two's SB: Tables 1 and 3 of Mas-Sandoval et al. (2023).
+# Ancestry, AM and SB for Africa, America and Europe, from Tables 1 and 3 of Mas-Sandoval et al. (2023).
 PAPER = {
     "ACB": ((0.883, 0.001), (0.59, 0.39, 0.48), (0.30, -0.13)),
     "ASW": ((0.769, 0.015), (0.74, 0.24, 0.25), (0.70, -0.44)),

@@ -28,6 +28,8 @@ def flare_told(jar: Path | None, folder: Path, generations: int) -> Path | None:
 def rfmix(program: Path | None, folder: Path, generations: int) -> Path | None:
     """Told the true date. It takes minutes a chromosome, so it paints only the first."""
     if program and not (folder / "rfmix.rfmix.Q").exists():
-        files = ("-f", "admixed.vcf.gz", "-r", "panels.vcf.gz", "-m", "panels.tsv", "-g", "rfmix.map", "-o", "rfmix")
+        for name in ("admixed", "panels"):  # it can hang on a compressed file with further chromosomes
+            measure("bcftools", "view", "-r", "1", "-o", f"{name}1.vcf", f"{name}.vcf.gz", folder=folder)
+        files = ("-f", "admixed1.vcf", "-r", "panels1.vcf", "-m", "panels.tsv", "-g", "rfmix.map", "-o", "rfmix")
         measure(program, *files, "--chromosome=1", "-G", str(generations), "--n-threads=1", folder=folder)
     return folder / "rfmix.msp.tsv" if (folder / "rfmix.rfmix.Q").exists() else None

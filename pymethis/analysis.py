@@ -115,7 +115,7 @@ def run(
 ) -> Results:
     """Analyse a study: choose a scenario, estimate its history and, if the data allow, date pulses.
 
-    It writes report.html, results.json, history.yaml, dropped.tsv, the Arrow tables and, with local ancestry, tracts.bed.
+    It writes report.html, results.json, history.yaml, dropped.tsv, the Arrow tables and any tracts.bed.
 
     Args:
         study: A study, or its file.

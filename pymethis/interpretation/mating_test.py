@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import cycle, islice, product, starmap
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError, join_and
@@ -15,7 +16,8 @@ from pymethis.evidence.designs import genome_of
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.tracts.tract_data import TractData
 from pymethis.inference.estimator import QUANTILE_NAMES, accepted_share, quantile_levels
-from pymethis.inference.neural.deep_method import DeepNetworks, DeepPosterior, class_probabilities
+from pymethis.inference.neural.deep_method import DeepPosterior, class_probabilities
+from pymethis.inference.neural.ensemble import Training
 from pymethis.io.chromosomes import X
 from pymethis.model.history import History, Pool
 from pymethis.model.mating_hypotheses import DEMOGRAPHIES, Draw, Hypothesis, draw_history
@@ -31,6 +33,7 @@ SURE, LEVEL = 0.9, 0.05
 FEWEST_SIMULATIONS = 240
 _USUAL_AGES, _OLDEST = (3, 60), 150
 _ROWS_A_TASK = 12
+_TRAINING = Training(5, (64, 32), None)  # larger networks only overfit these few classes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,54 +138,44 @@ def assess_samples(
     if not FEWEST_SIMULATIONS <= simulations <= MAX_ROWS:
         raise PymethisError(f"The test takes {FEWEST_SIMULATIONS} to {MAX_ROWS:,} simulations, not {simulations}.")
     cohorts = list(map(_most_telling, samples))
-    observed = [cohort.summarize(like_methis=False) for cohort in cohorts]
+    observed, sources = [cohort.summarize(like_methis=False) for cohort in cohorts], cohorts[0].sources
     hypotheses, draws, rows = _simulate(cohorts[0], simulations, reservoir, seed, workers)
     targets = np.array([list(own.values()) for own in observed])
-    # The lengths of tracts are what a caller's errors move most.
-    is_used = np.array(
-        [StatisticSet.DEFAULT in own.sets and StatisticSet.PROFILE not in own.sets for own in observed[0]]
+    is_default, is_profile, is_sex_linked = (
+        np.array([wanted in own.sets for own in observed[0]])
+        for wanted in (StatisticSet.DEFAULT, StatisticSet.PROFILE, StatisticSet.SEX_LINKED)
     )
-    is_used &= np.isfinite(targets).all(axis=0) & (np.isfinite(rows).mean(axis=0) > 0.9)
-    rows, targets = np.where(np.isfinite(rows), rows, targets[0])[:, is_used], targets[:, is_used]
-    rows, targets = rows[:, (varies := np.ptp(rows, axis=0) > 1e-9)], targets[:, varies]
-    labels, training = np.arange(simulations) % len(hypotheses), DeepNetworks().training
-    found, held_out = class_probabilities(rows, labels, targets, training, seed, workers)
-    kinds, sources = pd.DataFrame(hypotheses), cohorts[0].sources
+    rows = np.where(np.isfinite(rows), rows, targets[0])
+    # The profile of tract lengths is what a caller's errors move most.
+    is_used = is_default & ~is_profile & np.isfinite(targets).all(axis=0) & (np.ptp(rows, axis=0) > 1e-9)
+    demographies = np.array([DEMOGRAPHIES.index(own.demography) for own in hypotheses])
 
-    def findings(column: str, values: Values) -> list[Finding]:
-        holds = kinds[column].to_numpy()
-        nulls = pd.Series(held_out @ holds)[~holds[labels]].groupby(
-            kinds["demography"].to_numpy()[labels][~holds[labels]], sort=False
-        )
-        each = [
-            Finding(float(own), nulls.agg(lambda null, own=own: ((null >= own).sum() + 1) / (len(null) + 1)))
-            for own in found @ holds
-        ]
-        if any(own.is_shown for own in each):
-            posterior = DeepPosterior(rows[holds[labels]], values[holds[labels]], training, seed, workers)
-            for number in np.flatnonzero([own.is_shown for own in each]):
-                outputs = posterior.pooled(posterior.ensemble.predict(targets[number][None]))[0]
-                sample = posterior.sample(outputs, accepted_share(holds[labels].sum(), None))
-                each[number] = replace(
-                    each[number],
-                    estimates=pd.DataFrame(
-                        np.quantile(sample, quantile_levels(), axis=0).T,
-                        sources[: values.shape[1]],
-                        list(QUANTILE_NAMES),
-                    ),
-                )
-        return each
+    def judge(columns: NDArray[np.bool_], holds: Sequence[bool], values: Values) -> tuple[list[Finding], Values]:
+        """The findings on a claim that `holds` in some simulations, and the probabilities of the demographies."""
+        simulated, wanted, is_true = rows[:, columns], targets[:, columns], np.array(holds)
+        found, held_out = class_probabilities(simulated, 2 * demographies + is_true, wanted, _TRAINING, seed, workers)
+        nulls = [held_out[~is_true & (demographies == own), 1::2].sum(axis=1) for own in range(len(DEMOGRAPHIES))]
+        findings, posterior = [], None
+        for probability, target in zip(found[:, 1::2].sum(axis=1).tolist(), wanted, strict=True):
+            p_values = [((null >= probability).sum() + 1) / (len(null) + 1) for null in nulls]
+            if (finding := Finding(probability, pd.Series(p_values, DEMOGRAPHIES))).is_shown:
+                posterior = posterior or DeepPosterior(simulated[is_true], values[is_true], _TRAINING, seed, workers)
+                outputs = posterior.pooled(posterior.ensemble.predict(target[None]))[0]
+                sample = posterior.sample(outputs, accepted_share(is_true.sum(), None))
+                quantiles = np.quantile(sample, quantile_levels(), axis=0).T
+                finding = replace(finding, estimates=pd.DataFrame(quantiles, sources[: len(quantiles)], QUANTILE_NAMES))
+            findings.append(finding)
+        return findings, found[:, ::2] + found[:, 1::2]
 
     strengths = np.array([draw.strengths for draw in draws])[:, : 1 if len(sources) == 2 else None]
-    biases = (
-        findings("is_sex_biased", np.array([draw.female_shares for draw in draws]))
-        if kinds["is_sex_biased"].any()
-        else [None] * len(found)
-    )
-    demographies = pd.DataFrame(found.T).groupby(kinds["demography"], sort=False).sum()
+    assortments, chances = judge(is_used & ~is_sex_linked, [own.is_assortative for own in hypotheses], strengths)
+    biases: Sequence[Finding | None] = [None] * len(samples)
+    if (is_used & is_sex_linked).any():
+        shares = np.array([draw.female_shares for draw in draws])
+        biases = judge(is_used & is_sex_linked, [own.is_sex_biased for own in hypotheses], shares)[0]
     return [
-        MatingTest(assortment, bias, demographies[number].rename("probability"), simulations)
-        for number, (assortment, bias) in enumerate(zip(findings("is_assortative", strengths), biases, strict=True))
+        MatingTest(assortment, bias, pd.Series(own, DEMOGRAPHIES), simulations)
+        for assortment, bias, own in zip(assortments, biases, chances, strict=True)
     ]
 
 
@@ -194,18 +187,15 @@ def _most_telling(data: Data) -> Cohort:
 def _simulate(
     cohort: Cohort, simulations: int, reservoir: Reservoir | None, seed: int, workers: int | None
 ) -> tuple[list[Hypothesis], list[Draw], Values]:
-    """The hypotheses, which take turns; and each simulation's history and statistics."""
+    """Each simulation's hypothesis, history and statistics."""
     if (shares := cohort.mean_ancestry()) is None:
         raise PymethisError(f"Mating cannot be tested, since {cohort.file} does not tell the people's ancestry.")
     tracts = next((part for part in cohort.parts if isinstance(part, TractData)), None)
     job = prepare_job(cohort, seed, reservoir=None if tracts else reservoir)
     biases = (False, True)[: 1 + (X in genome_of(job.designs))]
-    hypotheses = [Hypothesis(*own) for own in product(DEMOGRAPHIES, (False, True), biases)]
+    hypotheses = list(islice(cycle(starmap(Hypothesis, product(DEMOGRAPHIES, (False, True), biases))), simulations))
     ancestry, ages, random = np.clip(shares, 0, 1), _ages(tracts) if tracts else _USUAL_AGES, generator(seed, "mating")
-    draws = [
-        draw_history(hypotheses[row % len(hypotheses)], ancestry, ages, len(cohort.names), random)
-        for row in range(simulations)
-    ]
+    draws = [draw_history(own, ancestry, ages, len(cohort.names), random) for own in hypotheses]
     simulator, states = Simulator(job, workers), job.random_states("mating", rows=np.arange(simulations))
     mutating = Scenario(name="mutation", generations=1, size=100, sources=cohort.sources, mutation=Mutation())
     mutations = mutating.histories(mutating.draw(simulations, seed=seed))

@@ -6,8 +6,8 @@ every lane.
 
 In names here, a "word" is a 64-bit integer, a "real" a float64 and a "single" a float32. An argument `words` is a
 compile-time constant that gives an integer vector's width. A float vector's width is the length of a tuple, `lanes`, so
-that a kernel is compiled once for each width; `singles_at` takes a constant. Addresses are in bytes and are not checked. Callers omit an intrinsic's
-first argument, `typing`, which Numba supplies.
+that a kernel is compiled once for each width; `singles_at` takes a constant. Addresses are in bytes and are not
+checked. Callers omit an intrinsic's first argument, `typing`, which Numba supplies.
 """
 
 import math
@@ -297,7 +297,9 @@ def singles_at(typing: Any, array: Any, row: Any, width: Any) -> Any:
     """Load a row of a contiguous float32 array as a vector. Its last axis is `width` long; the others are flattened."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_row_pointer(context, builder, array, *arguments[:2], width.literal_value), align=4)
+        return builder.load(
+            _row_pointer(context, builder, array, arguments[0], arguments[1], width.literal_value), align=4
+        )
 
     return Vector(width.literal_value, types.float32)(array, types.intp, width), emit
 
@@ -307,7 +309,9 @@ def set_singles(typing: Any, array: Any, row: Any, vector: Any) -> Any:
     """Store a vector where `singles_at` would load it."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _row_pointer(context, builder, array, *arguments[:2], vector.width), align=4)
+        builder.store(
+            arguments[2], _row_pointer(context, builder, array, arguments[0], arguments[1], vector.width), align=4
+        )
 
     return types.void(array, types.intp, vector), emit
 

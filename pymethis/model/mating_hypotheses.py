@@ -1,7 +1,7 @@
 """The histories among which the test of mating chooses. docs/tracts.md gives their priors.
 
-Assortment keeps people's ancestries apart, but so do recent migration and a sample from several places. So each of those
-is simulated both with it and without. Every history ends near the sample's own ancestry, which wastes no simulation.
+Assortment keeps people's ancestries apart, but so do recent migration and a sample from several places. So each is
+simulated both with it and without. Every history ends near the sample's own ancestry, which wastes no simulation.
 """
 
 from typing import NamedTuple
@@ -48,7 +48,7 @@ def draw_history(
         strengths = _strengths(len(ancestry), random)
         shift = (
             _leanings(np.full(len(ancestry), 1 / len(ancestry)), random)
-            * random.uniform(0, 0.3)
+            * random.uniform(0, 0.2)
             * hypothesis.is_sex_biased
         )
         kernel = MatingKernel(kernel_metric(variance_at(strengths)[None])[0], shift)
@@ -103,12 +103,13 @@ def _steady(generations: int, sources: int, random: np.random.Generator) -> Valu
 def _leanings(ancestry: Values, random: np.random.Generator) -> Values:
     """Half of each source's log odds of being female. Their mean over the ancestry is 0."""
     leanings = random.standard_normal(len(ancestry))
-    return (leanings - ancestry @ leanings) * random.uniform(0.25, 1.5) / np.ptp(leanings)
+    leanings -= ancestry @ leanings
+    return leanings * random.uniform(0.3, 1.3) / np.sqrt(np.average(leanings**2, weights=np.sqrt(ancestry)))
 
 
 def _strengths(sources: int, random: np.random.Generator) -> Values:
-    """One source's is in `STRENGTHS`. The others' are weaker, as far as a kernel allows."""
-    strongest = random.uniform(*STRENGTHS)
+    """One source's is in `STRENGTHS`, most often near its low end, and the others' are weaker."""
+    strongest = np.interp(random.random() ** 2, (0, 1), STRENGTHS)
     while sources > 2:
         strengths = random.permutation(np.append(strongest, random.uniform(0, strongest, sources - 1)))
         if 2 * (spreads := np.sqrt(variance_at(strengths))).max() < spreads.sum():

@@ -101,7 +101,7 @@ class Expectations(NamedTuple):
 
 
 class Decoded(NamedTuple):
-    """(windows, 2, people) `calls`; (windows, sources, 2, people) `posteriors` as deficits; and `Expectations.lengths`."""
+    """(windows, 2, people) `calls`, (windows, sources, 2, people) `posteriors` as deficits, and expected `lengths`."""
 
     calls: NDArray[np.int8]
     posteriors: Bytes
@@ -139,7 +139,7 @@ class AncestryChain:
     ) -> ChainModel:
         """Improve the parameters.
 
-        `anchor` is counts to add to `copied`, so that a rare source keeps its meaning. Without it, the confusion is held.
+        `anchor` is counts to add to `copied`, so that a rare source keeps its meaning. None holds the confusion.
 
         Expectation maximisation is slow for the two rates. They take steps in the direction that it shows, which
         start at a factor of exp(`reach`) and are halved whenever that turns.
@@ -151,7 +151,7 @@ class AncestryChain:
             directions = np.sign(found.surplus)
             rates = np.exp((np.log([model.generations, model.switch_rate]) + directions * steps).clip(*_LIMITS))
             confusion = model.confusion if anchor is None else as_confusion(found.copied.sum(axis=0) + anchor)
-            model = ChainModel(*rates.tolist(), confusion, self.shares(found, model))
+            model = ChainModel(float(rates[0]), float(rates[1]), confusion, self.shares(found, model))
         return model
 
     def fit_shares(self, evidence: WindowEvidence, model: ChainModel) -> ChainModel:
@@ -192,7 +192,11 @@ class AncestryChain:
                     margins = np.full((own.stop - own.start, sources, 2, BATCH), 1e-30, np.float32)
                     _decide(pairs, people.start, out[0][own], margins)
                     out[1][own, ..., people] = as_deficits(np.log2(margins))
-            return lengths.transpose(0, 2, 1).astype(float), copied.transpose(2, 0, 1) * model.confusion, surplus.T
+            return (
+                lengths.transpose(0, 2, 1).astype(float),
+                copied.transpose(2, 0, 1) * model.confusion,
+                surplus.T.astype(float),
+            )
 
         return map_in_threads(work, range(len(evidence.deficits)), self._workers)
 
@@ -232,7 +236,7 @@ def _emission(emissions: Singles, window: int, source: int, side: int) -> Single
 
 @inline
 def _margins(values: Singles, first: int, weights: Singles, out: Singles) -> None:
-    """Sum the square of rows from `first` on along each axis, with `weights`: over the second haplotype, then the first."""
+    """Weighted sums of the pairs of sources from row `first`: over the second haplotype, and then over the first."""
     sources = len(weights)
     for kept in range(sources):
         one = other = singles_of(0, BATCH)
@@ -310,7 +314,7 @@ def _backward(
                 set_singles(later, state, (straight + change) * future)
         scale = singles_of(1, BATCH) / total
         set_singles(surplus, 0, singles_at(surplus, 0, BATCH) + by_redraw * scale)
-        set_singles(surplus, 1, singles_at(surplus, 1, BATCH) + by_switch * scale)
+        set_singles(surplus, 1, singles_at(surplus, 1, BATCH) + (by_switch - by_switch * switch * 2.0) * scale)
         for one in range(sources):
             for other in range(sources):
                 state = one * sources + other

@@ -17,7 +17,7 @@ ABSENT = -1  # the call on the second haplotype of a single X or Z
 
 
 class Runs(NamedTuple):
-    """Runs of windows with one call, sorted by chromosome, haplotype and place. Person i has haplotypes 2i and 2i + 1."""
+    """Runs of windows with one call, by chromosome, haplotype and place. Person i has haplotypes 2i and 2i + 1."""
 
     chromosomes: Numbers
     haplotypes: Numbers

@@ -77,12 +77,12 @@ def log_likelihoods(stretch: Stretch, references: References, targets: People) -
     columns = _columns(references.people, width)
     rows = _rows(references, steps.symbols.take(columns, axis=1))
     sources, padded = len(references.rates), np.append(targets, np.full(-len(targets) % BATCH, -1))
-    lanes = np.where(padded < 0, -1, _columns(padded, width).reshape(2, -1)).reshape(2, -1, BATCH)
-    lanes = np.ascontiguousarray(lanes.transpose(1, 0, 2), np.int32).reshape(-1, _LANES)
+    by_side = np.where(padded < 0, -1, _columns(padded, width).reshape(2, -1)).reshape(2, -1, BATCH)
+    lanes = np.ascontiguousarray(by_side.transpose(1, 0, 2), np.int32).reshape(-1, _LANES)
     are_large = np.array([len(others) > 0 for others in references.others])
     strides = -(-len(steps.sizes) // STRIDE) * are_large.any()
     neighbours = np.empty((sources, strides, 2, lanes.size), np.uint16)
-    for source in np.flatnonzero(are_large):
+    for source in np.flatnonzero(are_large).tolist():
         panel = _columns(references.others[source], width)
         find_neighbours(steps.symbols, panel, lanes.ravel().clip(0), neighbours[source])
     row_of = np.full(2 * width + 1, -1, np.int32)
@@ -237,7 +237,7 @@ def _advance(
     forward: Singles,
     scratch: Singles,
 ) -> None:
-    """Take some rows one step on. `scratch` brings the chances of staying and arriving, and takes their weighted sum."""
+    """Take some rows one step on. `scratch` brings the chances of staying and arriving, and takes the new sum."""
     stay, arrive, total = singles_at(scratch, 0, _LANES), singles_at(scratch, 1, _LANES), singles_of(1e-20, _LANES)
     for place in range(len(rows)):
         row = np.uint32(rows[place])

@@ -74,7 +74,7 @@ def write_flare_vcf(painting: Painting, data: Haplotypes, path: Path, workers: i
         names = data.windows["chromosome"][own.start], sites["position"], sites["name"]
         heads, windows = _joined(*names, listed, ".\tPASS\t.\tGT:AN1:AN2"), sites["window"].to_numpy()
         is_single = painting.calls[own.start, 1] == ABSENT
-        templates, compressed = _cells(calls[own], b"\t0|0", b":", len(painting.sources)), []
+        templates, compressed = _cells(calls[own], b"\t0|0", b":", len(painting.sources)), list[bytes]()
         for part in _parts(len(sites), len(painting.names)):
             letters, cells = unpack(alleles[:, part], people) + np.uint8(ord("0")), templates[windows[part]]
             if missing[:, part].any():

@@ -1,7 +1,7 @@
 """Reads a file of phased genotypes into `Haplotypes`, or says why it cannot be painted by copying."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 import pandas as pd
@@ -46,7 +46,7 @@ class _Scan:
 
     def __init__(self, reader: GenotypeReader) -> None:
         self._reader, self._losses, self._random = reader, reader.losses.copy(), generator(reader.seed, "alleles")
-        self._groups = list(map(slice, *np.cumsum([[0, *reader.sizes[:-1]], reader.sizes], axis=1)))
+        self._groups = list(starmap(slice, pairwise(np.cumsum([0, *reader.sizes]))))
         self._phased, self._unphased, self._expected = np.zeros((3, 2, len(reader.people)))
         self._last_positions: dict[str, int] = {}
         self._spool, self._windows = Spool(), list[pd.DataFrame]()

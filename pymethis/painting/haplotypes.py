@@ -144,7 +144,7 @@ def slices_of(values: pd.Series) -> dict[Any, slice]:
     """The rows of each value, in a column where equal values are together."""
     codes, keys = pd.factorize(values)
     edges = np.flatnonzero(np.diff(codes, prepend=-1, append=-1)).tolist()
-    return dict(zip(keys, map(slice, edges[:-1], edges[1:]), strict=True))
+    return dict(zip(keys, map(slice, edges[:-1], edges[1:], strict=True), strict=True))
 
 
 def meeting_midway(windows: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pymethis.arrays import Values
+from pymethis.arrays import Singles, Values
 from pymethis.evidence.tracts.caller_errors import CallerErrors
 from pymethis.painting.ancestry_chain import (
     AncestryChain,
@@ -126,18 +126,19 @@ class Mosaics:
 
 
 def _draw(
-    redraws: Values, shares: Values, donors: NDArray[np.intp], random: np.random.Generator
+    redraws: Singles, shares: Values, donors: NDArray[np.intp], random: np.random.Generator
 ) -> tuple[Calls, NDArray[np.int16]]:
-    """Draw the (windows, 2, people) sources of mosaics, and the lane of the donor haplotype within that source's batch."""
+    """Draw the (windows, 2, people) sources of mosaics, and each donor haplotype's lane in its source's batch."""
     is_new = random.random((2, len(shares), len(redraws)), np.float32) < redraws
     people = np.nonzero(is_new)[1]
     sources = (random.random((len(people), 1)) > shares.cumsum(axis=1)[people, :-1]).sum(axis=1, dtype=np.int8)
     lanes = (random.integers(donors[sources]) + BATCH * random.integers(2, size=len(people))).astype(np.int16)
     counts = np.diff(np.flatnonzero(is_new), append=is_new.size)
-    truth, lanes = (
-        values.repeat(counts).reshape(is_new.shape).transpose(2, 0, 1).copy() for values in (sources, lanes)
-    )
-    return truth, lanes
+
+    def along_windows[Number: np.generic](values: NDArray[Number]) -> NDArray[Number]:
+        return values.repeat(counts).reshape(is_new.shape).transpose(2, 0, 1).copy()
+
+    return along_windows(sources), along_windows(lanes)
 
 
 def _overlaps(runs: Runs, others: Calls, lengths: Values, sources: int) -> Values:
@@ -168,7 +169,7 @@ def _half_lost_lengths(true: Runs, calls: Calls, lengths: Values, likeness: Valu
 
 
 def _false_tracts(called: Runs, truth: Calls, lengths: Values, sources: int) -> tuple[Values, Values]:
-    """For each true source and called one, the fraction of the first's length in false tracts, and their mean length."""
+    """For each true source and called one, the fraction of the first in false tracts, and their mean length."""
     overlaps = _overlaps(called, truth, lengths, sources)
     spans = overlaps.sum(axis=1)
     is_false = overlaps[np.arange(len(spans)), called.sources] < _MISSED * spans

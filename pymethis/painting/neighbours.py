@@ -1,4 +1,4 @@
-"""Finds, in a large panel, the haplotypes that match each target for longest, by a positional Burrows-Wheeler transform.
+"""Finds the haplotypes of a large panel that match each target longest, by a positional Burrows-Wheeler transform.
 
 Haplotypes that are sorted by what follows a place lie beside their longest matches from that place (Durbin 2014).
 """

@@ -226,7 +226,8 @@ class Painting:
     def cautions(self) -> list[str]:
         if self.fit is None:
             return [
-                f"{self.why_unphased} They were painted from allele frequencies, which errs two to four times as often as copying from phased haplotypes, and the two haplotypes are only each place's pair of ancestries."
+                f"{self.why_unphased} They were painted from allele frequencies, which errs more than copying from "
+                "phased haplotypes. Only each place's pair of ancestries has meaning, and not its order."
             ]
         shares, groups = self.fit.panel_shares, self.fit.haplotypes.people.set_index("name")["group"]
         foreign = [
@@ -240,8 +241,8 @@ class Painting:
         ] * bool(foreign)
         if (miscalled := self.fit.measured.miscalled) > POOR:
             found.append(
-                f"About {miscalled:.0%} of the ancestry is miscalled, so single tracts cannot be relied on. The sources "
-                "are too alike, or the sites too few, for tracts this short. Pool sources that are alike, or add sites."
+                f"About {miscalled:.0%} of the ancestry is miscalled, so single tracts cannot be relied on. The "
+                "sources are too alike, or the sites too few, for tracts this short. Pool sources, or add sites."
             )
         return found
 
@@ -262,7 +263,7 @@ class Painting:
 
     def to_dict(self) -> dict[str, Any]:
         """Its entry `painting` in results.json."""
-        found = {"model": "copying" if self.fit else "frequencies", "phase": self.phase}
+        found: dict[str, Any] = {"model": "copying" if self.fit else "frequencies", "phase": self.phase}
         found |= {"proportions": dict(zip(self.sources, self.mean_ancestry().tolist(), strict=True))}
         if (fit := self.fit) is None or self.errors is None:
             return found

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pymethis.arrays import Values
+from pymethis.arrays import Singles, Values
 from pymethis.painting.ancestry_chain import (
     AncestryChain,
     ChainModel,
@@ -103,7 +103,7 @@ def _panel_references(
         np.ones(len(shared)),
     )
     rates = _fit_rates(data, references, [own[:BATCH] for own in panels], workers)
-    # The true sources are further from the panels than the panels' own people are, and rates that differ much bias the calls.
+    # The true sources are further from a panel than its own people are, and unlike rates would bias the calls.
     return references._replace(rates=1.5 * np.sqrt(rates * np.exp(np.log(rates).mean()))), shared
 
 
@@ -159,7 +159,7 @@ def _fit_rates(data: Haplotypes, references: References, targets: Sequence[Peopl
         return found
 
     numbers = np.unique(np.linspace(0, len(data.spool) - 1, _RATE_STRETCHES).round().astype(int))
-    totals, rates = sum(map_in_threads(scores, numbers, workers)), []
+    totals, rates = np.sum(list(map_in_threads(scores, numbers, workers)), axis=0), []
     for own in totals:
         best = int(np.clip(own.argmax(), 1, len(_RATES) - 2))
         low, middle, high = own[best - 1 : best + 2]
@@ -187,7 +187,9 @@ def _evidence(
 
     tracked(task, map_in_threads(work, range(len(data.spool)), workers), len(data.spool))
     edges = np.cumsum([-(-len(own) // BATCH) for own in groups])[:-1]
-    return list(map(WindowEvidence, np.split(deficits, edges), np.split(heterozygous, edges), map(len, groups)))
+    return list(
+        map(WindowEvidence, np.split(deficits, edges), np.split(heterozygous, edges), map(len, groups), strict=True)
+    )
 
 
 def _panels_confusion(chain: AncestryChain, panels: Sequence[WindowEvidence]) -> Values:
@@ -219,7 +221,7 @@ def _sure_labels(posteriors: NDArray[np.uint8], least: float, otherwise: int) ->
 
 
 def _repairs(
-    data: Haplotypes, calls: Calls, heterozygous: NDArray[np.uint8], redraws: Values, rate: float
+    data: Haplotypes, calls: Calls, heterozygous: NDArray[np.uint8], redraws: Singles, rate: float
 ) -> NDArray[np.bool_]:
     """Where (windows, people) to swap the haplotypes, so as to undo the switch errors that the calls show."""
     is_swapped = np.zeros(heterozygous.shape, bool)

@@ -28,9 +28,9 @@ def paint_counts(counts: AlleleCounts, why_unphased: str, seed: int, workers: in
         for side, own in zip(range(2), (sources[:, 0], sources[:, -1]), strict=True):
             margins = posteriors.T @ np.eye(len(data.sources), dtype=np.float32)[own]
             deficits[sites, :, side, sample] = as_deficits(np.log2(margins + 1e-30))
-    for sites in data.chromosomes.values():
-        pairs = calls[sites.start : sites.stop]
-        is_swapped[sites.start + 1 : sites.stop] = np.logical_xor.accumulate(
+    for rows in data.chromosomes.values():
+        pairs = calls[rows.start : rows.stop]
+        is_swapped[rows.start + 1 : rows.stop] = np.logical_xor.accumulate(
             fewer_changes_if_swapped(pairs[:-1], pairs[1:])
         )
     names, places = (

@@ -11,13 +11,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from pymethis.plots.canvas import (
-    ADMIXED_COLOUR,
-    GREY,
-    panels,
-    source_colour,
-    styled,
-)
+from pymethis.plots.canvas import panels, styled
+from pymethis.plots.colours import ADMIXED_COLOUR, GREY, source_colour
 
 
 def _group_colours(groups: list[str]) -> dict[str, str]:

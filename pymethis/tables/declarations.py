@@ -21,6 +21,7 @@ class StatisticSet(StrEnum):
     PROFILE = "profile"  # the bins of the tract-length profile
     FIRST_BIN = "first-bin"  # the profile's bins of the shortest tracts
     X_PROFILE = "x-profile"  # the profile's bins on the sex chromosome
+    SEX_LINKED = "sex-linked"  # those of the sex chromosome, but for its profile
     USER = "user"  # computed by a user's own function
 
 
@@ -51,6 +52,7 @@ class Statistic:
 
 PAPER_SETS = (StatisticSet.DEFAULT, StatisticSet.DISTANCES, StatisticSet.PAPER)
 EXTENDED_SETS = (StatisticSet.DEFAULT, StatisticSet.EXTENDED, StatisticSet.RESAMPLED)
+SEX_LINKED_SETS = (*EXTENDED_SETS, StatisticSet.SEX_LINKED)
 
 
 def names_in(statistics: Iterable[Statistic], wanted: str) -> list[str]:

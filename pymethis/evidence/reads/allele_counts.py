@@ -218,10 +218,29 @@ class AlleleCounts:
             denser=None,
         )
 
-    @property
+    @cached_property
     def densest(self) -> AlleleCounts:
-        """`denser`, with the error rate and the ploidies that were fitted to these counts; or else these."""
-        return replace(self.denser, errors=self.errors, ploidies=self.ploidies) if self.denser else self
+        """`denser`, with the error rate and the ploidies that were fitted to these counts.
+
+        If there is none, or a script has changed these counts so that they are no longer a part of it, they are their
+        own densest.
+        """
+        if (denser := self.denser) is None or list(denser.chromosomes) != list(self.chromosomes):
+            return self
+        pairs = zip(denser.chromosomes.values(), self.chromosomes.values(), strict=True)
+        rows = np.concatenate(
+            [theirs.start + denser.positions[theirs][:-1].searchsorted(self.positions[own]) for theirs, own in pairs]
+        )
+        part, is_single = denser.of_sites(rows), denser.positions[rows] != np.append(denser.positions, -1)[rows + 1]
+        is_part = (
+            part.samples == self.samples
+            and all(
+                np.array_equal(getattr(part, name)[is_single], getattr(self, name)[is_single])
+                for name in ("counts", "panels")
+            )
+            and np.allclose(part.distances, self.distances)
+        )
+        return replace(denser, errors=self.errors, ploidies=self.ploidies) if is_part else self
 
     def fingerprint(self) -> str:
         """A SHA-256 hash of the counts and the distances."""

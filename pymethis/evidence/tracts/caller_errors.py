@@ -127,8 +127,8 @@ def _miscall(
     """Give some tracts the source of the neighbour that they most resemble, and break the rest with false tracts."""
     expected = 0.0
     for row in range(len(starts)):
-        expected += (ends[row] - starts[row]) * cumulative_rates[:, -1].max()
-    spare, count, wait = int(2 * expected) + 100, 0, random.standard_exponential()
+        expected += (ends[row] - starts[row]) * cumulative_rates[origins[row], -1]
+    spare, count, wait = int(4 * expected) + 1000, 0, random.standard_exponential()
     out = _room_for(firsts, len(starts) + 2 * spare)
     for group in range(len(firsts) - 1):
         first, before = count, -1

@@ -12,7 +12,7 @@ from pymethis.evidence.spread import ROOM, SUMMARIES, X_AGAINST_AUTOSOMES, compa
 from pymethis.evidence.tracts.tracts import Columns
 from pymethis.kernels.jit import inline, kernel
 from pymethis.kernels.moments import covariance, mean, total
-from pymethis.tables.declarations import EXTENDED_SETS, PAPER_SETS, Statistic, StatisticSet
+from pymethis.tables.declarations import EXTENDED_SETS, PAPER_SETS, SEX_LINKED_SETS, Statistic, StatisticSet
 
 BINS = 22
 BIN_EDGES = np.append(0, 0.1 * 2 ** ((np.arange(1, BINS) + 1) / 2))
@@ -78,9 +78,9 @@ def tract_columns(
     meanings |= {f"{prefix}.{name}": meaning for name, meaning in by_source(_OF_ANCESTRY).items()}
     for one, other in itertools.combinations(labels, 2):
         meanings[f"{prefix}.cor.{one}.{other}"] = f"the correlation of {labels[one]} and {labels[other]} ancestry"
-    meanings |= {f"X.{name}": meaning for name, meaning in by_source(_OF_X).items() if has_x}
+    on_x = [Statistic(f"X.{name}", meaning, SEX_LINKED_SETS) for name, meaning in by_source(_OF_X).items() if has_x]
     others = (Statistic(name, meaning, EXTENDED_SETS) for name, meaning in meanings.items())
-    return (*profile_columns(sources, has_x, unit, prefix), *others)
+    return (*profile_columns(sources, has_x, unit, prefix), *others, *on_x)
 
 
 def describe_tracts(

@@ -88,7 +88,7 @@ class PgenFile(GenotypeFile):
                         pgen.read_alleles_range(start, end, alleles)
                     calls = np.array([alleles[:, ::2], alleles[:, 1::2]], np.int16).clip(MISSING)
                     if phased:
-                        blank_unphased(*calls, is_phased)
+                        blank_unphased(calls[0], calls[1], is_phased)
                     yield sites, calls.take(columns, axis=2)
         except RuntimeError as error:
             raise PymethisError(

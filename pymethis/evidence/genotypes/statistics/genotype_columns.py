@@ -13,7 +13,7 @@ from pymethis.evidence.genotypes.statistics.linkage import DISTANCES
 from pymethis.evidence.spread import SUMMARIES, X_AGAINST_AUTOSOMES, percentile_names
 from pymethis.evidence.tracts.tract_statistics import tract_columns
 from pymethis.io.formats.calls import Markers
-from pymethis.tables.declarations import EXTENDED_SETS, PAPER_SETS, Statistic, StatisticSet
+from pymethis.tables.declarations import EXTENDED_SETS, PAPER_SETS, SEX_LINKED_SETS, Statistic, StatisticSet
 
 _MOMENTS = {"mean": "mean", "var": "variance"}
 _SHAPE = _MOMENTS | {"skew": "skewness", "kurt": "kurtosis", "mode": "mode"}
@@ -113,14 +113,22 @@ def _extended_statistics(names: tuple[str, ...], has_x: bool, is_mapped: bool) -
         for trait, what in traits.items()
         for summary, word in SUMMARIES.items()
     }
-    for label, name in described.items() if has_x else ():
-        meanings |= {f"X.snps.{key}.{label}": what.format(name) for key, what in X_AGAINST_AUTOSOMES.items()}
+    on_x = {
+        f"X.snps.{key}.{label}": what.format(name)
+        for label, name in described.items()
+        for key, what in X_AGAINST_AUTOSOMES.items()
+        if has_x
+    }
+    meanings |= on_x
     if is_mapped:
         for label, name in _labelled(names[:-1]).items():
             meanings |= {f"ALD.{label}.{cm}cM": f"the admixture LD of {name} ancestry at {cm} cM" for cm in DISTANCES}
         for known in tract_columns(names, False, prefix="local"):
             meanings[known.name] = f"{known.meaning}, as called from the genotypes"
-    return tuple(Statistic(name, meaning, EXTENDED_SETS) for name, meaning in meanings.items())
+    return tuple(
+        Statistic(name, meaning, SEX_LINKED_SETS if name in on_x else EXTENDED_SETS)
+        for name, meaning in meanings.items()
+    )
 
 
 def _labelled(sources: Sequence[str]) -> dict[str, str]:
