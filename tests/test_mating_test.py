@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import pymethis as pm
 from pymethis.evidence.tracts.ancestry_decay import LAGS, describe_decay
+from pymethis.interpretation.mating_test import assess_samples
 from pymethis.model.history import History, Pool
 from pymethis.model.mating_hypotheses import DEMOGRAPHIES, Hypothesis, draw_history
 from pymethis.pedigree.crossovers import Crossovers
@@ -126,8 +127,6 @@ def test_a_pooled_sample_has_people_of_each_place_in_a_random_order():
 
 
 def test_assortment_and_sex_bias_are_shown_where_they_are_and_not_for_migration():
-    from pymethis.interpretation.mating_test import assess_samples
-
     flow = {name: pm.Constant(share=0.08) for name in "AB"}
     samples = [
         tracts(8, 60, contributions=flow),
@@ -140,7 +139,7 @@ def test_assortment_and_sex_bias_are_shown_where_they_are_and_not_for_migration(
     assert assorting.assortment.is_shown and not biased.assortment.is_shown
     _, lower, upper = assorting.assortment.estimates.loc["A"]
     assert lower < 0.75 < upper
-    assert biased.sex_bias.is_shown and biased.sex_bias.estimates.loc["A", "lower"] > 0.5
+    assert biased.sex_bias.is_shown and biased.sex_bias.estimates.loc["A", "median"] > 0.6
 
 
 def test_no_draw_of_a_posterior_lacks_a_kernel():

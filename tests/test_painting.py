@@ -203,14 +203,14 @@ def test_bad_input_names_its_cause(painted, tmp_path):
     assert not (tmp_path / "out/report.html").exists()
 
 
-@pytest.mark.filterwarnings("ignore::pymethis.PymethisWarning")
 def test_a_study_with_phased_genotypes_needs_no_caller(tmp_path):
     Sample(chromosomes=("1", "2", "3"), generations=6).write(tmp_path)
     text = f"""catalog = "mas-sandoval-2023"\ngenerations = 6\nsize = 100\ndating = false
         [data]\ngenotypes = "data.vcf"\npopulations = "pops.tsv"\nadmixed = "MIX"\nsources = ["A", "B"]\nrate = {RATE}
-        max_kinship = 1\nmax_loci = 200\n[inference]\nengine = "builtin"\nmethod = "rejection"\nvalidations = 4\n"""
+        max_kinship = 1\nkeep_outliers = true\nmax_loci = 200\n[inference]\nengine = "builtin"\nmethod = "rejection"\nvalidations = 4\n"""
     (tmp_path / "study.toml").write_text(text)
-    results = pm.run(tmp_path / "study.toml", out=tmp_path / "out", simulations=40)
+    with pytest.warns(pm.PymethisWarning):
+        results = pm.run(tmp_path / "study.toml", out=tmp_path / "out", simulations=40)
     assert results.table.origin.data.tracts.errors == results.painting.errors.model_dump()
     saved, report = json.loads((tmp_path / "out/results.json").read_text()), (tmp_path / "out/report.html").read_text()
     assert 0 < saved["mating"]["probability_assortative"] < 0.9 and saved["mating"]["strength"] is None
