@@ -113,7 +113,7 @@ class Study:
         try:
             return self._paint_by_copying(request := self._request(dating=True), workers)
         except NotPhased as error:
-            say(f"{error} They are painted from allele frequencies.")
+            say(f"{error} Painting uses allele frequencies instead.")
             request = replace(request, data=request.data.model_copy(update={"assume_admixed": True}))
             counts = read_for_dating(self._genotype_file("people are painted"), request).counts
             assert counts is not None

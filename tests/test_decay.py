@@ -236,3 +236,12 @@ def test_a_fit_stops_once_its_result_is_not_wanted(one_pulse):
     next(results)
     results.close()
     assert ended.wait(5)
+
+
+def test_counts_that_a_script_changed_do_not_take_their_curves_from_the_files_denser_sites(tmp_path):
+    groups = {"admixed": "ACB", "sources": ["YRI", "GBR"], "populations": tmp_path / "acb/populations.tsv"}
+    counts = pm.read_allele_counts(pm.write_example(tmp_path / "acb").with_name("genotypes.bed"), rate=1.2e-8, **groups)
+    assert len(counts.densest.positions) > len(counts.positions)
+    for change in ({"counts": counts.counts[:, ::-1]}, {"distances": 2 * counts.distances}):
+        changed = replace(counts, **change)
+        assert changed.densest is changed

@@ -190,7 +190,7 @@ def test_bcf_and_pgen_give_the_vcfs_painting(tmp_path):
 
 
 def test_bad_input_names_its_cause(painted, tmp_path):
-    sample, arguments = Sample(chromosomes=("1", "2", "1"), people=2, panel=2), painted[1]
+    sample, arguments = Sample(chromosomes=("1", "2", "1"), people=2, panel=3), painted[1]
     with pytest.raises(pm.PymethisError, match=r"out of order at 1:\d+\. Sort"):
         pm.paint(**sample.write(tmp_path))
     with pytest.raises(pm.PymethisError, match="needs genetic distances"):
@@ -207,7 +207,8 @@ def test_a_study_with_phased_genotypes_needs_no_caller(tmp_path):
     Sample(chromosomes=("1", "2", "3"), generations=6).write(tmp_path)
     text = f"""catalog = "mas-sandoval-2023"\ngenerations = 6\nsize = 100\ndating = false
         [data]\ngenotypes = "data.vcf"\npopulations = "pops.tsv"\nadmixed = "MIX"\nsources = ["A", "B"]\nrate = {RATE}
-        max_kinship = 1\nkeep_outliers = true\nmax_loci = 200\n[inference]\nengine = "builtin"\nmethod = "rejection"\nvalidations = 4\n"""
+        max_kinship = 1\nkeep_outliers = true\nmax_loci = 200
+        [inference]\nengine = "builtin"\nmethod = "rejection"\nvalidations = 4\n"""
     (tmp_path / "study.toml").write_text(text)
     with pytest.warns(pm.PymethisWarning):
         results = pm.run(tmp_path / "study.toml", out=tmp_path / "out", simulations=40)

@@ -11,7 +11,7 @@ from pymethis.errors import PymethisError, list_some
 from pymethis.evidence.genotypes.genome import MAP_REACH, OFF_THE_MAP
 from pymethis.evidence.genotypes.reading import GenotypeReader
 from pymethis.evidence.genotypes.sites import judge_biallelic
-from pymethis.io.chromosomes import SEX_LINKED, X, autosome_key
+from pymethis.io.chromosomes import SEX_LINKED, X
 from pymethis.io.formats.calls import MISSING, NOT_DIPLOID, UNPHASED, Block, Calls
 from pymethis.painting.haplotypes import Haplotypes, Spool, Stretch, meeting_midway, pack
 from pymethis.progress import count_slowly
@@ -26,10 +26,11 @@ _CALLS_TO_TALLY = 1 << 18  # in a block
 _MOST_UNPHASED = 0.2  # of a person's heterozygous sites
 _FEWEST_HETEROZYGOUS = 0.2  # of those expected, in someone with two copies of a chromosome
 _ENOUGH_TO_JUDGE = 1000
+_FEWEST_IN_PANEL = 3
 
 
 class NotPhased(PymethisError):
-    """The genotypes are not phased diploids. The message says what they are."""
+    """The genotypes cannot be painted by copying, mostly for want of phase. The message says why."""
 
 
 def read_haplotypes(reader: GenotypeReader) -> Haplotypes:
@@ -38,6 +39,8 @@ def read_haplotypes(reader: GenotypeReader) -> Haplotypes:
         raise PymethisError("Painting needs genetic distances. Give a genetic map, or a uniform rate such as 1e-8.")
     if not reader.file.can_hold_phase:
         raise NotPhased(f"The format of {reader.path.name} holds no phase.")
+    if min(reader.sizes[:-1]) < _FEWEST_IN_PANEL:
+        raise NotPhased(f"A panel in {reader.path.name} has under {_FEWEST_IN_PANEL} people, too few to copy from.")
     return reader.karyotype.read_through(lambda: _Scan(reader).haplotypes(), reader.path)
 
 
@@ -49,7 +52,7 @@ class _Scan:
         self._groups = list(starmap(slice, pairwise(np.cumsum([0, *reader.sizes]))))
         self._phased, self._unphased, self._expected = np.zeros((3, 2, len(reader.people)))
         self._last_positions: dict[str, int] = {}
-        self._spool, self._windows = Spool(), list[pd.DataFrame]()
+        self._spool, self._windows, self._used = Spool(), list[pd.DataFrame](), 0
 
     def haplotypes(self) -> Haplotypes:
         reader, waiting, chromosome = self._reader, list[Stretch](), ""
@@ -68,6 +71,8 @@ class _Scan:
         if reader.genome.map:
             reader.genome.map.require_names_for(self._last_positions, reader.path)
         self._require_phase()
+        if not self._used:
+            raise PymethisError(f"No site of {reader.path} varies and is called in every panel. Check the file.")
         people, system = reader.people.drop(columns="column"), reader.karyotype.sex_system
         has_few = self._phased[1] + self._unphased[1] < _FEWEST_HETEROZYGOUS * self._expected[1]
         people["single"] = people.pop("male") ^ (system == "ZW") if "male" in people else has_few
@@ -97,11 +102,12 @@ class _Scan:
     def _usable(self, name: str, block: Block) -> tuple[pd.DataFrame, Calls]:
         (sites, calls, *_), karyotype, genome = block, self._reader.karyotype, self._reader.genome
         verdicts, positions = judge_biallelic(sites, karyotype), sites["position"].to_numpy()
-        if genome.map:
-            key = X if karyotype.role(name) == SEX_LINKED else autosome_key(name)
-            places = genome.map.in_engine_names(karyotype).centimorgans(key, positions, reach=MAP_REACH)
-        else:
+        if genome.map is None:
             places = genome.centimorgans(name, positions)
+        elif karyotype.role(name) == SEX_LINKED:  # the map may have another name for it
+            places = genome.map.in_engine_names(karyotype).centimorgans(X, positions, reach=MAP_REACH)
+        else:
+            places = genome.map.centimorgans(name, positions, reach=MAP_REACH)
         verdicts.blame(np.isnan(places), OFF_THE_MAP)
         if calls.max() > 1:
             verdicts.blame(calls.max(axis=(0, 2)) > 1, "a genotype has an allele that the site does not list")
@@ -160,9 +166,12 @@ class _Scan:
         if is_unphased.any():
             names = list_some(reader.people["name"][is_unphased])
             raise NotPhased(f"The genotypes of {names} are not phased; phase them, or `exclude` them.")
-        has_none = phased <= self._expected[compartment] * _FEWEST_HETEROZYGOUS / 10
-        if not compartment and has_none[self._groups[-1]].any():
-            names = list_some(reader.people["name"][self._groups[-1]][has_none[self._groups[-1]]])
+        # A panel of inbred lines can be copied from, if its calls are written as diploid.
+        is_unfit = phased <= self._expected[compartment] * _FEWEST_HETEROZYGOUS / 10
+        for panel in self._groups[:-1]:
+            is_unfit[panel] &= (self._expected[compartment, panel] == 0).mean() > 0.5
+        if is_unfit.any() and not compartment:
+            names = list_some(reader.people["name"][is_unfit])
             raise NotPhased(f"The genotypes of {names} are not diploid, or have next to no heterozygous sites.")
 
     def _store(self, chromosome: str, pieces: list[Stretch]) -> None:
@@ -178,6 +187,7 @@ class _Scan:
         windows |= {"start": positions[firsts] - 1, "end": positions[firsts + counts - 1]}
         windows |= {"start_cm": places[firsts], "end_cm": places[firsts + counts - 1]}
         self._windows.append(pd.DataFrame(windows))
+        self._used += sites["is_used"].sum()
         sites["window"] = is_first.cumsum() - 1
         self._spool.append(Stretch(sites, *(np.concatenate(parts, axis=1) for parts in bits)))
 

@@ -226,7 +226,7 @@ class Painting:
     def cautions(self) -> list[str]:
         if self.fit is None:
             return [
-                f"{self.why_unphased} They were painted from allele frequencies, which errs more than copying from "
+                f"{self.why_unphased} So painting used allele frequencies, which errs more than copying from "
                 "phased haplotypes. Only each place's pair of ancestries has meaning, and not its order."
             ]
         shares, groups = self.fit.panel_shares, self.fit.haplotypes.people.set_index("name")["group"]
