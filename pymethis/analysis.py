@@ -293,7 +293,7 @@ def _infer_history(study: Study, job: dict[str, Any], outputs: Outputs, plan: _P
             found["history"] = infer_history(winner, posterior)
             found["predictive"] = check_posterior(winner, posterior, data, reservoir=job["reservoir"], workers=workers)
     if any(scenario.mating for scenario in study.scenarios) and data.mean_ancestry():
-        count = int(np.clip(_MATING_SIMULATIONS, plan.simulations, 12 * plan.simulations))
+        count = int(np.clip(_MATING_SIMULATIONS, plan.simulations, 6 * plan.simulations))
         found["mating"] = assess_mating(
             data, simulations=max(count, FEWEST_SIMULATIONS), reservoir=job["reservoir"], seed=seed, workers=workers
         )

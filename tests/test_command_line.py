@@ -55,11 +55,11 @@ def test_the_example_runs_to_a_report(tmp_path, engine):
     subprocess.run([*program, "example", "acb"], cwd=tmp_path, check=True)
     with (tmp_path / "acb/study.toml").open("a") as study:
         study.write("[inference]\ntrees = 100\nvalidations = 4\n")
-    arguments = ["run", "acb/study.toml", "--out", "out", "--simulations", "80", "--engine", engine]
+    arguments = ["run", "acb/study.toml", "--out", "out", "--simulations", "50", "--engine", engine]
     done = subprocess.run([*program, *arguments], cwd=tmp_path, check=True, capture_output=True, text=True)
     results = check_results(tmp_path / "out")
     assert results["choice"]["engine"] == results["estimation"]["engine"] == engine
-    assert results["estimation"]["simulations"] == 800
+    assert results["estimation"]["simulations"] == 500
     assert results["observed"]["mean.adm.props"] == pytest.approx(0.88, abs=0.02)
     assert "report.html" in done.stdout and re.findall("Warning: (.*)", done.stderr) == results["warnings"]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["acb", "out"]

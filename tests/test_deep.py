@@ -74,7 +74,9 @@ def test_results_do_not_depend_on_the_workers_and_r_has_no_such_method():
 def mating(tmp_path_factory):
     study = pm.write_example(tmp_path_factory.mktemp("mating"), name="mating")
     study.write_text(study.read_text() + "\n[inference]\nestimation_simulations = 1500\n")
-    return pm.run(study, out=study.parent / "results", simulations=700)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pymethis.analysis._MATING_SIMULATIONS", 700)
+        return pm.run(study, out=study.parent / "results", simulations=700)
 
 
 def test_the_mating_example_finds_its_truth(mating):
@@ -142,6 +144,8 @@ def test_intervals_cover_when_many_statistics_are_only_noise():
 
 
 def test_the_tracts_example_runs_and_rounding_is_no_misfit(tmp_path):
-    results = pm.run(pm.write_example(tmp_path, name="tracts"), out=tmp_path / "results", simulations=300)
+    study = pm.write_example(tmp_path, name="tracts")
+    study.write_text(study.read_text() + "\n[inference]\nestimation_simulations = 900\n")
+    results = pm.run(study, out=tmp_path / "results", simulations=300)
     assert results.best.endswith("EurDE") and results.choice.prior_error < 0.32
     assert results.predictive.p_value > 0.05 and results.predictive.deviations.abs().max() < 5

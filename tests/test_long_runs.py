@@ -16,8 +16,8 @@ from pymethis.simulation import cluster
 from pymethis.tables import store
 
 STUDY = """
-size = 4000
-generations = 30
+size = 2000
+generations = 12
 [data]
 genotypes = "{files}/small.vcf"
 populations = "{files}/populations.tsv"

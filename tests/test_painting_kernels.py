@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pymethis.painting import copying
 from pymethis.painting.ancestry_chain import AncestryChain, ChainModel, WindowEvidence, as_probabilities
 from pymethis.painting.haplotypes import Stretch, pack
-from pymethis.painting.neighbours import STRIDE, find_neighbours
+from pymethis.painting.longest_matches import STRIDE, find_neighbours
 
 SEEDS = st.integers(0, 10_000)
 

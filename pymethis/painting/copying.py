@@ -15,7 +15,7 @@ from pymethis.arrays import Singles, Values, Words
 from pymethis.kernels.jit import inline, kernel
 from pymethis.kernels.simd import aligned_words, binary_parts, set_singles, singles_at, singles_of
 from pymethis.painting.haplotypes import Bits, Stretch
-from pymethis.painting.neighbours import STRIDE, find_neighbours
+from pymethis.painting.longest_matches import STRIDE, find_neighbours
 from pymethis.parallel import stop_if_cancelled
 
 type People = NDArray[np.intp]

@@ -13,9 +13,9 @@ from isal import isal_zlib
 from numpy.typing import NDArray
 
 from pymethis.io.formats.vcf import BGZF_END
-from pymethis.painting.calls import ABSENT, Calls
 from pymethis.painting.haplotypes import Haplotypes, unpack
 from pymethis.painting.painted import Painting
+from pymethis.painting.window_calls import ABSENT, Calls
 from pymethis.parallel import map_in_threads, worker_count
 from pymethis.version import __version__
 

@@ -21,9 +21,9 @@ from pymethis.painting.ancestry_chain import (
     as_probabilities,
     switch_chances,
 )
-from pymethis.painting.calls import Calls, Runs, fewer_changes_if_swapped, runs_of, swapped
 from pymethis.painting.copying import BATCH
 from pymethis.painting.haplotypes import Haplotypes
+from pymethis.painting.window_calls import Calls, Runs, fewer_changes_if_swapped, runs_of, swapped
 
 _MOSAIC_WINDOWS = 400_000  # over all the mosaic people
 _MOST_BATCHES = 8

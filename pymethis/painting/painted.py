@@ -22,9 +22,9 @@ from pymethis.evidence.tracts.tract_data import Phase, TractData, TractDesign
 from pymethis.evidence.tracts.tract_reading import usual_resolution
 from pymethis.io.chromosomes import SexSystem, X, autosome_key
 from pymethis.painting.ancestry_chain import ChainModel, as_probabilities, clamped
-from pymethis.painting.calls import ABSENT, Calls, Runs, as_tracts, runs_of, swapped
 from pymethis.painting.haplotypes import Haplotypes, slices_of
 from pymethis.painting.mosaics import MeasuredErrors
+from pymethis.painting.window_calls import ABSENT, Calls, Runs, as_tracts, runs_of, swapped
 from pymethis.plots.karyogram import karyogram
 
 if TYPE_CHECKING:

@@ -21,12 +21,12 @@ from pymethis.painting.ancestry_chain import (
     as_probabilities,
     switch_chances,
 )
-from pymethis.painting.calls import ABSENT, Calls, fewer_changes_if_swapped
 from pymethis.painting.copying import BATCH, People, References, count_heterozygous, log_likelihoods
 from pymethis.painting.haplotype_reading import NotPhased
 from pymethis.painting.haplotypes import Haplotypes, Stretch
 from pymethis.painting.mosaics import Mosaics
 from pymethis.painting.painted import CopyingFit, Painting
+from pymethis.painting.window_calls import ABSENT, Calls, fewer_changes_if_swapped
 from pymethis.parallel import map_in_threads
 from pymethis.progress import tracked
 from pymethis.streams import generator

@@ -7,9 +7,9 @@ from pymethis.errors import PymethisError
 from pymethis.evidence.reads.allele_counts import AlleleCounts
 from pymethis.hmm.dating import date_pulses
 from pymethis.painting.ancestry_chain import as_deficits
-from pymethis.painting.calls import ABSENT, fewer_changes_if_swapped
 from pymethis.painting.haplotypes import meeting_midway
 from pymethis.painting.painted import Painting
+from pymethis.painting.window_calls import ABSENT, fewer_changes_if_swapped
 
 
 def paint_counts(counts: AlleleCounts, why_unphased: str, seed: int, workers: int | None) -> Painting:

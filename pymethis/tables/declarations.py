@@ -93,6 +93,7 @@ _SETS_BY_SPELLING = {
     StatisticSet.PROFILE: r"(tracts|X)\.profile\d*\.s\d+\.b\d+",
     StatisticSet.FIRST_BIN: r"(tracts|X)\.profile\d*\.s\d+\.b0",
     StatisticSet.X_PROFILE: r"X\.profile\d*\.s\d+\.b\d+",
+    StatisticSet.SEX_LINKED: r"X\.(?!profile).*",
 }
 
 
