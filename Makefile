@@ -34,4 +34,5 @@ $(ENV)/.created: environment.yml .python-version
 
 $(ENV)/.installed: $(ENV)/.created pyproject.toml setup.py $(wildcard cython/*)
 	$(ENV)/bin/python -m pip install --quiet --editable ".[dev]"
+	$(ENV)/bin/python -m compileall -q pymethis
 	@touch $@

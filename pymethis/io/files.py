@@ -15,7 +15,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
+
+from isal import igzip, isal_zlib
 
 from pymethis.errors import PymethisError, suggest
 from pymethis.parallel import map_in_threads
@@ -97,7 +99,7 @@ def read_blocks(path: Path, size: int | None = None) -> Iterator[tuple[int, byte
                 block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
                 yield line, block
                 line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))  # faster than bytes.count
-    except OSError as error:
+    except (OSError, EOFError, isal_zlib.error) as error:
         raise PymethisError(
             f"Cannot read {path}: {error}. It may be cut short, or not compressed as its name says."
         ) from None
@@ -106,6 +108,8 @@ def read_blocks(path: Path, size: int | None = None) -> Iterator[tuple[int, byte
 def _opened(path: Path) -> BinaryIO:
     if not (codec := COMPRESSED.get(path.suffix.lower())):
         return path.open("rb")
+    if codec == "gzip":
+        return cast(BinaryIO, igzip.open(path))  # several times as fast as Arrow's zlib
     import pyarrow as pa
 
     return io.BufferedReader(pa.input_stream(str(path), compression=codec))
