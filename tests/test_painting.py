@@ -7,6 +7,7 @@ import xml.etree.ElementTree as ET
 import numpy as np
 import pandas as pd
 import pytest
+from other_simulator import World
 from phased_samples import RATE, Sample
 
 import pymethis as pm
@@ -118,7 +119,8 @@ def test_neighbours_in_a_large_panel_do_nearly_as_well_as_all_of_it(tmp_path, mo
     arguments, errors = sample.write(tmp_path), []
     for shared in (110, 10):
         monkeypatch.setattr(painter, "_MOST_SHARED", shared)
-        errors.append(sample.miscalled(pm.paint(**arguments)))
+        errors.append(sample.miscalled(painting := pm.paint(**arguments)))
+    assert (painting.fit.panel_shares.max(axis=1) > 0.9).all()
     few = Sample(generations=80, panel=10, people=6)
     assert errors[1] < (errors[0] + few.miscalled(pm.paint(**few.write(tmp_path)))) / 2
 
@@ -127,6 +129,21 @@ def test_more_people_than_fit_the_parameters_keep_their_order(tmp_path, monkeypa
     monkeypatch.setattr(painter, "_MOST_HELPERS", 16)
     sample = Sample(people=37)
     assert sample.miscalled(pm.paint(**sample.write(tmp_path))) < 0.02
+
+
+def test_sparse_sites_do_not_hide_a_minor_source(tmp_path):
+    sample, world = Sample(people=1), World(np.random.default_rng(1), sites=1500, fst=0.1)
+    frequencies, share = world.frequencies, 0.12
+    sample.chromosomes, sample.positions = (
+        (1 + world.positions // world.bases).astype(str),
+        1 + world.positions % world.bases,
+    )
+    sample.groups = {name: world.unrelated(own, 60) for name, own in zip("AB", frequencies, strict=True)}
+    sample.groups["MIX"] = world.pulse(60, 7, share)
+    contrast = frequencies[0] - frequencies[1]
+    by_moments = (sample.groups["MIX"].mean(axis=(0, 1)) - frequencies[1]) @ contrast / (contrast @ contrast)
+    painting = pm.paint(**sample.write(tmp_path) | {"rate": 1e-8})
+    assert painting.proportions()["A"].mean() == pytest.approx(by_moments, abs=0.015)
 
 
 def test_an_absent_source_is_not_found(tmp_path):

@@ -24,7 +24,7 @@ def plain_copying(alleles, missing, steps, windows, labels, weights, rate, targe
         odds = np.inf if before is None else rate * (place - before) / 100 + 1e-3
         forward = forward * labels[windows[sites[0]]] / (1 + odds)
         forward = forward + (1 - forward.sum()) * prior / prior.sum()
-        chances = np.where(alleles[:, sites] == alleles[side, sites, target][:, None], 0.99, 0.01)
+        chances = np.where(alleles[:, sites] == alleles[side, sites, target][:, None], 0.997, 0.003)
         forward = forward * np.where(missing[side, sites, target][:, None], 0.5, chances).prod(axis=1)
         found[windows[sites[0]]] += np.log2(forward.sum())
         forward, before = forward / forward.sum(), place
@@ -67,7 +67,7 @@ def test_a_neighbour_matches_as_far_as_any_haplotype_of_the_panel(seed):
 def plain_chain(evidence, model, places, person):
     """The log-likelihood and the (windows, sources, sources) posteriors, by whole matrices of transitions."""
     shares, sources = model.shares[0, person], len(model.confusion)
-    likelihoods = np.exp2(-0.85 * evidence.deficits[0, ..., person] / 12)
+    likelihoods = np.exp2(evidence.deficits[0, ..., person] / -12)
     emissions = [np.outer(*(model.confusion @ own).T).ravel() for own in likelihoods]
     swap = np.eye(sources**2)[np.arange(sources**2).reshape(sources, -1).T.ravel()]
     counts, steps = evidence.heterozygous[0, :, person].astype(float), []

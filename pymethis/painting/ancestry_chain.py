@@ -5,6 +5,7 @@ person's own ancestry, and the two may change places, which is a switch error in
 one source may look like another's, since no panel holds all of its source's variety, and some hold more than that.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -22,7 +23,6 @@ from pymethis.parallel import map_in_threads, stop_if_cancelled
 type Bytes = NDArray[np.uint8]
 
 _UNITS_A_BIT = 12
-_TEMPER = 0.85  # neighbouring windows are less independent than the copying model takes them to be
 _X_RECOMBINES = 2 / 3  # of the generations
 _LIMITS = np.log([[1, 1e-5], [1000, 0.5]])  # of the generations, and of the rate of switch errors
 _TRACTS_OF_PRIOR = 4  # the weight of the population's ancestry in a person's own
@@ -108,6 +108,23 @@ class Decoded(NamedTuple):
     lengths: Values
 
 
+class Climb:
+    """Steps uphill by the slopes' signs alone, and halves a step whenever its sign changes."""
+
+    def __init__(self, steps: Values) -> None:
+        self._steps, self._signs = steps, np.zeros_like(steps)
+
+    def step(self, slopes: Values) -> Values:
+        self._steps, self._signs = self._steps / (1 + (slopes * self._signs < 0)), np.sign(slopes)
+        return self._steps * self._signs
+
+    def towards(self, copied: Values, confusion: Values) -> Values:
+        """Move the odds of each confusion, against the source's own panel, towards those in the counts `copied`."""
+        odds = confusion / confusion.diagonal()[:, None]
+        odds = odds * np.exp(self.step(copied / copied.diagonal()[:, None] - odds))
+        return as_confusion(odds.clip(_LEAST_CONFUSION, 1), 0)
+
+
 class AncestryChain:
     """Runs the chain along these `windows` of `Haplotypes`, with `workers` threads."""
 
@@ -141,17 +158,16 @@ class AncestryChain:
 
         `anchor` is counts to add to `copied`, so that a rare source keeps its meaning. None holds the confusion.
 
-        Expectation maximisation is slow for the two rates. They take steps in the direction that it shows, which
-        start at a factor of exp(`reach`) and are halved whenever that turns.
+        Expectation maximisation crawls where each window says little. So the rates and the confusion only take its
+        direction, in steps that start near a factor of exp(`reach`) and are halved whenever that turns.
         """
-        steps, directions = np.array([0.7, 1.4]) * reach, np.zeros(2)
+        rates, odds = Climb(reach * np.array([0.7, 1.4])), Climb(np.full(model.confusion.shape, 0.7 * reach))
         for _ in range(rounds):
-            found = self.expectations(evidence, model)
-            steps *= np.where(np.sign(found.surplus) * directions < 0, 0.5, 1)
-            directions = np.sign(found.surplus)
-            rates = np.exp((np.log([model.generations, model.switch_rate]) + directions * steps).clip(*_LIMITS))
-            confusion = model.confusion if anchor is None else as_confusion(found.copied.sum(axis=0) + anchor)
-            model = ChainModel(float(rates[0]), float(rates[1]), confusion, self.shares(found, model))
+            found, confusion = self.expectations(evidence, model), model.confusion
+            logs = (np.log([model.generations, model.switch_rate]) + rates.step(found.surplus)).clip(*_LIMITS)
+            if anchor is not None:
+                confusion = odds.towards(found.copied.sum(axis=0) + anchor, confusion)
+            model = ChainModel(math.exp(logs[0]), math.exp(logs[1]), confusion, self.shares(found, model))
         return model
 
     def fit_shares(self, evidence: WindowEvidence, model: ChainModel) -> ChainModel:
@@ -172,7 +188,7 @@ class AncestryChain:
         """Yield the `Expectations` of each batch, by person; and fill `out` with calls and posteriors."""
         sources, redraws, confusion = len(model.confusion), self.redraws(model), model.confusion.astype(np.float32)
         padded = np.pad(model.shares, ((0, 0), (0, -evidence.people % BATCH), (0, 0)), "edge").astype(np.float32)
-        longest, likelihoods = max(own.stop - own.start for own in self._chromosomes), _powers(_TEMPER)
+        longest, likelihoods = max(own.stop - own.start for own in self._chromosomes), _powers(1)
 
         def work(batch: int) -> tuple[Values, Values, Values]:
             people = slice(batch * BATCH, (batch + 1) * BATCH)
@@ -201,7 +217,7 @@ class AncestryChain:
         return map_in_threads(work, range(len(evidence.deficits)), self._workers)
 
 
-def as_confusion(copied: Values, floor: float = _LEAST_CONFUSION) -> Values:
+def as_confusion(copied: Values, floor: float) -> Values:
     confusion = copied / copied.sum(axis=1, keepdims=True) + floor
     return confusion / confusion.sum(axis=1, keepdims=True)
 

@@ -21,7 +21,7 @@ from pymethis.parallel import stop_if_cancelled
 type People = NDArray[np.intp]
 
 BATCH = 16  # people who are painted together, one in each lane of a vector
-MISMATCH = 0.01  # the chance that an allele differs from the one copied; a factor of 4 either way changes little
+MISMATCH = 0.003  # the chance that an allele differs from the one copied; a factor of 4 either way changes little
 _LANES = 2 * BATCH
 _STEP_SITES, _STEP_CM = 6, 0.02  # sites as close as this are copied together, as one symbol
 _LEAST_SWITCH = 1e-3  # between two steps, even where the map is flat
@@ -82,8 +82,10 @@ def log_likelihoods(stretch: Stretch, references: References, targets: People) -
     are_large = np.array([len(others) > 0 for others in references.others])
     strides = -(-len(steps.sizes) // STRIDE) * are_large.any()
     neighbours = np.empty((sources, strides, 2, lanes.size), np.uint16)
+    first_held = np.zeros((sources, _SLOTS, _LANES), np.uint16)
     for source in np.flatnonzero(are_large).tolist():
         panel = _columns(references.others[source], width)
+        first_held[source] = np.resize(panel, _SLOTS)[:, None]
         find_neighbours(steps.symbols, panel, lanes.ravel().clip(0), neighbours[source])
     row_of = np.full(2 * width + 1, -1, np.int32)
     row_of[columns] = np.arange(len(columns))
@@ -91,7 +93,8 @@ def log_likelihoods(stretch: Stretch, references: References, targets: People) -
     for batch, own in enumerate(lanes):
         stop_if_cancelled()
         out = np.zeros((len(rows.labels), sources, _LANES), np.float32)
-        _copy(steps, rows, own, row_of[own], neighbours, are_large, batch * _LANES, forward, emissions, out)
+        held = first_held.copy()
+        _copy(steps, rows, own, row_of[own], neighbours, held, are_large, batch * _LANES, forward, emissions, out)
         out[:, :, own < 0] = 0
         yield out.reshape(len(out), sources, 2, BATCH)
 
@@ -256,13 +259,14 @@ def _copy(
     lanes: NDArray[np.int32],
     own_rows: NDArray[np.int32],
     neighbours: NDArray[np.uint16],
+    held: NDArray[np.uint16],
     are_large: NDArray[np.bool_],
     first_lane: int,
     forward: Singles,
     emissions: Singles,
     out: Singles,
 ) -> None:
-    """The forward algorithm for one batch. `forward` and `emissions` are scratch."""
+    """The forward algorithm for one batch. `held` has the neighbours to start with."""
     sources, count = len(are_large), len(rows.weights)
     # For each source: the sum of the forward probabilities, what the rows that left it took away, and its weight.
     sums, lost, totals = (
@@ -270,7 +274,7 @@ def _copy(
         np.ones((sources, _LANES), np.float32),
         np.ones((sources, _LANES), np.float32),
     )
-    held, held_forward = np.zeros((sources, _SLOTS, _LANES), np.uint16), np.zeros((sources, _SLOTS, _LANES), np.float32)
+    held_forward = np.zeros(held.shape, np.float32)
     masks, mask_of, scratch = (
         np.ones((_LANES, _LANES), np.float32),
         np.full(count, -1, np.int8),

@@ -15,6 +15,7 @@ from pymethis.arrays import Singles, Values
 from pymethis.painting.ancestry_chain import (
     AncestryChain,
     ChainModel,
+    Climb,
     WindowEvidence,
     as_confusion,
     as_deficits,
@@ -195,13 +196,14 @@ def _evidence(
 def _panels_confusion(chain: AncestryChain, panels: Sequence[WindowEvidence]) -> Values:
     """How often each panel's own people are copied from each panel."""
     identity = np.eye(len(panels))
-    confusion, panels = as_confusion(identity, 0.1), [_spread_batches(own, 2) for own in panels]
-    for _ in range(2):
+    confusion, panels = as_confusion(identity, 0.03), [_spread_batches(own, 1) for own in panels]
+    odds = Climb(np.ones_like(identity))
+    for _ in range(5):
         copied = 1e-6 * identity
         for home, own in enumerate(panels):
             model = ChainModel(1, 0, confusion, _shares(own.people, identity[home] + 1e-3))
             copied[home] += chain.expectations(own, model).copied.sum(axis=0)[home]
-        confusion = as_confusion(copied)
+        confusion = odds.towards(copied, confusion)
     return confusion
 
 
