@@ -21,6 +21,12 @@ def called(case: Case, folder: Path) -> dict[str, pm.TractData]:
     for name, file in {"FLARE": flare(None, folder), "RFMix": rfmix(None, folder, 0)}.items():
         if file:
             found[name] = pm.read_tracts(file, sources=found["ours"].sources, genetic_map=folder / "plink.map")
+    if not case.switches:
+        groups = {"populations": folder / "populations.tsv", "admixed": "Mixed", "sources": found["ours"].sources}
+        everyone = {"keep_outliers": True, "max_kinship": 1}
+        counts = pm.read_allele_counts(folder / "all.vcf.gz", genetic_map=folder / "plink.map", **groups, **everyone)
+        pm.date_pulses(counts, bootstrap=0).local_ancestry().write_tracts(folder / "dated.bed")
+        found["date"] = pm.read_tracts(folder / "dated.bed", sources=groups["sources"])
     if "FLARE" in found:
         found["FLARE, taken as true"] = replace(found["FLARE"], design=replace(found["FLARE"].design, errors=None))
     return found

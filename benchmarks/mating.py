@@ -75,7 +75,7 @@ def main() -> None:
         found = pd.DataFrame(test.to_dict() for test in assess_samples(samples, options.simulations, None, 1, None))
         summary = found[["is_assortative", "is_sex_biased"]].sum().to_dict()
         summary |= {"probability": found["probability_assortative"].quantile([0.5, 1]).round(2).tolist()}
-        summary |= {"sex bias": found["probability_sex_biased"].astype(float).median()}
+        summary |= {"sex bias": float(found["probability_sex_biased"].astype(float).median())}
         print(name, f"of {options.replicates}:", summary, flush=True)
 
 

@@ -55,7 +55,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True, help="keeps the mosaics and the peers' calls")
     parser.add_argument("--flare", type=Path, help="its jar; without it, only calls that are in --work are scored")
     parser.add_argument("--rfmix", type=Path, help="its program; likewise")
-    options, rows, reliabilities = parser.parse_args(), [], []
+    options, rows, reliabilities = parser.parse_args(), [], {}
     pm.set_quiet()
     for case in CASES:
         if not ((folder := options.work / case.name) / "truth.npz").exists():
@@ -76,13 +76,14 @@ def main() -> None:
                 row[name] = miscalled(theirs[:, is_called], truth[:, is_called])
                 row[f"/ {name}"] = miscalled(ours[:, is_called], truth[:, is_called]) / row[name]
         rows.append(row)
-        reliabilities.append(reliability(painting, truth))
+        if not case.switches:  # the truth is then in the file's phase
+            reliabilities[case.haplotypes] = reliabilities.get(case.haplotypes, 0) + reliability(painting, truth)
     table = pd.DataFrame(rows).drop(columns="people")
     print(table.to_string(float_format="%.3f"))
     for key in ("haplotypes", ["haplotypes", "generations"], "panel", table["switches"] > 0):
         print(table.groupby(key).mean(numeric_only=True).iloc[:, -8:].to_string(float_format="%.3f"))
     print(table.filter(like="/").agg(["count", "mean", "max"]).to_string(float_format="%.2f"))
-    totals = sum(reliabilities)
+    totals = pd.concat(reliabilities)
     print(totals.div(totals["calls"], axis=0).assign(calls=totals["calls"]).to_string(float_format="%.3f"))
 
 

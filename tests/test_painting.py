@@ -12,7 +12,7 @@ from phased_samples import RATE, Sample
 
 import pymethis as pm
 from pymethis.io.formats.vcf import VcfFile
-from pymethis.painting import painter
+from pymethis.painting import painter, reference_panels
 
 pytestmark = pytest.mark.filterwarnings("error::pymethis.PymethisWarning")
 
@@ -118,7 +118,7 @@ def test_neighbours_in_a_large_panel_do_nearly_as_well_as_all_of_it(tmp_path, mo
     sample = Sample(generations=80, panel=110, people=6)
     arguments, errors = sample.write(tmp_path), []
     for shared in (110, 10):
-        monkeypatch.setattr(painter, "_MOST_SHARED", shared)
+        monkeypatch.setattr(reference_panels, "_MOST_SHARED", shared)
         errors.append(sample.miscalled(painting := pm.paint(**arguments)))
     assert (painting.fit.panel_shares.max(axis=1) > 0.9).all()
     few = Sample(generations=80, panel=10, people=6)
@@ -168,6 +168,15 @@ def test_males_have_one_x_however_it_is_written(tmp_path, form):
     (tmp_path / "sex.tsv").write_text("".join(f"{name}\tmale\n" for name in sample.names))
     with pytest.raises(pm.PymethisError, match=r"a1, a3.* should have one X"):
         pm.paint(**arguments, sexes=tmp_path / "sex.tsv")
+
+
+def test_x_can_be_painted_alone(tmp_path):
+    sample = Sample(chromosomes=("X",))
+    for own in sample.groups.values():
+        own[::2, 1] = own[::2, 0]
+    painting = pm.paint(**sample.write(tmp_path), out=tmp_path / "out")
+    assert painting.fit.measured.miscalled < 0.05 and list(painting.proportions()) == ["X.A", "X.B"]
+    assert np.mean(sample.called(painting.tracts())[:, 0] != sample.truth[:, 0]) < 0.04
 
 
 @pytest.mark.parametrize("cause", ["are not phased", "little better than random"])

@@ -17,7 +17,8 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
-from isal import igzip, isal_zlib
+from isal import igzip
+from isal.igzip_lib import IsalError
 
 from pymethis.errors import PymethisError, suggest
 from pymethis.parallel import map_in_threads
@@ -99,7 +100,7 @@ def read_blocks(path: Path, size: int | None = None) -> Iterator[tuple[int, byte
                 block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
                 yield line, block
                 line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))  # faster than bytes.count
-    except (OSError, EOFError, isal_zlib.error) as error:
+    except (OSError, EOFError, IsalError) as error:
         raise PymethisError(
             f"Cannot read {path}: {error}. It may be cut short, or not compressed as its name says."
         ) from None

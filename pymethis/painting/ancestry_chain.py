@@ -42,6 +42,13 @@ class WindowEvidence(NamedTuple):
     heterozygous: Bytes
     people: int
 
+    def spread(self, most: int) -> WindowEvidence:
+        """All the people if they fit in `most` batches, or else that many batches from all through the sample."""
+        if len(self.deficits) <= most:
+            return self
+        batches = np.linspace(0, self.people // BATCH - 1, most).round().astype(int)
+        return WindowEvidence(self.deficits[batches], self.heterozygous[batches], most * BATCH)
+
 
 def as_deficits(log_likelihoods: Singles) -> Bytes:
     """Round (windows, sources, ...) base-2 log-likelihoods to one byte each."""
@@ -215,6 +222,11 @@ class AncestryChain:
             )
 
         return map_in_threads(work, range(len(evidence.deficits)), self._workers)
+
+
+def everyone_with(people: int, weights: Values) -> Values:
+    """`ChainModel.shares` that are alike in all the people, and in proportion to `weights`."""
+    return np.tile(weights / weights.sum(), (2, people, 1))
 
 
 def as_confusion(copied: Values, floor: float) -> Values:

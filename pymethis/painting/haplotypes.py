@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from pymethis.evidence.losses import Losses
 from pymethis.evidence.people import Groups
 from pymethis.io.chromosomes import SexSystem
+from pymethis.painting.window_calls import ABSENT, Calls
 
 type Bits = NDArray[np.uint8]
 
@@ -129,6 +130,11 @@ class Haplotypes:
             stretch.missing[0] |= (stretch.alleles[0] ^ stretch.alleles[1]) & singles
             stretch.missing[1] |= singles
         return stretch
+
+    def mark_absent(self, calls: Calls, people: NDArray[np.intp]) -> Calls:
+        """Mark, in these people's `calls` themselves, the second haplotype of each single sex chromosome."""
+        calls[:, 1][np.ix_(self.windows["is_sex_linked"], self.people["single"].to_numpy()[people])] = ABSENT
+        return calls
 
     def record(self) -> dict[str, Any]:
         sizes = dict(zip(self.groups, map(len, self.members), strict=True))

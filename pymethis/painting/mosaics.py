@@ -29,6 +29,7 @@ _MOSAIC_WINDOWS = 400_000  # over all the mosaic people
 _MOST_BATCHES = 8
 _FLOORS = (0, 0.01, 0.025, 0.05, 0.1)
 _SHARPNESSES, _POSTERIORS_TO_CALIBRATE = (1, 0.8, 0.65, 0.5, 0.4), 400_000
+_MOST_SWITCHES = 0.2  # in a Morgan
 _MISSED = 0.2  # a tract with less of its length right than this is lost, or false
 _LENGTHS = np.geomspace(0.01, 100, 81)
 _SPREAD = 2  # since the panels' people are not the true sources'
@@ -48,6 +49,11 @@ class MeasuredErrors(NamedTuple):
     miscalled: float
     sharpness: float
     switches: float
+
+    @property
+    def has_switch_errors(self) -> bool:
+        """Whether there are so many that a haplotype is seldom one parent's along a whole chromosome."""
+        return self.switches >= _MOST_SWITCHES
 
 
 class Mosaics:

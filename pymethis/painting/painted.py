@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 POOR = 0.15  # of ancestry miscalled
-_MOST_SWITCHES = 0.2  # in a Morgan; with more, a haplotype is not one parent's along a whole chromosome
 _MOST_PAINTED, _PIXELS = 100, 1500
 _LEAST_OWN = 0.9  # of a reference person's genome
 
@@ -105,7 +104,7 @@ class Painting:
     @property
     def phase(self) -> Phase:
         """How far a haplotype of the tracts can be taken as one parent's: a "chromosome", or "none"."""
-        return "chromosome" if self.fit and self.fit.measured.switches < _MOST_SWITCHES else "none"
+        return "chromosome" if self.fit and not self.fit.measured.has_switch_errors else "none"
 
     @property
     def errors(self) -> CallerErrors | None:

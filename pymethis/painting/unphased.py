@@ -9,7 +9,7 @@ from pymethis.hmm.dating import date_pulses
 from pymethis.painting.ancestry_chain import as_deficits
 from pymethis.painting.haplotypes import meeting_midway
 from pymethis.painting.painted import Painting
-from pymethis.painting.window_calls import ABSENT, fewer_changes_if_swapped
+from pymethis.painting.window_calls import ABSENT, phase_repairs
 
 
 def paint_counts(counts: AlleleCounts, why_unphased: str, seed: int, workers: int | None) -> Painting:
@@ -20,7 +20,6 @@ def paint_counts(counts: AlleleCounts, why_unphased: str, seed: int, workers: in
     local = date_pulses(counts, method="likelihood", bootstrap=0, seed=seed, workers=workers).local_ancestry()
     calls = np.full((len(data.positions), 2, len(data.samples)), ABSENT, np.int8)
     deficits = np.empty((len(calls), len(data.sources), 2, len(data.samples)), np.uint8)
-    is_swapped = np.zeros((len(calls), len(data.samples)), bool)
     for sample, _, sites, posteriors in local.by_source():
         states = local.states(sample)
         sources = np.array([np.repeat(np.arange(len(copies)), copies) for copies in states], np.int8)
@@ -28,11 +27,7 @@ def paint_counts(counts: AlleleCounts, why_unphased: str, seed: int, workers: in
         for side, own in zip(range(2), (sources[:, 0], sources[:, -1]), strict=True):
             margins = posteriors.T @ np.eye(len(data.sources), dtype=np.float32)[own]
             deficits[sites, :, side, sample] = as_deficits(np.log2(margins + 1e-30))
-    for rows in data.chromosomes.values():
-        pairs = calls[rows.start : rows.stop]
-        is_swapped[rows.start + 1 : rows.stop] = np.logical_xor.accumulate(
-            fewer_changes_if_swapped(pairs[:-1], pairs[1:])
-        )
+    is_swapped = phase_repairs(calls, (slice(rows.start, rows.stop) for rows in data.chromosomes.values()))
     names, places = (
         pd.Index(list(data.chromosomes)).repeat(list(map(len, data.chromosomes.values()))),
         100 * data.morgans,

@@ -67,6 +67,14 @@ def fewer_changes_if_swapped(before: Calls, after: Calls) -> NDArray[np.bool_]:
     return crossed > straight
 
 
+def phase_repairs(calls: Calls, chromosomes: Iterable[slice]) -> NDArray[np.bool_]:
+    """Where (windows, people) to swap the haplotypes, so that their ancestry changes least along these chromosomes."""
+    is_swapped = np.zeros(calls[:, 0].shape, bool)
+    for own in chromosomes:
+        is_swapped[own][1:] = np.logical_xor.accumulate(fewer_changes_if_swapped(calls[own][:-1], calls[own][1:]))
+    return is_swapped
+
+
 def swapped[Values: np.generic](values: NDArray[Values], is_swapped: NDArray[np.bool_]) -> NDArray[Values]:
     """Swap the two haplotypes of (windows, 2, people) values wherever (windows, people) `is_swapped`."""
     return np.where(is_swapped[:, None], values[:, ::-1], values)

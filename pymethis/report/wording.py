@@ -107,12 +107,21 @@ def _painting_finding(painting: Painting) -> str:
 
 
 def _history_findings(results: Results) -> list[str]:
-    scenario = results.scenario
+    scenario, mating = results.scenario, results.mating
+    tested = [repr(mating)] * bool(mating)
     if results.verdict == MISFITS:
         return [
             f"The model does not fit, so there is no history to report: simulations from the posterior of "
             f"{results.best} do not resemble the data. The cautions say how. Look for a missing source, or for "
-            "structure in the sample, or widen the scenarios. The estimates further down serve only to find the cause."
+            "structure in the sample, or widen the scenarios. The estimates further down serve only to find the cause.",
+            *tested,
+        ]
+    if mating and scenario.mating and not mating.assortment.is_shown:
+        chances = join_and(f"{chance:.2f} for {name}" for name, chance in mating.demographies.items())
+        return [
+            *tested,
+            f"Among the test's histories, the probabilities are {chances}. The study's own model, {results.best}, "
+            "leans on assortment that the data do not show, so its estimates further down are only for comparison.",
         ]
     story = f"after the founding came {describe(scenario, with_mating=False)}"
     if (choice := results.choice) is None:
@@ -126,10 +135,10 @@ def _history_findings(results: Results) -> list[str]:
             f"Of {len(choice.votes)} scenarios, {choice.best} explains the data best: {story}. If one of these "
             f"scenarios is true, the probability that it is this one is {choice.posterior_probability:.2f}. {lead}"
         )
-    paragraphs = [*[repr(results.mating)] * bool(results.mating), f"{verdict} {_date(results, scenario)}"]
+    paragraphs = [*tested, f"{verdict} {_date(results, scenario)}"]
     if (posterior := results.posterior) is not None and results.validation is not None:
         errors, summary = results.validation.to_frame()["error"].sort_values(), posterior.to_frame()
-        if results.mating and scenario.mating:  # the test speaks for these
+        if mating and scenario.mating:  # the test speaks for these
             errors = errors.drop(list(scenario.mating.parameters(scenario.sources)), errors="ignore")
         meanings = {name: f"the {known.meaning}" for name, known in posterior.parameters.items()}
         sentences = []
