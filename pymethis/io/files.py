@@ -100,7 +100,7 @@ def read_blocks(path: Path, size: int | None = None) -> Iterator[tuple[int, byte
                 block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
                 yield line, block
                 line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))  # faster than bytes.count
-    except (OSError, EOFError, IsalError) as error:
+    except (OSError, EOFError, IsalError) as error:  # type: ignore[misc]  # its stub declares an instance
         raise PymethisError(
             f"Cannot read {path}: {error}. It may be cut short, or not compressed as its name says."
         ) from None
