@@ -18,15 +18,19 @@ import pymethis as pm
 
 def called(case: Case, folder: Path) -> dict[str, pm.TractData]:
     found = {"ours": paint(case, folder).tract_data()}
-    for name, file in {"FLARE": flare(None, folder), "RFMix": rfmix(None, folder, 0)}.items():
-        if file:
-            found[name] = pm.read_tracts(file, sources=found["ours"].sources, genetic_map=folder / "plink.map")
-    if not case.switches:
+    files = {"FLARE": flare(None, folder), "RFMix": rfmix(None, folder, 0)}
+    if case.haplotypes == "1000G" and not case.switches:
         groups = {"populations": folder / "populations.tsv", "admixed": "Mixed", "sources": found["ours"].sources}
         everyone = {"keep_outliers": True, "max_kinship": 1}
         counts = pm.read_allele_counts(folder / "all.vcf.gz", genetic_map=folder / "plink.map", **groups, **everyone)
         pm.date_pulses(counts, bootstrap=0).local_ancestry().write_tracts(folder / "dated.bed")
-        found["date"] = pm.read_tracts(folder / "dated.bed", sources=groups["sources"])
+        files["date"] = folder / "dated.bed"
+    for name, file in files.items():
+        try:
+            if file:
+                found[name] = pm.read_tracts(file, sources=found["ours"].sources, genetic_map=folder / "plink.map")
+        except pm.PymethisError as error:  # as when a source is never called
+            print(f"{case.name}: {error}")
     if "FLARE" in found:
         found["FLARE, taken as true"] = replace(found["FLARE"], design=replace(found["FLARE"].design, errors=None))
     return found
@@ -51,7 +55,7 @@ def dates(haplotypes: str, cases: list[Case], work: Path, simulations: int) -> l
     names, found = pm.summarize(next(iter(data.values()))).index, []
     for key, statistics in rows.items():
         frame = pd.DataFrame(statistics, columns=names).assign(generations=times)
-        networks = pm.train_networks(pm.read_table(frame, parameters={"generations": (1, 161)}))
+        networks = pm.train_networks(pm.read_table(frame, parameters={"generations": (1, 161)}), workers=1)
         for case, name in (own for own in data if keys[own] == key):
             median, lower, upper = networks.estimate(pm.summarize(data[case, name])).to_frame().iloc[0, :3]
             found.append(case._asdict() | {"caller": name, "median": median, "lower": lower, "upper": upper})

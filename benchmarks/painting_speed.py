@@ -28,7 +28,6 @@ class Job(NamedTuple):
 JOBS = {
     "small": None,  # 50 mosaics of 1000 Genomes haplotypes at 53,000 sites, with panels of 54 and 91
     "medium": Job(200, 100, 25_000, 4),
-    "10 x people": Job(2000, 100, 25_000, 4),
     "7 x panels": Job(200, 667, 25_000, 4),
     "large": Job(1000, 667, 25_000, 20),
 }
