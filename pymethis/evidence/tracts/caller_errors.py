@@ -18,6 +18,7 @@ from pymethis.validation import Record
 
 type BySources = tuple[tuple[Annotated[float, Field(ge=0, le=1000)], ...], ...]
 
+UNKNOWN_SPREAD = 8
 _MOST_FALSE_SHARE = 0.3
 
 
@@ -48,10 +49,14 @@ class CallerErrors(Record):
         return self
 
     @classmethod
-    def unknown(cls, sources: int) -> CallerErrors:
-        """A prior wide enough for callers from nearly perfect to poor."""
-        lost, shares, lengths = (np.full((sources, sources), value).tolist() for value in (0.7, 0.004, 1.5))
-        return cls(lost=lost, false_shares=shares, false_lengths=lengths, switches=0.3, spread=8)
+    def unknown(cls, sources: int, *, is_unphased: bool = False) -> CallerErrors:
+        """A prior for a caller of that many `sources`, from nearly perfect to poor.
+
+        With `is_unphased`, it had only allele frequencies to go by, and loses longer tracts.
+        """
+        middles = (2.0 if is_unphased else 0.7, 0.004, 1.5)
+        lost, shares, lengths = (np.full((sources, sources), value).tolist() for value in middles)
+        return cls(lost=lost, false_shares=shares, false_lengths=lengths, switches=0.3, spread=UNKNOWN_SPREAD)
 
     def for_sources(self, order: list[int]) -> CallerErrors:
         """The errors among the sources with these numbers."""

@@ -16,7 +16,7 @@ from pymethis.evidence.designs import Design
 from pymethis.evidence.losses import Losses
 from pymethis.evidence.people import FEWEST_PEOPLE, MAX_PEOPLE, ancestry_columns
 from pymethis.evidence.tracts.ancestry_decay import decay_columns, describe_decay
-from pymethis.evidence.tracts.caller_errors import CallerErrors
+from pymethis.evidence.tracts.caller_errors import UNKNOWN_SPREAD, CallerErrors
 from pymethis.evidence.tracts.tract_statistics import describe_tracts, tract_columns
 from pymethis.evidence.tracts.tracts import Tracts, tracts_of
 from pymethis.io.callers.segments import as_bed
@@ -107,7 +107,7 @@ class TractDesign(Design):
             f"Tracts under {self.resolution:g} {self.unit} were taken as missed, in the data and in every simulation."
         )
         found = [missed] * bool(self.resolution)
-        if self.errors == CallerErrors.unknown(len(self.sources)):
+        if self.errors and self.errors.spread >= UNKNOWN_SPREAD:
             found.append("The caller's errors are unknown, so each simulation drew its own from wide priors.")
         elif self.errors:
             found.append("Simulated tracts were given the errors that were measured for the caller.")

@@ -110,7 +110,8 @@ def read_tracts(
             cause = "are unphased" if is_unphased else "show phasing errors"
             cause += f" at {share:.0%} of their switches" * (not is_unphased and not painted_phase)
             checks.append(f"The calls {cause}, so only each person's pair of ancestries at each place was used.")
-    errors = measured or CallerErrors.unknown(len(tracts.sources)) if errors is True else errors
+    if errors is True:
+        errors = measured or CallerErrors.unknown(len(tracts.sources), is_unphased=is_unphased)
     resolution, megabases = (
         usual_resolution(tracts) if resolution is None else resolution,
         maps if unit == "Mb" else None,
