@@ -81,7 +81,7 @@ class Study:
         return replace(read[0], parts=parts)
 
     def _painting_for(self, read: list[Cohort], request: Request, workers: int | None) -> Painting | None:
-        """The painting of the study's genotypes, if that is wanted and of use. [painting] makes it required."""
+        """Paint the genotypes, or return None if that is unwanted, poor or impossible; [painting] insists on it."""
         parts, settings = {part.key: part for cohort in read for part in cohort.parts}, self.settings
         is_required, found = "painting" in settings.model_fields_set, read[0].inspection
         if settings.painting is None or TractData.key in parts or (settings.like_methis and not is_required):
@@ -110,8 +110,9 @@ class Study:
 
     def read_painting(self, workers: int | None = None) -> Painting:
         """Paint the genotypes with `workers` threads: by copying if they are phased, and else from frequencies."""
+        request = self._request(dating=True)
         try:
-            return self._paint_by_copying(request := self._request(dating=True), workers)
+            return self._paint_by_copying(request, workers)
         except NotPhased as error:
             say(f"{error} Painting uses allele frequencies instead.")
             request = replace(request, data=request.data.model_copy(update={"assume_admixed": True}))

@@ -30,9 +30,9 @@ class CallerErrors(Record):
         false_shares: The fraction of a source's length that is broken by false tracts.
         false_lengths: The mean length of those in cM.
         switches: The switch errors of phase in a Morgan.
-        spread: How uncertain all this is. Each simulation multiplies each kind of error by a factor that is
-            log-uniform from 1/spread to spread, and each pair of sources' by a further one. For `switches` the factor
-            is squared.
+        spread: How uncertain all this is. Each simulation multiplies `lost` and `false_shares` by factors that are
+            log-uniform from 1/spread to spread, and by a smaller one for each pair of sources. The factor for
+            `false_lengths` has the square root of that range, and that for `switches` its square.
     """
 
     lost: BySources
