@@ -9,7 +9,7 @@ GUARDS := tests/test_guards.py tests/test_parsers.py
 
 demo: setup
 	@test -f demo/study.toml || $(ENV)/bin/python -m pymethis example demo > /dev/null
-	$(ENV)/bin/python -m pymethis run demo/study.toml --out demo/results --engine $(ENGINE) --simulations 5000
+	$(ENV)/bin/python -m pymethis run demo/study.toml --out demo/results --engine $(ENGINE)
 
 # The tests' processes fill the cores, so BLAS's own threads would only spin.
 test: setup

@@ -10,6 +10,7 @@ KERNELS = {
     "pymethis.pedigree._migrants": "cython/migrants.pyx",
     "pymethis.evidence.genotypes.microsatellites._lineages": "cython/lineages.pyx",
     "pymethis.pedigree._pieces": "cython/pieces.pyx",
+    "pymethis.pedigree._remote": "cython/remote.pyx",
     "pymethis.evidence.reads._panels": "cython/panels.pyx",
     "pymethis.inference.forests._forest": "cython/forest.pyx",
 }

@@ -62,7 +62,7 @@ def make_sources():
 
 def by_msprime(history, sites, seed):
     """(haplotypes, sites) sources, and numbers that tell the migrants' haplotypes apart."""
-    graph = demes.Graph.fromdict(as_demes(history, [*SOURCES, "Mix"], source_size=1e6, split=1000))
+    graph = demes.Graph.fromdict(as_demes(history, [*SOURCES, "Mix"], source_size=1e6, splits=np.array([1000])))
     ends = np.cumsum([round(length * 1000) for length in AUTOSOMES.values()])
     edges = np.sort([0, *ends, *ends[:-1] - 1])
     trees = msprime.sim_ancestry(

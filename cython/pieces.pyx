@@ -5,8 +5,10 @@ meiosis is a window on one process of crossovers.
 """
 
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t
-from libc.stdlib cimport free, realloc
+from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
+
+from buffers cimport Buffer, Piece, reserve
 
 import numpy as np
 
@@ -21,11 +23,6 @@ UNITS = 1 << 16  # units of length in a Morgan
 STEP = 1 << STEP_BITS  # windows start at multiples of this many units
 
 
-cdef struct Piece:
-    uint32_t end    # a piece starts where the one before ends, or at 0 if that one ends the chromosome
-    int32_t holder  # the ancestor's haplotype that the piece is on
-
-
 cdef struct Meiosis:
     uint32_t window
     int32_t strand  # the parent's haplotype that follows an even number of crossovers
@@ -35,22 +32,6 @@ cdef struct Lookup:
     uint32_t window
     int32_t strand
     uint32_t crossover  # the index of the first crossover after the piece's start
-
-
-cdef struct Buffer:
-    void* items
-    int64_t room  # in bytes
-
-
-cdef inline int reserve(Buffer* buffer, int64_t size) except -1 nogil:
-    cdef void* larger
-    if size > buffer.room:
-        larger = realloc(buffer.items, 2 * size)
-        if larger == NULL:
-            with gil:
-                raise MemoryError
-        buffer.items, buffer.room = larger, 2 * size
-    return 0
 
 
 cdef struct Walk:

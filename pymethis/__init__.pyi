@@ -77,6 +77,7 @@ from .interpretation.predictive import PredictiveCheck as PredictiveCheck
 from .interpretation.predictive import check_posterior as check_posterior
 from .io.genetic_map import GeneticMap as GeneticMap
 from .io.genetic_map import read_genetic_map as read_genetic_map
+from .model.arrivals import Arrivals as Arrivals
 from .model.catalog import Catalog as Catalog
 from .model.catalog import catalog as catalog
 from .model.contributions import Constant as Constant
@@ -94,6 +95,7 @@ from .model.priors import Integer as Integer
 from .model.priors import LogUniform as LogUniform
 from .model.priors import Parameter as Parameter
 from .model.priors import Uniform as Uniform
+from .model.priors import ZeroOrUniform as ZeroOrUniform
 from .model.scenario import Scenario as Scenario
 from .model.sizes import ChangingSize as ChangingSize
 from .model.sizes import ExponentialSize as ExponentialSize

@@ -79,7 +79,9 @@ class Settings(Record):
     female_share: Any = None
     mating: Any = None
     mutation: Any = None
-    simulations: StrictInt = Field(10_000, ge=1)
+    structure: Any = None
+    simulations: StrictInt | None = Field(None, ge=1)
+    whole_prior: bool = False
     like_methis: bool = False
     data: DataSettings
     reservoir: ReservoirSettings | None = None

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pymethis.errors import PymethisError, suggest
 from pymethis.evidence.cohort import Cohort, Evidence, as_cohort
+from pymethis.evidence.genotypes.dataset import Dataset
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.genotypes.sources.reservoir_reading import read_reservoir
 from pymethis.evidence.reads.count_reading import GENOTYPES, open_genotypes_of, read_for_dating, read_for_inspection
@@ -13,6 +14,7 @@ from pymethis.evidence.registry import KINDS
 from pymethis.evidence.study_keys import Request
 from pymethis.evidence.tracts.tract_data import TractData
 from pymethis.evidence.user_statistics import StatisticFunction
+from pymethis.interpretation.flexible import flexible_scenario
 from pymethis.io.files import PathLike, checksums_of, load_function, read_text, recording_inputs, require_file
 from pymethis.io.genetic_map import read_genetic_map
 from pymethis.model.catalog import SHARED_FIELDS, catalog
@@ -34,7 +36,7 @@ class Study:
         path: The file.
         text: Its text.
         settings: Its keys, with their defaults.
-        scenarios: Those of its catalog, and then its own.
+        scenarios: Those of its catalog, and then its own. With none, it fits the flexible model.
         checksums: The SHA-256 of the file, and of each table of a history that it names.
     """
 
@@ -59,6 +61,16 @@ class Study:
             raise PymethisError(f"{self.path} {lack}. {suggest(name or '', by_name)}")
         return by_name[name]
 
+    def scenarios_for(self, cohort: Cohort | None = None) -> tuple[Scenario, ...]:
+        """The study's scenarios; or if it has none, the flexible model, with priors that suit the `cohort`."""
+        if self.scenarios:
+            return self.scenarios
+        shared = self.settings.model_dump(include=SHARED_FIELDS, exclude_none=True)
+        try:
+            return (flexible_scenario(cohort.all_sources if cohort else _sources(self.settings), shared, cohort),)
+        except PymethisError as error:
+            raise PymethisError(f"{self.path}: {str(error).rstrip('.')}.") from None
+
     def read_data(self) -> Evidence | Cohort:
         """Read, screen and subsample the data that are simulated: one kind of evidence, or a cohort of several."""
         cohort = self.read_cohort(dating=False)
@@ -73,12 +85,25 @@ class Study:
         for kind in KINDS:
             if (own := getattr(data, kind.key)) is not None:
                 read.append(kind.read(own, replace(request, first=read[0].parts[0] if read else None)))
-        if painting := self._painting_for(read, request, workers):
+        read[0] = self._with_unsampled(read[0])
+        if not read[0].unsampled and (painting := self._painting_for(read, request, workers)):
             read = [replace(read[0], painting=painting), *read[1:], Cohort((painting.tract_data(),))]
         matched, key = as_cohort([part for cohort in read for part in cohort.parts]), read[0].parts[0].key
         first = getattr(matched, key).subsample(people=data.max_people, loci=data.max_loci, seed=self.settings.seed)
         parts = as_cohort([first if part.key == key else part for part in matched.parts]).parts
         return replace(read[0], parts=parts)
+
+    def _with_unsampled(self, cohort: Cohort) -> Cohort:
+        """With any source that has no sample. Local ancestry would give it to the others, so pulses are not dated."""
+        declared, first = self.settings.data.unsampled, cohort.parts[0]
+        if declared and (self.settings.like_methis or not isinstance(first, Dataset)):
+            raise PymethisError(f"{self.path}: `unsampled` needs genotypes, and MetHis has no such source. Remove it.")
+        if declared is False or self.settings.like_methis or not isinstance(first, Dataset):
+            return cohort
+        if not (found := first.with_unsampled(declared)).unsampled:
+            return cohort
+        why = "A source has no sample, so its tracts would be taken for the others'."
+        return replace(cohort, parts=(found,), counts=None, why_undated=why if cohort.counts else cohort.why_undated)
 
     def _painting_for(self, read: list[Cohort], request: Request, workers: int | None) -> Painting | None:
         """Paint the genotypes, or return None if that is unwanted, poor or impossible; [painting] insists on it."""
@@ -163,17 +188,11 @@ class Study:
         return self.folder / Path(file).expanduser()
 
     def __repr__(self) -> str:
-        return f"Study {self.path}: {', '.join(scenario.name for scenario in self.scenarios)}"
+        return f"Study {self.path}: {', '.join(scenario.name for scenario in self.scenarios_for())}"
 
 
 def as_study(study: Study | PathLike) -> Study:
-    """A study that has scenarios to simulate."""
-    study = study if isinstance(study, Study) else read_study(study)
-    if not study.scenarios:
-        raise PymethisError(
-            f'{study.path}: there are no scenarios; add catalog = "fortes-lima-2021" or a [scenarios.NAME] table.'
-        )
-    return study
+    return study if isinstance(study, Study) else read_study(study)
 
 
 def read_study(path: PathLike) -> Study:
@@ -202,10 +221,18 @@ def read_study(path: PathLike) -> Study:
         raise PymethisError(f"{path}: {str(error).rstrip('.')}.") from None
 
 
-def _scenarios(settings: Settings, folder: Path) -> tuple[Scenario, ...]:
-    sources = tuple(settings.data.sources)
+def _sources(settings: Settings) -> tuple[str, ...]:
+    """The names of the sampled sources, and then of any that is declared to have no sample."""
+    sources, unsampled = tuple(settings.data.sources), settings.data.unsampled
     if len(sources) < 2:
         raise PymethisError(f"data.sources: an admixed population needs two sources or more, not {len(sources)}")
+    if unsampled in sources:
+        raise PymethisError(f"data.unsampled: {unsampled} is among the sources that have a sample; remove it there")
+    return (*sources, unsampled) if isinstance(unsampled, str) else sources
+
+
+def _scenarios(settings: Settings, folder: Path) -> tuple[Scenario, ...]:
+    sources = _sources(settings)
     shared = settings.model_dump(include=SHARED_FIELDS, exclude_none=True)
     scenarios = list(catalog(settings.catalog, sources=sources, **shared)) if settings.catalog else []
     for name, fields in settings.scenarios.items():

@@ -1,3 +1,4 @@
+import os
 import sys
 
 import numpy as np
@@ -11,6 +12,12 @@ from pymethis.inference.r.r_engine import r_versions
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Share compiled networks among the tests' many processes."""
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(config.rootpath / "build/jax"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 
 def pytest_collection_modifyitems(items):

@@ -8,7 +8,7 @@ import pytest
 from scipy import special, stats
 
 import pymethis as pm
-from pymethis.inference.neural.ensemble import Network
+from pymethis.inference.calibration import calibration_of
 
 
 def normal_table(rows, seed):
@@ -22,21 +22,41 @@ def normal_table(rows, seed):
     return pm.read_table(frame, parameters={"mean": (-np.inf, np.inf), "idle": (0, 1), "count": pm.Integer(1, 5)})
 
 
-def test_the_gradient_is_that_of_finite_differences():
+def test_draws_lie_on_both_arms_of_a_ridge():
     random = np.random.default_rng(1)
-    network, inputs = Network(4, (9, 7), 3, 2, random), random.normal(size=(5, 4)).astype(np.float32)
-    slopes = random.normal(size=(5, 3, 2)).astype(np.float32)
-    gradient, of_weights, of_biases = network._blank()
-    network._backward(network._forward(inputs)[0], slopes, of_weights, of_biases)
-    direction, totals = random.normal(0, 1e-4, len(gradient)).astype(np.float32), []
-    for step in (direction, -2 * direction):
-        network._values += step
-        totals.append((network.predict(inputs).astype(float) * slopes).sum())
-    assert (totals[0] - totals[1]) / 2 == pytest.approx(gradient @ direction, rel=0.02)
+    frame = pd.DataFrame(random.random((10_000, 2)), columns=["a", "b"])
+    frame["x"] = (frame["a"] - frame["b"]).abs() + random.normal(0, 0.01, len(frame))
+    draws = pm.estimate(pm.read_table(frame, parameters={"a": (0, 1), "b": (0, 1)}), {"x": 0.1}).samples
+    gaps = draws["a"] - draws["b"]
+    assert (abs(gaps.abs() - 0.1) < 0.03).mean() > 0.9
+    assert (gaps > 0).mean() == pytest.approx(0.5, abs=0.08) and gaps.abs().std() < 0.02
+
+
+def test_a_correlated_normal_posterior_is_the_exact_one_and_is_calibrated_jointly():
+    random, mixing = np.random.default_rng(1), np.array([[1, 1, 0], [0, 1, -1]])
+    values = random.standard_normal((6000, 3))
+    frame = pd.DataFrame(
+        np.hstack([values, values @ mixing.T + random.normal(0, 0.2, (6000, 2))]), columns=list("abcxy")
+    )
+    networks = pm.train_networks(pm.read_table(frame, parameters=dict.fromkeys("abc", (-np.inf, np.inf))), networks=2)
+    covariance = np.linalg.inv(np.eye(3) + mixing.T @ mixing / 0.04)
+    draws = networks.estimate({"x": 1, "y": -0.5}).samples
+    np.testing.assert_allclose(draws.mean(), covariance @ mixing.T @ [1, -0.5] / 0.04, atol=0.08)
+    np.testing.assert_allclose(draws.cov(), covariance, atol=0.05)
+    assert (draws["a"] + draws["b"]).std() == pytest.approx(0.2, rel=0.2)
+    np.testing.assert_allclose(networks.validate().calibration.loc["jointly"], [0.5, 0.8, 0.95], atol=0.05)
+
+
+def test_calibration_exposes_draws_that_ignore_a_ridge():
+    random = np.random.default_rng(1)
+    on_ridge = random.standard_normal((500, 160, 1)) + random.normal(0, 0.1, (500, 160, 2))
+    truth = pd.DataFrame(on_ridge[:, 0])
+    assert calibration_of(truth, on_ridge[:, 1:], None).loc["jointly", 0.5] == pytest.approx(0.5, abs=0.06)
+    assert calibration_of(truth, on_ridge[:, 1:] * [1, -1], None).loc["jointly", 0.95] < 0.3
 
 
 def test_the_posterior_is_the_exact_one_and_its_intervals_cover():
-    networks = pm.train_networks(normal_table(6000, 1), layers=(32, 32))
+    networks = pm.train_networks(normal_table(6000, 1), layers=(32, 32), networks=2)
     posterior = networks.estimate({"x": 0.8, "y": 4.0, "a": 0, "b": 1, "c": -1})
     exact = stats.norm(0.8 / 1.09, (0.09 / 1.09) ** 0.5).ppf([0.5, 0.025, 0.975])
     np.testing.assert_allclose(posterior.to_frame().iloc[:2, :3], [exact, [0.5, 0.025, 0.975]], atol=0.1)
@@ -139,7 +159,7 @@ def test_intervals_cover_when_many_statistics_are_only_noise():
     def table(rows, seed):
         return pm.read_table(pd.DataFrame(np.random.default_rng(seed).random((rows, 41))), parameters={"0": (0, 1)})
 
-    found = pm.train_networks(table(3000, 1)).validate(table(1500, 2)).to_frame().loc["0"]
+    found = pm.train_networks(table(3000, 1), networks=2).validate(table(1500, 2)).to_frame().loc["0"]
     assert found["coverage"] == pytest.approx(0.95, abs=0.02) and found["error"] < 1.03
 
 

@@ -32,19 +32,21 @@ def run(
     engine: Literal["auto", "r", "builtin"] | None = None,
     estimation_engine: Literal["auto", "r", "builtin"] | None = None,
     simulations: int | None = None,
+    whole_prior: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> None:
-    """Simulate, choose a scenario, estimate its parameters, date pulses and write a report.
+    """Infer the history, under the study's best scenario or the flexible model; date pulses; and write a report.
 
     Args:
         study: The study file.
         out: The folder for report.html, results.json and the tables. Simulations in it are reused.
-        engine: r is the original abc and abcrf; builtin is much faster; auto, the default, uses what R has.
+        engine: r is the original abc and abcrf; builtin is much faster; auto is builtin, unless like_methis.
         estimation_engine: The same, for estimation and cross-validation alone.
-        simulations: Simulations of each scenario (default 10,000). The winner gets ten times as many.
+        simulations: Simulations of each scenario (default: until stable). The winner gets ten times as many.
+        whole_prior: Simulate from the whole of each prior, and not only near the data.
         workers: Cores to use (default: all).
         scheduler: The address of a Dask scheduler, whose workers do the simulations.
         overwrite: Replace another job's results in the folder.
@@ -57,6 +59,7 @@ def run(
         engine=engine,
         estimation_engine=estimation_engine,
         simulations=simulations,
+        whole_prior=whole_prior,
         workers=workers,
         scheduler=scheduler,
         overwrite=overwrite,
@@ -137,7 +140,7 @@ def preview(
     if (kind := out.suffix.lower()[1:]) not in ("pdf", "png", "svg"):
         raise pm.PymethisError(f"Cannot write a figure called {out}. End its name in .pdf, .png or .svg.")
     opened = pm.read_study(study)
-    chosen = list(map(opened.scenario, scenarios)) if scenarios else opened.scenarios
+    chosen = list(map(opened.scenario, scenarios)) if scenarios else opened.scenarios_for()
     with replacing(out, overwrite=overwrite) as scratch:
         scratch.write_bytes(figure_bytes(pm.plot_scenarios(chosen, draws=draws, seed=opened.settings.seed), kind))
     print(f"Wrote {out}")

@@ -40,7 +40,7 @@ class Common:
         statistics: The statistics to use: default, paper, all, or their names, which may have *.
         parameters: For a table from elsewhere, its parameters' columns, each as NAME or NAME=LOW:HIGH.
         scenario_column: For a table from elsewhere, its column of scenario names.
-        engine: r is the original abc and abcrf; builtin is much faster; auto uses what R has.
+        engine: r is the original abc and abcrf; builtin is much faster; auto is builtin, unless like_methis.
         seed: The same seed gives the same result.
         workers: Cores to use (default: all).
         overwrite: Replace what this command saved in the folder from other input or options.

@@ -18,6 +18,7 @@ from pymethis.evidence.inspection.inspection import Inspection
 from pymethis.evidence.losses import DATING_SITE, Losses
 from pymethis.evidence.people import FEWEST_PEOPLE, MAX_PEOPLE, SUBSAMPLED, surplus
 from pymethis.evidence.reads.allele_counts import AlleleCounts
+from pymethis.evidence.unsampled import Unsampled
 from pymethis.evidence.user_statistics import (
     Sample,
     StatisticFunction,
@@ -50,10 +51,12 @@ class Evidence(ABC):
         losses: What was left out, and why.
         checks: Sentences that say how it was screened.
         inspection: The first look at its people, for a kind that has one.
+        unsampled: A further source that has no sample, for a kind that can show one.
     """
 
     key: ClassVar[str]
     inspection: Inspection | None = None
+    unsampled: Unsampled | None = None
 
     if TYPE_CHECKING:  # a subclass has each as a field or as a property
 
@@ -173,6 +176,20 @@ class Cohort:
     def sources(self) -> tuple[str, ...]:
         """The names of the sources, in order."""
         return next((data.sources for data in self.inputs if data.sources), ())
+
+    @property
+    def unsampled(self) -> Unsampled | None:
+        """A further source that has no sample, if one was declared or found."""
+        return next(filter(None, (part.unsampled for part in self.parts)), None)
+
+    @property
+    def all_sources(self) -> tuple[str, ...]:
+        """The `sources`, and then any that is `unsampled`."""
+        return (*self.sources, self.unsampled.name) if self.unsampled else self.sources
+
+    def all_ancestry(self) -> list[float] | None:
+        """As `mean_ancestry`, for `all_sources`."""
+        return self.unsampled.ancestry.tolist() if self.unsampled else self.mean_ancestry()
 
     @property
     def admixed(self) -> str:

@@ -65,6 +65,11 @@ class Design(ABC):
         return False
 
     @property
+    def needs_whole_pedigree(self) -> bool:
+        """Whether it reads more of a `Descent` than its pieces. If no kind does, old histories are far faster."""
+        return True
+
+    @property
     def reservoir_record(self) -> ReservoirRecord | None:
         """For the table's provenance: the sources' alleles, if the user gave them and this kind uses them."""
         return None

@@ -39,6 +39,7 @@ class SharedSettings(Record):
     source_drift: float | None = None
     admixed: dict[str, list[str]]
     sources: dict[str, list[str]]
+    unsampled: str | Literal[False] | None = None
     exclude: NameList = Field(default_factory=list)
     autosomes: StrictInt | None = Field(None, ge=1)
     sex_chromosome: NameList | None = None

@@ -11,7 +11,7 @@ from pymethis import plots
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError
 from pymethis.inference.abc.neighbours import Neighbours
-from pymethis.inference.engines import EngineName, open_engine
+from pymethis.inference.engines import EngineName, engine_for, open_engine
 from pymethis.inference.estimator import accepted_share
 from pymethis.inference.selection import Statistics, for_distances, rows_of, usable
 from pymethis.parallel import map_in_threads
@@ -212,7 +212,7 @@ def goodness_of_fit(
         table, observed, scenarios, statistics: As in `check_statistics`.
         replicates: The number of simulations treated in turn as the data, which give the null distribution.
         tolerance: The fraction of the simulations over which distances are averaged, with `estimate`'s default.
-        engine: "r" for abc, "builtin", or "auto" for abc where it is installed.
+        engine: "r" for abc, or "builtin". "auto" is as in `estimate`.
         seed: Seeds the pick of the replicates.
         workers: The number of threads; by default, one per core.
 
@@ -223,10 +223,10 @@ def goodness_of_fit(
     """
     if replicates < 1:
         raise PymethisError(f"The test needs at least 1 replicate, not {replicates}.")
-    simulated, target = _select(table, observed, scenarios, statistics)
+    simulated, target = _select(table := read_table(table), observed, scenarios, statistics)
     neighbours, share = Neighbours(simulated.to_numpy()), accepted_share(len(simulated), tolerance, 1)
     rows = generator(seed, "fit").permutation(len(simulated))[:replicates]
-    with open_engine(engine, "abc") as opened:
+    with open_engine(engine_for(engine, like_methis=table.like_methis), "abc") as opened:
 
         def distance(row: int | None) -> float:
             return opened.mean_distance(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pymethis import plots
 from pymethis.errors import PymethisError
-from pymethis.inference.engines import EngineName, open_engine
+from pymethis.inference.engines import EngineName, engine_for, open_engine
 from pymethis.inference.estimator import Classifier
 from pymethis.inference.methods import settle_classifier
 from pymethis.inference.problems import ChoiceProblem, Classification, Labels
@@ -35,7 +35,7 @@ class Choice:
     Attributes:
         verdicts: For each observed row, the `best` scenario and its `posterior_probability`.
         all_votes: For each observed row, each scenario's fraction of the trees' votes, or its probability according
-            to the networks.
+            to the networks. It is 0 for a scenario that has next to no rows in a truncated table.
         confusion: Counts of simulations, by their true scenario (rows) and the one chosen out of bag (columns).
         importance: For each statistic and discriminant axis, its mean decrease in Gini impurity per tree, largest
             first. Empty for deep networks.
@@ -187,7 +187,7 @@ def choose(
         statistics: A set such as "default", "paper" or "all", or a list of names, in which * is a wildcard.
         lda: Add linear discriminant axes to a forest's statistics.
         error_curve: Also compute a forest's error against the number of trees.
-        engine: "r" for abcrf, "builtin", or "auto" for abcrf where it is installed.
+        engine: "r" for abcrf, or "builtin". "auto" is as in `estimate`.
         seed: The same seed gives the same result on any number of workers.
         workers: The number of threads; by default, one per core.
 
@@ -204,20 +204,48 @@ def choose(
         (True, True)
     """
     method = settle_classifier(table := read_table(table), statistics, engine, settings)
-    targets = targets_for(table, observed)
+    return choice_for(
+        table,
+        targets_for(table, observed),
+        method,
+        scenarios,
+        statistics,
+        engine,
+        seed,
+        workers,
+        lda=lda,
+        error_curve=error_curve,
+    )
+
+
+def choice_for(
+    table: ReferenceTable,
+    targets: pd.DataFrame,
+    method: Classifier,
+    scenarios: Scenarios,
+    statistics: Statistics,
+    engine: str,
+    seed: int,
+    workers: int | None,
+    *,
+    lda: bool = True,
+    error_curve: bool = False,
+) -> Choice:
+    """As `choose`, for rows of `targets` that are known to suit the table."""
     classes = classes_of(table, scenarios, targets, statistics)
     names = classes.statistics
     simulated, wanted = classes.rows[names].to_numpy(), targets[names].to_numpy()
-    with open_engine(engine, method.package) as opened:
+    with open_engine(engine_for(engine, like_methis=table.like_methis), method.package) as opened:
         found = method.classify(
             opened, ChoiceProblem(simulated, classes.labels, wanted, lda, error_curve, seed, workers)
         )
     axes = [f"LD{axis + 1}" for axis in range(len(found.importance) - len(names))]
     features = pd.Index([*names, *axes][: len(found.importance)], name="statistic")
+    compared = pd.Index(table.scenarios, name="scenario") if scenarios is None else classes.names
     verdicts = {"best": classes.names[found.best], "posterior_probability": found.probability}
     return Choice(
         verdicts=pd.DataFrame(verdicts, targets.index),
-        all_votes=pd.DataFrame(found.votes, targets.index, classes.names),
+        all_votes=pd.DataFrame(found.votes, targets.index, classes.names).reindex(columns=compared, fill_value=0.0),
         confusion=classes.confusion(classes.labels, found.out_of_bag),
         importance=pd.Series(found.importance, features, name="importance").sort_values(ascending=False),
         error_by_trees=pd.Series(found.errors, pd.Index(found.checkpoints, name="trees"), name="prior_error"),

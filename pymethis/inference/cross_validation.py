@@ -5,25 +5,28 @@ It does not call cv4abc, which ignores the number of hidden units, keeps no inte
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from pymethis import plots
+from pymethis.arrays import Values
 from pymethis.errors import PymethisError
 from pymethis.inference.abc.neighbours import Neighbours
-from pymethis.inference.engines import EngineName, open_engine
-from pymethis.inference.estimator import Estimator
+from pymethis.inference.calibration import calibration_of
+from pymethis.inference.engines import EngineName, engine_for, open_engine
+from pymethis.inference.estimator import Estimator, Simulations, quantile_levels, validation_order
 from pymethis.inference.methods import METHODS, build_method, settings_of, settle_estimator
 from pymethis.inference.selection import Statistics, simulations_of
-from pymethis.streams import generator
 from pymethis.tables.table_reading import Table, read_table
 from pymethis.tables.targets import Observed, target_for
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+VALIDATION_DRAWS = 159  # with the truth, a multiple of 40, so that an interval's ends are draws
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +39,9 @@ class CrossValidation:
         median: The posterior medians.
         lower, upper: The ends of the central 95% intervals.
         engine: "r" or "builtin".
+        prior_variance: For a truncated table, each parameter's variance under the whole prior.
+        calibration: For deep networks, how often the regions of 50, 80 and 95% probability held the truth: a row for
+            all the parameters `jointly`, and one for each quantity that follows from them, such as today's ancestry.
     """
 
     scenario: str
@@ -44,17 +50,20 @@ class CrossValidation:
     lower: pd.DataFrame
     upper: pd.DataFrame
     engine: str
+    prior_variance: pd.Series | None = None
+    calibration: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def to_frame(self) -> pd.DataFrame:
         """For each parameter, three measures of the median's error, and the `coverage` of the 95% interval.
 
-        `error` is cv4abc's: the mean `squared_error` over the variance of the truth. 0 is perfect, and 1 is no
-        better than guessing the mean. `absolute_error` is the mean absolute error.
+        `error` is cv4abc's: the mean `squared_error` over the variance of the truth, or for a truncated table over the
+        `prior_variance`. 0 is perfect, and 1 is no better than guessing. `absolute_error` is the mean absolute error.
         """
         misses = self.median - self.truth
+        variance = self.truth.var() if self.prior_variance is None else self.prior_variance
         return pd.DataFrame(
             {
-                "error": (misses**2).mean() / self.truth.var(),
+                "error": (misses**2).mean() / variance,
                 "absolute_error": misses.abs().mean(),
                 "squared_error": (misses**2).mean(),
                 "coverage": ((self.lower <= self.truth) & (self.truth <= self.upper)).mean(),
@@ -69,7 +78,7 @@ class CrossValidation:
         return (
             f"Cross-validation under {self.scenario} ({len(self.truth):,} simulations, engine {self.engine})\n"
             f"{self.to_frame().to_string(float_format='%.4f')}"
-        )
+        ) + f"\nHeld the truth:\n{self.calibration.to_string(float_format='%.3f')}" * (not self.calibration.empty)
 
 
 def cross_validate(
@@ -87,7 +96,7 @@ def cross_validate(
     """Treat some simulations in turn as the observed data, and estimate their parameters from the others.
 
     abc's methods leave out one simulation at a time, and forests use the trees for which it is out of bag. Deep
-    networks and your own estimators leave out up to a fifth of the simulations at a time (more, with under 5 networks).
+    networks leave out a tenth of the simulations at a time, and your own estimators up to a fifth.
 
     Args:
         table, scenario, statistics, engine: As in `estimate`.
@@ -112,22 +121,35 @@ def cross_validate(
     method, statistics = settle_estimator(table := read_table(table), statistics, engine, settings)
     target = None if near is False else target_for(table, None if near is True else near)
     estimator = method.fit(simulations_of(table, scenario, target, statistics, seed, workers))
-    return validation_of(estimator, validations, target, engine)
+    return validation_of(estimator, validations, target, engine_for(engine, like_methis=table.like_methis))
 
 
 def validation_of(estimator: Estimator, validations: int, target: pd.DataFrame | None, engine: str) -> CrossValidation:
     """Cross-validate a fitted estimator on the simulations nearest `target`, or on random ones if that is None."""
     simulations = estimator.simulations
     if target is None:
-        rows = generator(simulations.seed, "validation").permutation(len(simulations.draws))
+        rows = validation_order(len(simulations.draws), simulations.seed)
     else:
         observed = target[list(simulations.statistic_names)].to_numpy()[0]
         rows = np.argsort(Neighbours(simulations.statistics).find(observed, 1).distances, kind="stable")
+    truth = simulations.draws.iloc[rows := rows[:validations]]
+    if (draws := estimator.draw_left_out(rows, VALIDATION_DRAWS)) is not None:
+        return validation_of_draws(simulations, truth, draws)
     with open_engine(engine, estimator.method.package) as opened:
-        found = estimator.leave_out(opened, rows[:validations])
-    truth = simulations.draws.iloc[rows[:validations]]
-    median, lower, upper = (pd.DataFrame(values, truth.index, truth.columns) for values in found)
-    return CrossValidation(simulations.scenario, truth, median, lower, upper, opened.name)
+        return _validation(simulations, truth, estimator.leave_out(opened, rows), opened.name)
+
+
+def validation_of_draws(simulations: Simulations, truth: pd.DataFrame, draws: Values) -> CrossValidation:
+    """The validation of (rows, draws, parameters) posterior samples, for the rows of `truth`."""
+    quantiles = np.quantile(draws, quantile_levels(), axis=1, method="weibull")  # these cover as they should
+    found = _validation(simulations, truth, quantiles, "builtin")
+    return replace(found, calibration=calibration_of(truth, draws, simulations.prior))
+
+
+def _validation(simulations: Simulations, truth: pd.DataFrame, quantiles: Values, engine: str) -> CrossValidation:
+    median, lower, upper = (pd.DataFrame(values, truth.index, truth.columns) for values in quantiles)
+    variance = None if simulations.whole_prior is simulations.draws else simulations.whole_prior.var()
+    return CrossValidation(simulations.scenario, truth, median, lower, upper, engine, variance)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -29,8 +29,13 @@ class BuiltinEngine:
 type Engine = BuiltinEngine | REngine
 
 
+def engine_for(engine: str, *, like_methis: bool) -> str:
+    """Make "auto" the built-in engine, unless the analysis is the MetHis paper's own, which used R."""
+    return "builtin" if engine == "auto" and not like_methis else engine
+
+
 def resolve_engine(engine: str, package: Package | None) -> Literal["r", "builtin"]:
-    """Which engine will run a method from this R `package`. Asking for "r" is an error if it is not installed."""
+    """Which engine will run a method from this R `package`. Without that, "r" is an error and "auto" is built in."""
     require_choice(engine, EngineName, "engine")
     if engine != "builtin" and package and package in r_versions():
         return "r"

@@ -5,14 +5,12 @@ An `Estimator` draws posterior samples, and a `Classifier` is a method that can 
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pydantic import Field
 
 from pymethis.arrays import Values
@@ -21,7 +19,9 @@ from pymethis.inference.engines import Engine, Package
 from pymethis.inference.problems import ChoiceProblem, Classification, Labels, WeightedSample
 from pymethis.kernels.moments import density_mode
 from pymethis.model.priors import Parameter
+from pymethis.model.truncation import SimulatedPrior
 from pymethis.progress import track
+from pymethis.streams import generator
 from pymethis.tables.declarations import StatisticSet
 from pymethis.validation import Record
 
@@ -45,7 +45,8 @@ class Simulations:
         priors: By parameter: its `low` and `high` bounds, whether it is an `integer`, and its `meaning`.
         seed: Seed any random step with this, so that results repeat.
         workers: The number of threads to use, or None for one per core.
-        are_valid: If the priors' bounds alone do not say so: for a frame of parameters, which rows can occur.
+        prior: For a table that pymethis simulated, the joint prior. Its `allows` says which rows of a frame of
+            parameters can occur, and its `derived` gives their ancestry today.
     """
 
     scenario: str
@@ -55,12 +56,17 @@ class Simulations:
     priors: dict[str, Parameter]
     seed: int
     workers: int | None
-    are_valid: Callable[[pd.DataFrame], NDArray[np.bool_]] | None = None
+    prior: SimulatedPrior | None = None
 
     @cached_property
     def parameters(self) -> Values:
         """(simulations, parameters) values."""
         return self.draws.to_numpy(float, copy=True)
+
+    @cached_property
+    def whole_prior(self) -> pd.DataFrame:
+        """Draws from the whole prior: `draws` itself, unless the table was truncated."""
+        return self.prior.whole(self.draws) if self.prior else self.draws
 
     def without(self, rows: Labels) -> Simulations:
         """A copy without the simulations at the positions `rows`."""
@@ -142,6 +148,10 @@ class Estimator(ABC):
     def sample(self, engine: Engine, observed: Values) -> WeightedSample:
         """The posterior for one row of observed statistics: values and weights, each (draws, parameters)."""
 
+    def draw_left_out(self, rows: Labels, count: int) -> Values | None:
+        """(rows, count, parameters) posterior draws for simulations, each made without it; None if that is slow."""
+        return None
+
     def leave_out(self, engine: Engine, rows: Labels) -> Values:
         """Estimate each simulation in `rows` without using it: (3, rows, parameters) medians and 95% interval ends."""
         simulations, found = self.simulations, []
@@ -167,6 +177,11 @@ class Classifier(Method):
     @abstractmethod
     def describe_choice(self, statistics: int) -> str:
         """For a report: the end of the sentence "The scenario was chosen by ..."."""
+
+
+def validation_order(rows: int, seed: int) -> Labels:
+    """The order in which cross-validation picks among so many simulations, unless it wants those nearest the data."""
+    return generator(seed, "validation").permutation(rows)
 
 
 def quantile_levels(interval: float = 0.95) -> Values:

@@ -16,7 +16,6 @@ from pymethis.inference.neural.deep_method import DeepNetworks
 from pymethis.inference.problems import WeightedSample
 from pymethis.inference.selection import Statistics, resolve_statistics
 from pymethis.io.files import is_function_reference, load_function
-from pymethis.tables.declarations import StatisticSet
 from pymethis.tables.table import ReferenceTable
 
 type PosteriorFunction = Callable[[Values], Any]
@@ -96,12 +95,9 @@ def settle_estimator(
 ) -> tuple[Method, Statistics]:
     """The method and the statistics with which to estimate parameters, with defaults for what the user left out.
 
-    abc's networks give intervals that are too narrow once a few statistics are added to MetHis's. So deep networks
-    are the default with any extended statistic, or with many statistics.
+    The default is deep networks, but for a table that repeats the MetHis paper's analysis.
     """
-    names = resolve_statistics(table, statistics)
-    are_many = len(names) > _MANY_STATISTICS or not set(names).isdisjoint(table.statistics_in(StatisticSet.EXTENDED))
-    method = _settle(NeuralNet, are_many, engine, settings)
+    method = _settle(NeuralNet, not table.like_methis, engine, settings)
     return method, method.usual_statistics if statistics is None else statistics
 
 
@@ -116,13 +112,13 @@ def settle_classifier(
     return method
 
 
-def _settle(usual: type[Method], are_many: bool, engine: str, settings: Mapping[str, Any]) -> Method:
+def _settle(usual: type[Method], prefers_deep: bool, engine: str, settings: Mapping[str, Any]) -> Method:
     """Build the method that `settings` names, or else a default that accepts those settings.
 
-    The default is deep networks if the statistics are many or only they accept the settings, and otherwise `usual`.
+    The default is deep networks if they are preferred or only they accept the settings, and otherwise `usual`.
     """
     suits_deep, suits_usual = (settings.keys() <= kind.model_fields.keys() for kind in (DeepNetworks, usual))
-    is_deep = suits_deep and engine != "r" and (are_many or not suits_usual)
+    is_deep = suits_deep and engine != "r" and (prefers_deep or not suits_usual)
     method = build_method(**{"method": (DeepNetworks if is_deep else usual).key, **settings})
     if method.package is None and engine == "r":
         raise PymethisError(f"The method {method.name} has no counterpart in R. Choose another, or another engine.")

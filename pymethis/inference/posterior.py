@@ -1,4 +1,4 @@
-"""Parameter estimation: rejection, regression adjustment, regression forests and deep networks."""
+"""Parameter estimation: deep networks, rejection, regression adjustment and regression forests."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -8,7 +8,7 @@ import pandas as pd
 
 from pymethis import plots
 from pymethis.errors import PymethisError
-from pymethis.inference.engines import EngineName, open_engine
+from pymethis.inference.engines import EngineName, engine_for, open_engine
 from pymethis.inference.estimator import QUANTILE_NAMES, Estimator, Method, quantile_levels
 from pymethis.inference.methods import settle_estimator
 from pymethis.inference.selection import Statistics, simulations_of
@@ -26,10 +26,11 @@ class Posterior:
 
     Attributes:
         scenario: The scenario's name.
-        samples: The sample, with a column for each parameter. For most methods it is the nearest simulations'
-            parameters, adjusted to the data; for a forest, it is every simulation's.
+        samples: The sample, with a column for each parameter. Deep networks draw it. For abc's methods it is the
+            nearest simulations' parameters, adjusted to the data; for a forest, it is every simulation's.
         weights: The weight of each value in `samples`. Only a forest gives each parameter different weights.
-        prior: The parameters of all the scenario's usable simulations.
+        prior: The parameters of all the scenario's usable simulations; for a truncated table, new draws of the prior.
+        simulations: The number of simulations used.
         parameters: Each parameter's bounds and meaning.
         statistics: The names of the statistics used.
         outside: The statistics whose observed value lies outside the range of the scenario's simulations.
@@ -42,6 +43,7 @@ class Posterior:
     samples: pd.DataFrame
     weights: pd.DataFrame
     prior: pd.DataFrame
+    simulations: int
     parameters: dict[str, Parameter]
     statistics: tuple[str, ...]
     outside: tuple[str, ...]
@@ -78,7 +80,7 @@ class Posterior:
 
     def __repr__(self) -> str:
         return (
-            f"Posterior under {self.scenario} by {self.method} ({len(self.samples):,} of {len(self.prior):,} "
+            f"Posterior under {self.scenario} by {self.method} ({len(self.samples):,} draws from {self.simulations:,} "
             f"simulations, engine {self.engine})\n{self.to_frame().to_string(float_format='%.4g')}"
         )
 
@@ -94,7 +96,7 @@ def estimate(
     workers: int | None = None,
     **settings: Any,
 ) -> Posterior:
-    """Estimate a scenario's parameters. Regressions work on the logit scale between the priors' bounds.
+    """Estimate a scenario's parameters. Every estimate lies within its prior's bounds.
 
     Args:
         table: The simulations: a `ReferenceTable`, a frame or a file.
@@ -102,24 +104,26 @@ def estimate(
         scenario: The name of the scenario, if the table has several.
         statistics: A set such as "default", "paper" or "all", or a list of names, in which * is a wildcard.
             By default, the set that suits the method.
-        engine: "r" for abc or abcrf, "builtin", or "auto" for the R package where it is installed.
+        engine: "r" for abc or abcrf, or "builtin". "auto" is the latter, but for a table made with `like_methis`,
+            for which it is the R package where that is installed.
         seed: Seeds the networks or the forests. The same seed gives the same result on any number of workers.
         workers: The number of threads for forests and deep networks; by default, one per core.
 
     Keyword Args:
-        method: "neuralnet", "rejection", "loclinear", "ridge", "forest", "deep", or your own estimator, as
-            docs/extending.md describes. The default is "deep" if there are over 100 statistics or any from the set
-            "extended" (beyond MetHis's), unless the engine is "r". Otherwise it is "neuralnet".
+        method: "deep", "neuralnet", "rejection", "loclinear", "ridge", "forest", or your own estimator, as
+            docs/extending.md describes. The default is "deep", which gives the joint posterior; but "neuralnet" with
+            the engine "r", or for a table made with `like_methis`.
         tolerance: The fraction of the simulations to keep. By default 1%, or 1,000 rows if that is more, up to half.
+            "deep" learns from all, and this fraction nearest the data sets the width of its posterior (by default all).
         kernel: How a regression weights the kept simulations by their distance: "epanechnikov" (the default),
             "triangular", "biweight", "cosine", or "gaussian", which keeps all the simulations.
         heteroscedastic: Whether a regression corrects the variance as well as the mean (True).
         hidden_units: For "neuralnet", the number of hidden units in each of its ten networks (4).
         jointly: For "neuralnet", whether the same networks fit all parameters (True), or each has its own.
         trees: For "forest", the number of trees for each parameter (500).
-        networks: For "deep", the number of networks (5).
-        layers: For "deep", the widths of the layers that all parameters share (256, 128, 64).
-        epochs: For "deep", the number of passes over the simulations (30 for 10,000 of them, and fewer for more).
+        networks: For "deep", the number of networks (2 to 4, and more for a smaller table).
+        layers: For "deep", the widths of the layers that all parameters share (128, 128).
+        epochs: For "deep", the number of passes over the simulations (25 for 10,000 of them, and fewer for more).
 
     Example:
         >>> found = pm.estimate(table, scenario="flow", method="loclinear", tolerance=0.4, engine="builtin")
@@ -130,7 +134,8 @@ def estimate(
     """
     method, statistics = settle_estimator(table := read_table(table), statistics, engine, settings)
     target = target_for(table, observed)
-    return posterior_of(method.fit(simulations_of(table, scenario, target, statistics, seed, workers)), target, engine)
+    estimator = method.fit(simulations_of(table, scenario, target, statistics, seed, workers))
+    return posterior_of(estimator, target, engine_for(engine, like_methis=table.like_methis))
 
 
 def posterior_of(estimator: Estimator, target: pd.DataFrame, engine: str) -> Posterior:
@@ -139,8 +144,8 @@ def posterior_of(estimator: Estimator, target: pd.DataFrame, engine: str) -> Pos
     observed, simulated = target[list(simulations.statistic_names)].iloc[0], simulations.statistics
     with open_engine(engine, method.package) as opened:
         values, weights = estimator.sample(opened, observed.to_numpy(float))
-    if method.is_joint and simulations.are_valid:  # adjusting each parameter apart can leave a draw that cannot occur
-        is_valid = simulations.are_valid(pd.DataFrame(values, columns=simulations.draws.columns))
+    if method.is_joint and simulations.prior:  # abc's methods adjust each parameter apart
+        is_valid = simulations.prior.can_simulate(pd.DataFrame(values, columns=simulations.draws.columns))
         if not weights[is_valid].any():
             raise PymethisError(
                 f"No draw of the posterior of {simulations.scenario} is a possible history, so the data are far from "
@@ -151,7 +156,8 @@ def posterior_of(estimator: Estimator, target: pd.DataFrame, engine: str) -> Pos
         scenario=simulations.scenario,
         samples=pd.DataFrame(values, columns=simulations.draws.columns),
         weights=pd.DataFrame(weights, columns=simulations.draws.columns),
-        prior=simulations.draws,
+        prior=simulations.whole_prior,
+        simulations=len(simulations.draws),
         parameters=simulations.priors,
         statistics=simulations.statistic_names,
         outside=tuple(observed.index[(observed < simulated.min(axis=0)) | (observed > simulated.max(axis=0))]),

@@ -12,13 +12,14 @@ from pymethis.errors import PymethisError, require_choice, warn
 from pymethis.inference.abc.abc_methods import NeuralNet
 from pymethis.inference.abc.neighbours import Neighbours
 from pymethis.inference.choice import misclassified
-from pymethis.inference.engines import EngineName, open_engine
+from pymethis.inference.engines import EngineName, engine_for, open_engine
 from pymethis.inference.estimator import accepted_share
 from pymethis.inference.problems import Labels
 from pymethis.inference.selection import Classes, Scenarios, Statistics, classes_of, for_distances
 from pymethis.parallel import map_in_threads
 from pymethis.progress import tracked
 from pymethis.streams import generator, row_seeds
+from pymethis.tables.table import ReferenceTable
 from pymethis.tables.table_reading import Table, read_table
 from pymethis.tables.targets import Observed, target_for
 
@@ -114,6 +115,15 @@ def _settings(classes: Classes, method: str, tolerance: float | None, hidden_uni
     return accepted_share(len(classes.rows), tolerance), checked.hidden_units
 
 
+def _weighed(shares: Values, table: ReferenceTable, classes: Classes) -> Values:
+    """Undo postpr's correction for unequal numbers of rows where truncation made them so, since that is evidence."""
+    if table.truncation is None:
+        return shares
+    scenarios = classes.rows["scenario"].groupby(classes.labels).nunique().to_numpy()
+    shares = shares * np.bincount(classes.labels) / scenarios
+    return shares / shares.sum(axis=-1, keepdims=True)
+
+
 def postpr(
     table: Table,
     observed: Observed = None,
@@ -135,7 +145,7 @@ def postpr(
             them, and "neuralnet" fits ten networks. If a scenario has none among them, it warns and uses rejection.
         hidden_units: For "neuralnet", the number of hidden units in each network (5).
         statistics: As in `choose`, but by default the set "distances".
-        engine: "r" for abc, "builtin", or "auto" for abc where it is installed.
+        engine: "r" for abc, or "builtin". "auto" is as in `estimate`.
         seed: Seeds the networks.
 
     Example:
@@ -153,7 +163,7 @@ def postpr(
         Neighbours(classes.rows[classes.statistics].to_numpy()),
         target[classes.statistics].to_numpy()[0],
     )
-    with open_engine(engine, "abc") as opened:
+    with open_engine(engine_for(engine, like_methis=table.like_methis), "abc") as opened:
         accepted, shares = opened.weigh_classes(neighbours, classes.labels, method, *settings, at, seed, None)
     if method != "rejection" and not accepted.all():
         absent = ", ".join(classes.names[accepted == 0])
@@ -161,6 +171,7 @@ def postpr(
             f"No simulation of {absent} is near the data, so rejection was used. Raise the tolerance, or leave it out."
         )
         method = "rejection"
+    shares = _weighed(shares, table, classes)
     return Probabilities(pd.Series(shares, classes.names), pd.Series(accepted, classes.names), method, opened.name)
 
 
@@ -192,13 +203,13 @@ def cross_validate_postpr(
     """
     if validations < 1:
         raise PymethisError(f"Cross-validation needs at least 1 validation, not {validations}.")
-    classes = classes_of(read_table(table), scenarios, None, for_distances(statistics))
+    classes = classes_of(table := read_table(table), scenarios, None, for_distances(statistics))
     settings = _settings(classes, method, tolerance, hidden_units)
     neighbours, labels = Neighbours(classes.rows[classes.statistics].to_numpy()), classes.labels
     shuffled = generator(seed, "validation").permutation(len(labels))
     rows = np.concatenate([shuffled[labels[shuffled] == label][:validations] for label in range(len(classes.names))])
     seeds = row_seeds(seed, "validation", rows=rows)
-    with open_engine(engine, "abc") as opened:
+    with open_engine(engine_for(engine, like_methis=table.like_methis), "abc") as opened:
 
         def leave_out(i: int) -> tuple[Labels, Values]:
             return opened.weigh_classes(
@@ -207,6 +218,7 @@ def cross_validate_postpr(
 
         answers = tracked("Cross-validating", map_in_threads(leave_out, range(len(rows)), workers), len(rows))
     accepted, shares = map(np.array, zip(*answers, strict=True))
+    shares = _weighed(shares, table, classes)
     if method != "rejection" and (lacking := (accepted == 0).any(axis=1).sum()):
         warn(f"In {lacking} of {len(rows)} validations a scenario had no near simulation, so rejection was used.")
     frame = pd.DataFrame(shares, classes.names[labels[rows]], classes.names.rename("given to"))

@@ -92,9 +92,7 @@ def simulations_of(
         warn(f"{(~known).sum():,} of {len(rows):,} simulations are left out: a parameter is missing.")
     rows, names = usable(table, rows if known.all() else rows[known], target, statistics)
     values = np.require(rows[names].to_numpy(), float, ["F", "W"])
-    return Simulations(
-        scenario, values, tuple(names), rows[list(priors)], priors, seed, workers, table.validity(scenario)
-    )
+    return Simulations(scenario, values, tuple(names), rows[list(priors)], priors, seed, workers, table.prior(scenario))
 
 
 def rows_of(table: ReferenceTable, scenarios: str | Sequence[str] | None) -> pd.DataFrame:
@@ -135,7 +133,7 @@ def classes_of(
 ) -> Classes:
     """Label the usable rows by scenario, or by named group of scenarios, and check that each class has enough."""
     if not isinstance(scenarios, Mapping):
-        listed = [scenarios] if isinstance(scenarios, str) else scenarios or table.scenarios
+        listed = [scenarios] if isinstance(scenarios, str) else scenarios or _plausible(table)
         scenarios = {name: [name] for name in listed}
     if not 2 <= len(scenarios) <= _MOST_CLASSES:
         raise PymethisError(
@@ -156,6 +154,12 @@ def classes_of(
             f"{FEWEST_ROWS}. Simulate more; thousands are usual."
         )
     return Classes(rows, statistics, names, labels)
+
+
+def _plausible(table: ReferenceTable) -> list[str]:
+    """The table's scenarios, but for those of which truncation left next to nothing."""
+    counts = table.frame["scenario"].value_counts()
+    return [name for name in table.scenarios if not table.truncation or counts.get(name, 0) >= FEWEST_ROWS]
 
 
 def _without(names: list[str], is_flawed: pd.Series, flaw: str) -> list[str]:

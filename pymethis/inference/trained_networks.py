@@ -7,8 +7,9 @@ import pandas as pd
 
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError, list_some
-from pymethis.inference.cross_validation import CrossValidation, validation_of
-from pymethis.inference.neural.deep_method import DeepNetworks, DeepPosterior, TrainedEnsemble
+from pymethis.inference.cross_validation import VALIDATION_DRAWS, CrossValidation, validation_of, validation_of_draws
+from pymethis.inference.neural.deep_method import USUAL_NETWORKS, DeepNetworks, TrainedEnsemble
+from pymethis.inference.neural.joint_posterior import JointPosterior
 from pymethis.inference.posterior import Posterior, posterior_of
 from pymethis.inference.selection import Statistics, simulations_of
 from pymethis.tables.table import ReferenceTable
@@ -36,7 +37,7 @@ class Networks:
 
         The networks differ only by the randomness of training, so their spread is not the posterior's uncertainty.
         """
-        means = self._trained.means(self._outputs(targets_for(self._table, observed))).mean(axis=1)
+        means = self._trained.means(self._statistics(targets_for(self._table, observed))).mean(axis=1)
         return pd.DataFrame(means, columns=self._estimator.simulations.draws.columns).rename_axis("network")
 
     def generalised_variance(self, one: Observed, other: Observed) -> pd.Series:
@@ -52,12 +53,15 @@ class Networks:
         """For each parameter, the mean squared error of the estimate, with each prior's range scaled to 1.
 
         Args:
-            fresh: New simulations of the scenario, on which to measure it. By default the training simulations are
-                used, each estimated by the networks that were trained without it.
+            fresh: New simulations of the scenario, on which to measure it. By default each network estimates the
+                training simulations that it left out.
         """
-        truth = self._estimator.simulations.draws if fresh is None else self._rows(fresh)
-        outputs = self._trained.ensemble.held_out[None] if fresh is None else self._outputs(truth)
-        misses = truth[self._ranges.index] - self._trained.means(outputs).mean(axis=0)
+        if fresh is None:
+            truth = self._estimator.simulations.draws.iloc[self._trained.ensemble.unseen]
+            misses = truth - self._trained.held_out_means
+        else:
+            rows = self._rows(fresh)
+            misses = rows[self._ranges.index] - self._trained.means(self._statistics(rows)).mean(axis=0)
         return ((misses / self._ranges) ** 2).mean().rename("test_mse")
 
     def validate(self, fresh: Table | None = None, *, validations: int = 1000) -> CrossValidation:
@@ -72,15 +76,11 @@ class Networks:
         if fresh is None:
             return validation_of(estimator, validations, None, "builtin")
         rows = self._rows(fresh)
-        found = self._trained.intervals(
-            self._trained.pooled(self._outputs(rows)), estimator.tolerance, estimator.simulations.workers
-        )
-        truth = rows[self._ranges.index]
-        median, lower, upper = (pd.DataFrame(values, truth.index, truth.columns) for values in found)
-        return CrossValidation(estimator.simulations.scenario, truth, median, lower, upper, "builtin")
+        draws = self._trained.draw(self._statistics(rows), VALIDATION_DRAWS)
+        return validation_of_draws(estimator.simulations, rows[self._ranges.index], draws)
 
     @property
-    def _trained(self) -> DeepPosterior:
+    def _trained(self) -> JointPosterior:
         return self._estimator.posterior
 
     @property
@@ -102,10 +102,8 @@ class Networks:
             raise PymethisError(f"The networks need {list_some(is_known.index[~is_known])}, which these data lack.")
         return targets
 
-    def _outputs(self, targets: pd.DataFrame) -> Values:
-        return self._trained.ensemble.predict(
-            self._checked(targets)[list(self._estimator.simulations.statistic_names)].to_numpy(float)
-        )
+    def _statistics(self, targets: pd.DataFrame) -> Values:
+        return self._checked(targets)[list(self._estimator.simulations.statistic_names)].to_numpy(float)
 
     def __repr__(self) -> str:
         estimator = self._estimator
@@ -127,7 +125,8 @@ def train_networks(
         table, scenario, statistics, seed, workers: As in `estimate`.
 
     Keyword Args:
-        tolerance, networks, layers, epochs: As in `estimate`.
+        networks: How many to train (5).
+        tolerance, layers, epochs: As in `estimate`.
 
     Example:
         >>> networks = pm.train_networks(table, scenario="flow", networks=2, layers=[16], epochs=5)
@@ -139,5 +138,5 @@ def train_networks(
     table = read_table(table)
     if settings.pop("method", "deep") != "deep":
         raise PymethisError('`train_networks` trains the method "deep" only. Use `estimate` for any other.')
-    method = DeepNetworks(**settings)
+    method = DeepNetworks(**{"networks": USUAL_NETWORKS} | settings)
     return Networks(table, method.fit(simulations_of(table, scenario, None, statistics, seed, workers)))

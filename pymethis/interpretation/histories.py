@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from pymethis.inference.estimator import QUANTILE_NAMES, quantile_levels
 from pymethis.inference.posterior import Posterior
 from pymethis.interpretation.predictive import joint_draws
 from pymethis.io.files import PathLike, write_text
+from pymethis.model.derived import derived_quantities
 from pymethis.model.history import History, as_demes
 from pymethis.model.scenario import Scenario
 from pymethis.pedigree.crossovers import Crossovers
@@ -43,11 +45,14 @@ class InferredHistory:
     Attributes:
         bands: The medians and intervals by generation, as `to_frame` describes them.
         founding: For each `source`, its fraction of the founders: `median`, `lower`, `upper` and `mean`.
+        derived: The same summaries of each source's `ancestry.SOURCE` today, of the admixture's `age`, which is that
+            of one pulse with as many tracts, and of the `spread` of ancestry among people.
         typical: The parameters of the posterior's most central draw, which `to_demes` exports.
     """
 
     bands: pd.DataFrame
     founding: pd.DataFrame
+    derived: pd.DataFrame
     typical: dict[str, float]
     _typical_history: History
     _names: tuple[str, ...]
@@ -57,7 +62,8 @@ class InferredHistory:
         """The summaries, in columns `quantity`, `source`, `generation`, `median`, `lower`, `upper` (95%) and `mean`.
 
         The quantity "contribution" is the fraction of parents from a source or from the population itself, and
-        "ancestry" is the expected proportion of the genome from a source. Generation 0 is the founding.
+        "ancestry" is the expected proportion of the genome from a source. Generation 0 is the founding. The
+        flexible model also has "arrived": the fraction of today's genomes that a source had brought by then.
 
         If the founding's date is estimated, the column `ago`, the generations before the sample, replaces `generation`.
         Each row then summarises only the draws in which the population existed, and `founded` is their posterior
@@ -110,7 +116,7 @@ def infer_history(table: ReferenceTable, posterior: Posterior) -> InferredHistor
         ['contribution', 'ancestry']
     """
     scenario, samples = table.scenario(posterior.scenario), posterior.samples
-    weights, names = posterior.weights.to_numpy()[:, 0], tuple(table.origin.data.people)
+    weights, names = posterior.weights.to_numpy()[:, 0], (*scenario.sources, list(table.origin.data.people)[-1])
     if scenario.mating or not posterior.estimated_by.is_joint:
         samples, weights = joint_draws(table, posterior, _POPULATIONS), np.ones(_POPULATIONS)
     histories = scenario.histories(samples)
@@ -122,30 +128,38 @@ def infer_history(table: ReferenceTable, posterior: Posterior) -> InferredHistor
     own = 1 - histories.contributions.sum(axis=2, keepdims=True)
     contributions = np.concatenate([histories.contributions, own.clip(0)], axis=2)
 
-    def summary(shares: Values, counted: NDArray[np.bool_]) -> pd.DataFrame:
-        """Each group's quantiles and mean over the `counted` rows of `shares`, which is (draws, groups)."""
-        levels = posterior.estimated_by.quantiles(shares[counted], weights[counted], quantile_levels())
-        mean = np.average(shares[counted], axis=0, weights=weights[counted])
-        index = pd.Index(names[: shares.shape[1]], name="source")
+    def summary(values: Values, counted: NDArray[np.bool_] | slice, labels: Iterable[str] = names) -> pd.DataFrame:
+        """Each group's quantiles and mean over the `counted` rows of `values`, which is (draws, groups)."""
+        levels = posterior.estimated_by.quantiles(values[counted], weights[counted], quantile_levels())
+        mean = np.average(values[counted], axis=0, weights=weights[counted])
+        index = pd.Index(list(labels)[: values.shape[1]], name="source")
         return pd.DataFrame(dict(zip(QUANTILE_NAMES, levels, strict=True)) | {"mean": mean}, index)
 
     longest, is_dated = scenario.calendar.longest, "generations" in posterior.samples
     dates, rows = np.rint(scenario.completed(samples)["generations"]).astype(int), []
-    for quantity, shares in {"contribution": contributions, "ancestry": ancestry}.items():
+    quantities = {"contribution": contributions, "ancestry": ancestry}
+    quantities |= {"arrived": histories.arrivals().cumsum(axis=1)} if scenario.arrivals else {}
+    for quantity, shares in quantities.items():
         for generation, ago in enumerate(range(longest, -1, -1)):
             exists = dates > ago if is_dated and quantity == "contribution" else dates >= ago
             if (founded := np.average(exists, weights=weights)) >= _LEAST_FOUNDED:
                 clock = {"ago": ago} if is_dated else {"generation": generation}
-                rows.append(summary(shares[:, generation], exists).assign(quantity=quantity, founded=founded, **clock))
+                found = summary(shares[:, generation], slice(None) if quantity == "arrived" else exists)
+                rows.append(found.assign(quantity=quantity, founded=founded, **clock))
     columns = ["quantity", "source", *clock, *QUANTILE_NAMES, "mean", *["founded"] * is_dated]
     bands = pd.concat(rows).reset_index()[columns]
     order = np.lexsort((pd.factorize(bands["source"])[0], pd.factorize(bands["quantity"])[0]))
 
+    derived = pd.DataFrame(derived_quantities(histories, scenario.sources))
+    derived.iloc[:, : len(scenario.sources)] = ancestry[:, -1]
+    if scenario.mating:  # the others hold only under random mating
+        derived = derived.iloc[:, : len(scenario.sources)]
     central = _most_central(np.column_stack([samples, ancestry[:, -1]]), weights)
     since_founding = slice(longest - dates[central], None)
     return InferredHistory(
         bands.iloc[order].reset_index(drop=True),
-        summary(histories.contributions[:, 0], np.ones(len(dates), bool)),
+        summary(histories.contributions[:, 0], slice(None)),
+        summary(derived.to_numpy(), slice(None), derived.columns).rename_axis("quantity"),
         {name: float(value) for name, value in samples.iloc[central].items()},
         History(histories.sizes[central, since_founding], histories.contributions[central, since_founding]),
         names,
@@ -165,8 +179,9 @@ def _most_central(draws: Values, weights: Values) -> int:
 
 def _divergences(table: ReferenceTable, sources: int) -> Values:
     """The observed Fst of each pair of sources, or _USUAL_FST where the table has none."""
-    found = [table.origin.observed[name] for name in table.statistics_in(StatisticSet.DIVERGENCE)]
-    found = found or [None] * (sources * (sources - 1) // 2)
+    observed = (table.origin.observed[name] for name in table.statistics_in(StatisticSet.DIVERGENCE))
+    known = dict(zip(combinations(range(len(table.origin.data.people) - 1), 2), observed, strict=False))
+    found = map(known.get, combinations(range(sources), 2))
     return np.clip([_USUAL_FST if fst is None else fst for fst in found], 0, _HIGHEST_FST)
 
 

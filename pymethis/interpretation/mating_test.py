@@ -15,9 +15,10 @@ from pymethis.evidence.cohort import Cohort, Data, as_cohort
 from pymethis.evidence.designs import genome_of
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.tracts.tract_data import TractData
-from pymethis.inference.estimator import QUANTILE_NAMES, accepted_share, quantile_levels
-from pymethis.inference.neural.deep_method import DeepPosterior, class_probabilities
+from pymethis.inference.estimator import QUANTILE_NAMES, quantile_levels
+from pymethis.inference.neural.deep_method import class_probabilities
 from pymethis.inference.neural.ensemble import Training
+from pymethis.inference.neural.joint_posterior import JointPosterior
 from pymethis.io.chromosomes import X
 from pymethis.model.history import History, Pool
 from pymethis.model.mating_hypotheses import DEMOGRAPHIES, Draw, Hypothesis, draw_history
@@ -32,7 +33,7 @@ from pymethis.tables.declarations import StatisticSet
 SURE, LEVEL = 0.9, 0.05
 FEWEST_SIMULATIONS = 240
 _USUAL_AGES, _OLDEST = (3, 60), 150
-_ROWS_A_TASK = 12
+_ROWS_A_TASK, _DRAWS = 12, 2000
 _TRAINING = Training(5, (64, 32), None)  # larger networks only overfit these few classes
 
 
@@ -159,10 +160,8 @@ def assess_samples(
         for probability, target in zip(found[:, 1::2].sum(axis=1).tolist(), wanted, strict=True):
             p_values = [((null >= probability).sum() + 1) / (len(null) + 1) for null in nulls]
             if (finding := Finding(probability, pd.Series(p_values, DEMOGRAPHIES))).is_shown:
-                posterior = posterior or DeepPosterior(simulated[is_true], values[is_true], _TRAINING, seed, workers)
-                outputs = posterior.pooled(posterior.ensemble.predict(target[None]))[0]
-                sample = posterior.sample(outputs, accepted_share(is_true.sum(), None))
-                quantiles = np.quantile(sample, quantile_levels(), axis=0).T
+                posterior = posterior or JointPosterior(simulated[is_true], values[is_true], _TRAINING, seed, workers)
+                quantiles = np.quantile(posterior.draw(target[None], _DRAWS)[0], quantile_levels(), axis=0).T
                 finding = replace(finding, estimates=pd.DataFrame(quantiles, sources[: len(quantiles)], QUANTILE_NAMES))
             findings.append(finding)
         return findings, found[:, ::2] + found[:, 1::2]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pymethis import plots
+from pymethis.arrays import Values
 from pymethis.errors import PymethisError, collecting_warnings
 from pymethis.evidence.cohort import Cohort, Data
 from pymethis.evidence.designs import males_of
@@ -31,6 +33,10 @@ if TYPE_CHECKING:
 _FEWEST, _MOST = 20, 100_000
 _PLOTTED = 20
 _DECIMALS = 8
+ANCESTRY, LINKAGE = "ancestry", "linkage"
+_LEVEL = 0.01
+_FARTHEST = 4  # standard deviations; no one statistic, and so no one person, can fail the check
+_SLACK = 0.5  # a variance added to every standard score, since no simulator keeps the statistics' relations exactly
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,16 +61,33 @@ class PredictiveCheck:
             key=abs, ascending=False, kind="stable"
         )
 
+    @cached_property
+    def _distances(self) -> pd.DataFrame:
+        """The standardised distance of the data, and then of each simulation, from all the others, in each part."""
+        everyone = pd.concat([self.observed.to_frame().T, self.simulated], ignore_index=True)
+        everyone = everyone.loc[:, (everyone.nunique() > 1) & np.isfinite(everyone.iloc[0])]
+        of_people, linkage = (
+            set(self.table.statistics_in(own)) for own in (StatisticSet.RESAMPLED, StatisticSet.LINKAGE)
+        )
+        tested = [name for name in everyone if name in of_people] or list(everyone)
+        parts = everyone[tested].T.groupby(lambda name: LINKAGE if name in linkage else ANCESTRY)
+        return pd.DataFrame({part: _outlyingness(own.T) for part, own in parts})
+
+    @property
+    def distances(self) -> pd.Series:
+        """How many standard deviations out the data lie: in `ancestry` among people and, with a map, in `linkage`."""
+        return self._distances.iloc[0]
+
     @property
     def p_value(self) -> float:
-        """The fraction of the simulations, counting the data as one, that lie at least as far out as the data.
+        """The fraction of the simulations, counting the data as one, whose larger distance is at least the data's."""
+        largest = self._distances.max(axis=1).to_numpy()
+        return float(np.mean(largest >= largest[0]))
 
-        The distance is the sum over the statistics of the squared, standardised deviation from the mean.
-        """
-        everyone = pd.concat([self.observed.to_frame().T, self.simulated])
-        everyone = everyone.loc[:, everyone.nunique() > 1]
-        totals = (((everyone - everyone.mean()) / everyone.std()) ** 2).sum(axis=1).to_numpy()
-        return float(np.mean(totals >= totals[0]))
+    @property
+    def fails(self) -> bool:
+        """Whether the model does not fit: p is under 0.01."""
+        return self.p_value < _LEVEL
 
     def to_frame(self) -> pd.DataFrame:
         """The frame of `check_statistics` for these simulations, with a column of `deviations`, farthest first."""
@@ -93,6 +116,18 @@ class PredictiveCheck:
             f"Posterior predictive check: p = {self.p_value:.3f} ({len(self.simulated):,} simulations). Farthest out:\n"
             f"{self.to_frame().head(5).to_string(float_format='%.4g')}"
         )
+
+
+def _outlyingness(statistics: pd.DataFrame) -> Values:
+    """Each row's Mahalanobis distance from all the rows, as the standard score of its logarithm.
+
+    A model ties its statistics together, so that a misfit shows most plainly across their correlations. Every row is
+    treated alike, so that under the model the data's rank is uniform.
+    """
+    scores = ((statistics - statistics.mean()) / statistics.std()).fillna(0).to_numpy().clip(-_FARTHEST, _FARTHEST)
+    covariance = scores.T @ scores / len(scores) + _SLACK * np.eye(scores.shape[1])
+    logs = np.log((scores * np.linalg.solve(covariance, scores.T).T).sum(axis=1) + 1)
+    return (logs - logs.mean()) / max(logs.std(), 1e-12)
 
 
 def check_posterior(

@@ -12,7 +12,7 @@ import json
 import os
 import shutil
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -135,6 +135,11 @@ class Outputs:
         self.waiting_folder.mkdir(exist_ok=True)
         self._resumable[name] = signature(self.folder / name)
         return Resumable(self.folder / name, self.waiting_folder / name)
+
+    def replace_resumable(self, name: str, write: Callable[[Path], None]) -> None:
+        """Have `write` save a resumable file whole, in place of what its parts or an earlier run held."""
+        write(self.waiting_folder / name)
+        shutil.rmtree(self.folder / f"{name}.parts", ignore_errors=True)
 
     def begin(self) -> None:
         """Check that no file would be lost, and make an empty folder for the new files."""

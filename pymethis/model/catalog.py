@@ -11,7 +11,7 @@ from pymethis.model.contributions import Decreasing, Increasing, Pulses
 from pymethis.model.mating import Mating, SecondPulse
 from pymethis.model.scenario import Scenario
 
-SHARED_FIELDS = {"generations", "size", "founding", "female_share", "mating", "mutation"}
+SHARED_FIELDS = {"generations", "size", "founding", "female_share", "mating", "mutation", "structure"}
 
 
 def _fortes_lima_2021(sources: Sequence[str], shared: Mapping[str, Any]) -> list[Scenario]:
@@ -89,7 +89,7 @@ def catalog(name: str, *, sources: Sequence[str] = ("Afr", "Eur"), **shared: Any
             "mas-sandoval-2023": "one-pulse" and "two-pulses", with assortative mating and sex bias.
         sources: The names of the sources; by default "Afr" and "Eur".
         **shared: Fields of `Scenario` to set in every scenario: `generations` (by default 20, or 17 for the second
-            paper), `size` (1,000), `founding`, `female_share`, `mating` or `mutation`.
+            paper), `size` (1,000), `founding`, `female_share`, `mating`, `mutation` or `structure`.
 
     Example:
         >>> scenarios = pm.catalog("fortes-lima-2021", generations=10)

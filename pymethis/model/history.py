@@ -39,6 +39,7 @@ class History:
         mutation: The values of the fields of `Mutation`, if the markers are microsatellites.
         female_excess: What to add to `contributions` for mothers and subtract for fathers; None if they are alike.
         mating: The weights of couples under assortative mating; None if mating is random.
+        structure: How far ancestry differs between the places that the sample is from, as in `Scenario`; or None.
     """
 
     sizes: NDArray[np.int64]
@@ -46,12 +47,14 @@ class History:
     mutation: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
     female_excess: NDArray[np.float64] | None = None
     mating: MatingKernel | None = None
+    structure: NDArray[np.float64] | None = None
 
     def __getitem__(self, row: int) -> History:
         mutation = {name: values[row] for name, values in self.mutation.items()}
         excess = None if self.female_excess is None else self.female_excess[row]
         mating = self.mating and MatingKernel(self.mating.metric[row], self.mating.shift[row])
-        return History(self.sizes[row], self.contributions[row], mutation, excess, mating)
+        structure = None if self.structure is None else self.structure[row]
+        return History(self.sizes[row], self.contributions[row], mutation, excess, mating, structure)
 
     def by_sex(self) -> NDArray[np.float64]:
         """The contributions to mothers and to fathers, along a new first axis."""
@@ -75,6 +78,12 @@ class History:
         for generation in range(1, ancestry.shape[-2]):
             ancestry[..., generation, :] += own[..., generation, :] * ancestry[..., generation - 1, :]
         return ancestry
+
+    def arrivals(self) -> NDArray[np.float64]:
+        """The expected fraction of today's genomes that each contribution left, in the shape of `contributions`."""
+        own = 1 - self.contributions.sum(axis=-1, keepdims=True)
+        kept = np.flip(np.flip(np.where(own > ROUNDING, own, 0), axis=-2).cumprod(axis=-2), axis=-2)
+        return self.contributions * np.concatenate([kept[..., 1:, :], np.ones_like(kept[..., :1, :])], axis=-2)
 
 
 class Pool(NamedTuple):

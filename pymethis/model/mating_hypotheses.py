@@ -11,10 +11,10 @@ import numpy as np
 from pymethis.arrays import Values
 from pymethis.model.history import History, MatingKernel, Pool
 from pymethis.model.mating import kernel_metric, variance_at
+from pymethis.model.structure import draw_weights, places_around, shifted
 
 DEMOGRAPHIES = ("pulses", "steady migration", "structure")
 STRENGTHS = (0.6, 0.9)  # weaker assortment hardly outlasts the founders, and with stronger there is little admixture
-_PLACES = (2, 2, 2, 3, 4, 6)
 _SMALLEST_PLACE = 300
 
 
@@ -37,7 +37,7 @@ def draw_history(
 ) -> Draw:
     """`ancestry` is the sample's, and `ages` bounds the generations since the founding."""
     generations, size = round(_log_uniform(*ages, random)), max(1000, 2 * people) * _log_uniform(0.5, 2, random)
-    ancestry = _shifted(ancestry + 1e-3, random.normal(0, 0.2, len(ancestry)))
+    ancestry = shifted(ancestry + 1e-3, random.normal(0, 0.2, len(ancestry)))
     is_steady = hypothesis.demography == "steady migration" or (
         hypothesis.demography == "structure" and random.random() < 0.5
     )
@@ -63,22 +63,15 @@ def draw_history(
     female_shares = (1 + np.tanh(leanings)) / 2
     if hypothesis.demography != "structure":
         return Draw(history(ancestry, size), strengths, female_shares)
-    weights = random.dirichlet(np.full(random.choice(_PLACES), 2))
+    weights = draw_weights(random)
     offsets = random.normal(0, _log_uniform(0.2, 2, random), (len(weights), len(ancestry)))
-    places = _shifted(ancestry, offsets)
-    for _ in range(5):
-        places = _shifted(places, np.log(ancestry / (weights @ places)))
+    places = places_around(ancestry, offsets, weights)
     pool = Pool([history(own, max(size / len(weights), _SMALLEST_PLACE)) for own in places], weights)
     return Draw(pool, strengths, female_shares)
 
 
 def _log_uniform(low: float, high: float, random: np.random.Generator) -> float:
     return low * (high / low) ** random.random()
-
-
-def _shifted(shares: Values, logs: Values) -> Values:
-    shares = shares * np.exp(logs)
-    return shares / shares.sum(axis=-1, keepdims=True)
 
 
 def _pulses(generations: int, sources: int, random: np.random.Generator) -> Values:

@@ -135,6 +135,29 @@ class Integer(Prior):
         return self.low + np.floor((self.high - self.low + 1) * probability)
 
 
+class ZeroOrUniform(Prior):
+    """A prior on something that may be absent: 0 with probability one half, and otherwise uniform up to `high`.
+
+    Attributes:
+        low: 0.
+        high: The upper bound.
+
+    Example:
+        >>> pm.ZeroOrUniform(0, 0.6).quantile(0.75).item()
+        0.3
+    """
+
+    key = "zero_or_uniform"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.low:
+            raise PymethisError(f"the prior {self} needs a lower bound of 0")
+
+    def quantile(self, probability: Values) -> Values:
+        return self.high * np.maximum(2 * probability - 1, 0)
+
+
 class AnyTime(Prior):
     """A uniform prior over the generations after the founding, however many a history has. It is written "any"."""
 
@@ -165,7 +188,7 @@ def _is_number(value: object) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
-_KINDS = {kind.key: kind for kind in (Uniform, LogUniform, Integer)}
+_KINDS = {kind.key: kind for kind in (Uniform, LogUniform, Integer, ZeroOrUniform)}
 
 
 def is_prior(table: dict[str, Any]) -> bool:

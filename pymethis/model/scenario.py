@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from pymethis.arrays import Values
 from pymethis.errors import PymethisError, suggest
+from pymethis.model.arrivals import Arrivals
 from pymethis.model.contributions import Contribution, Flow, fit_sexes, founders_by_sex, sex_weights
 from pymethis.model.history import MAX_SOURCES, ROUNDING, History
 from pymethis.model.mating import Mating, SecondPulse
@@ -53,6 +54,9 @@ class Scenario(Record):
             With data on X, a scenario that says nothing of the sexes gives every source a uniform prior.
         mating: Assortative mating; by default mating is random.
         second_pulse: Makes part of the founders arrive later; by default none do.
+        arrivals: In place of `contributions`, lets sources arrive at any time. `founding` is then today's ancestry.
+        structure: How far ancestry differs between the places that the sample is from: its standard deviation over
+            places, as a fraction of the most that is possible. Each place has `size` people. By default there is one.
 
     Example:
         >>> scenario = pm.Scenario(
@@ -75,6 +79,8 @@ class Scenario(Record):
     female_share: dict[str, Share] = Field(default_factory=dict)
     mating: Mating | None = None
     second_pulse: SecondPulse | None = None
+    arrivals: Arrivals | None = None
+    structure: Share | None = None
 
     @model_validator(mode="after")
     def _refuse_conflicts(self) -> Self:
@@ -88,6 +94,8 @@ class Scenario(Record):
                 f"a scenario needs 2 to {MAX_SOURCES} distinct sources, none called 'size' or 'mutation', not "
                 f"{list(self.sources)}; list them in `sources`"
             )
+        if self.arrivals and (self.contributions or self.second_pulse):
+            raise PymethisError("`arrivals` gives all the contributions, so remove `contributions` and `second_pulse`")
         for label, part in (self._parts() | self._shared_parts()).items():
             try:
                 part.check(self.calendar) if isinstance(part, Priors) else part.check(self.calendar, self.sources)
@@ -144,7 +152,18 @@ class Scenario(Record):
             mutation,
             (by_sex[0] - by_sex[1]) / 2 if len(by_sex) == 2 else None,
             self.mating.kernels(draws, self.sources) if self.mating else None,
+            draws.get("structure"),
         )
+
+    def allows(self, parameters: Mapping[str, ArrayLike]) -> NDArray[np.bool_]:
+        """Which rows of `parameters`, all within their priors' bounds, also obey the rules between them."""
+        draws = self.completed(parameters)
+        rules = [
+            self._founding_is_valid({name: draws[name] for name in map(self._share_name, self._founding_priors())})
+        ]
+        rules += [part.is_valid(_draws_of(part, label, draws), self.calendar) for label, part in self._parts().items()]
+        rules += [self.mating.is_valid(draws, self.sources)] if self.mating else []
+        return np.all([*rules, self._is_valid(draws)], axis=0)
 
     def completed(self, parameters: Mapping[str, ArrayLike], rows: int = 1) -> Draws:
         """The `parameters`, with an array added for each fixed value. The arguments are as in `histories`."""
@@ -155,7 +174,8 @@ class Scenario(Record):
     @property
     def tells_sexes_apart(self) -> bool:
         flows = (flow for patterns in self.contributions.values() for flow in patterns)
-        return bool(self.female_share or self.mating or any(flow.sex for flow in flows))
+        by_arrivals = self.arrivals and self.arrivals.by_sex
+        return bool(self.female_share or self.mating or by_arrivals or any(flow.sex for flow in flows))
 
     def founded_as(self, shares: Sequence[float]) -> Scenario:
         """This scenario with its founding fixed at `shares`, one for each source, rounded to three decimals."""
@@ -190,9 +210,13 @@ class Scenario(Record):
         parts: dict[str, Priors] = {label: flow for s in self.sources for label, flow in self._flows(s).items()}
         return parts | {"size": self.size} | ({"mutation": self.mutation} if self.mutation else {})
 
-    def _shared_parts(self) -> dict[str, Mating | SecondPulse]:
-        """The mating model and the second pulse, if present. Each holds parameters of several sources."""
-        return {name: part for name in ("mating", "second_pulse") if (part := getattr(self, name))}
+    def _shared_parts(self) -> dict[str, Mating | SecondPulse | Arrivals]:
+        """Those of the parts that are present which hold parameters of several sources."""
+        return {name: part for name in ("mating", "second_pulse", "arrivals") if (part := getattr(self, name))}
+
+    def _share_name(self, source: str) -> str:
+        """The parameter for a source's entry in `founding`."""
+        return f"{source}.ancestry" if self.arrivals else f"{source}.founding"
 
     def _stated_founding(self) -> dict[str, Prior]:
         """The founding priors that the user gave. Equal proportions replace "observed" until there are data."""
@@ -216,9 +240,10 @@ class Scenario(Record):
         dates = self.generations
         quantities = {"generations": Parameter(dates.low, dates.high, True, "number of generations since the founding")}
         for source, prior in self._founding_priors().items():
-            quantities[f"{source}.founding"] = Parameter(
-                prior.low, prior.high, False, f"{source} share of the founders"
-            )
+            meaning = f"{source} ancestry today" if self.arrivals else f"{source} share of the founders"
+            quantities[self._share_name(source)] = Parameter(prior.low, prior.high, False, meaning)
+        if spread := self.structure:
+            quantities["structure"] = Parameter(spread.low, spread.high, False, "difference in ancestry between places")
         for label, part in self._parts().items():
             for name, known in part.parameters(self.calendar).items():
                 quantities[f"{label}.{name}"] = dataclasses.replace(known, meaning=f"{label} {known.meaning}")
@@ -234,7 +259,7 @@ class Scenario(Record):
         if set(priors.values()) == {ANY_SHARE}:
             # This has the same distribution as redrawing k proportions until they sum below 1, which takes k! tries.
             shares = np.diff(np.sort(shares, axis=0), axis=0, prepend=0)
-        return {f"{source}.founding": values for source, values in zip(priors, shares, strict=True)}
+        return {self._share_name(source): values for source, values in zip(priors, shares, strict=True)}
 
     def _founding_is_valid(self, draws: Draws) -> NDArray[np.bool_]:
         return np.sum(list(draws.values()), axis=0) <= 1 + ROUNDING
@@ -249,30 +274,39 @@ class Scenario(Record):
         draws |= {f"{source}.female": prior.quantile(streams.uniform()) for source, prior in self.female_share.items()}
         for shared in self._shared_parts().values():
             draws |= shared.draw(streams, self.sources)
-        return draws
+        return draws | ({"structure": self.structure.quantile(streams.uniform())} if self.structure else {})
 
     def _flows_and_sizes(self, draws: Draws) -> tuple[Values, Values]:
         """The (sexes, rows, generations, sources) contributions, with one sex if both are alike, and the sizes."""
         calendar, rows = self.calendar, len(draws["generations"])
         flows = [(source, *flow) for source in self.sources for flow in self._flows(source).items()]
-        sexes = 2 if self.female_share or any(flow.sex for _, _, flow in flows) else 1
+        females = [draws.get(f"{source}.female") for source in self.sources]
+        has_females = any(share is not None for share in females)
+        sexes = 2 if has_females or any(flow.sex for _, _, flow in flows) else 1
         shares = np.zeros((len(self.sources), sexes, rows, calendar.longest + 1))
         for source, label, flow in flows:
             weights = sex_weights(flow.sex, draws.get(f"{source}.female"))
             shares[self.sources.index(source)] += weights * flow.by_generation(_draws_of(flow, label, draws), calendar)
         remainder = self.sources.index(self._remainder_source())
-        founding = np.array([draws.get(f"{source}.founding", np.zeros(rows)) for source in self.sources])
+        founding = np.array([draws.get(self._share_name(source), np.zeros(rows)) for source in self.sources])
         founding[remainder] = np.maximum(1 - founding.sum(axis=0), 0)
-        founders = founders_by_sex(founding, [draws.get(f"{source}.female") for source in self.sources], remainder)
+        if self.arrivals:
+            arriving = self.arrivals.contributions(founding, draws, self.sources, calendar)
+            founding = arriving[:, :, 0]
+            for own, female, contributions in zip(shares, females, arriving, strict=True):
+                own += sex_weights(None, female) * contributions
+        founders = founders_by_sex(founding, females, remainder)
         np.copyto(shares, founders[..., None], where=calendar.grid(draws["generations"]) == 0)
         by_sex = np.ascontiguousarray(np.moveaxis(shares, 0, 3))
-        by_sex = fit_sexes(by_sex) if self.female_share else by_sex
+        by_sex = fit_sexes(by_sex) if has_females else by_sex
         sizes = self.size.by_generation(_draws_of(self.size, "size", draws), calendar)
         if self.second_pulse:
             return self.second_pulse.split(by_sex, sizes, draws, self.sources, calendar)
         return by_sex, sizes
 
     def _is_valid(self, draws: Draws) -> NDArray[np.bool_]:
+        if self.arrivals:
+            return np.ones(len(draws["generations"]), bool)
         totals = sum(np.moveaxis(self._flows_and_sizes(draws)[0], 3, 0))
         return np.all(totals <= 1 + ROUNDING, axis=(0, 2))
 

@@ -84,9 +84,10 @@ def history(bands: pd.DataFrame, founding: pd.DataFrame) -> Figure:
     clock = "ago" if is_dated else "generation"
     groups = list(bands.loc[bands["quantity"] == "contribution", "source"].unique())
     colours, last = _group_colours(groups), len(groups)
-    figure, grid = panels(last + 1 + 2 * is_dated, 2.1, across=2)
+    has_arrivals = bool((bands["quantity"] == "arrived").any())
+    figure, grid = panels(last + 1 + has_arrivals + 2 * is_dated, 2.1, across=2)
     for (quantity, source), band in bands.groupby(["quantity", "source"], sort=False):
-        axes = grid[groups.index(source) if quantity == "contribution" else last]
+        axes = grid[groups.index(source) if quantity == "contribution" else last + (quantity == "arrived")]
         if quantity == "contribution" and not is_dated:  # the founding is an event of its own, not the curve's start
             _interval(axes, 0, band.iloc[0], colours[source])
             band = band.iloc[1:]
@@ -98,6 +99,8 @@ def history(bands: pd.DataFrame, founding: pd.DataFrame) -> Figure:
             axes.set(title=f"Parents from {source}", ylabel="Share of parents", ylim=(0, top or 1))
     grid[last].set(title=f"Ancestry of {groups[-1]}", ylabel="Share of the genome", ylim=(0, 1))
     grid[last].legend(grid[last].get_lines()[::2], groups[:-1], loc="best", ncols=len(groups) - 1)
+    if has_arrivals:
+        grid[last + 1].set(title="Today's ancestry that had arrived", ylabel="Share of today's genomes", ylim=(0, None))
     if is_dated:
         ancestry = bands[(bands["quantity"] == "ancestry") & (bands["source"] == groups[0])]
         grid[-2].plot(ancestry["ago"], ancestry["founded"], color=ADMIXED_COLOUR, lw=1.5, clip_on=False)

@@ -20,18 +20,22 @@ from pymethis.hmm.pulse_choice import PulseChoice
 from pymethis.inference.checks import GoodnessOfFit
 from pymethis.inference.choice import Choice
 from pymethis.inference.cross_validation import CrossValidation
+from pymethis.inference.estimator import QUANTILE_NAMES
 from pymethis.inference.posterior import Posterior
+from pymethis.inference.stability import Stability
+from pymethis.interpretation.diagnosis import Diagnosis
+from pymethis.interpretation.flexible import Statements
 from pymethis.interpretation.histories import InferredHistory
 from pymethis.interpretation.mating_test import MatingTest
 from pymethis.interpretation.predictive import PredictiveCheck
 from pymethis.model.scenario import Scenario
+from pymethis.model.truncation import Truncation
 from pymethis.painting.painted import Painting
 from pymethis.study import Study
 from pymethis.tables.table import ReferenceTable
 from pymethis.version import __version__
 
 FITS, MISFITS, NOT_ADMIXED = "fits", "does not fit", "not admixed"
-MISFIT_LEVEL = 0.01  # of the posterior predictive check
 
 _DATING_FIELDS = ("pulses", "proportions", "contrast", "log_likelihood", "bootstrap", "models", "tests")
 
@@ -68,11 +72,15 @@ class Results:
         cohort: The data. `people` gives its table of people, with their ancestry.
         study: The study file, if there was one.
         table: The simulations of every scenario.
+        truncation: The bounds near the data of the simulations that the posterior is from; None for the whole prior.
         best: The name of the best scenario, or of the only one.
         choice: The choice among the scenarios, if there are several.
         resampled_votes: Its votes with the admixed people drawn again, a row for each draw.
         posterior: The parameters of the best scenario, if it has any.
         history: The history that they imply.
+        statements: For the flexible model, the probabilities of plain statements, and how far back the data see.
+        stability: For the `choice` and the `estimation`, if no number of simulations was given, whether they settled.
+        diagnosis: If the history does not fit, the likely cause and the remedy.
         validation: How well such parameters are recovered from simulations.
         predictive: Whether simulations from the posterior resemble the data.
         fit: Whether the best scenario's simulations resemble the data.
@@ -93,11 +101,15 @@ class Results:
     cohort: Cohort
     study: Study | None = None
     table: ReferenceTable | None = None
+    truncation: Truncation | None = None
     best: str | None = None
     choice: Choice | None = None
     resampled_votes: pd.DataFrame | None = None
     posterior: Posterior | None = None
     history: InferredHistory | None = None
+    statements: Statements | None = None
+    stability: dict[str, Stability] = field(default_factory=dict)
+    diagnosis: Diagnosis | None = None
     validation: CrossValidation | None = None
     predictive: PredictiveCheck | None = None
     fit: GoodnessOfFit | None = None
@@ -119,7 +131,7 @@ class Results:
         """Whether there is a finding: "fits", "does not fit" or "not admixed"."""
         if (found := self.cohort.inspection) and not (found.is_admixed or self.assumes_admixture):
             return NOT_ADMIXED
-        if self.predictive and self.predictive.p_value < MISFIT_LEVEL:
+        if self.diagnosis:
             return MISFITS
         if (dating := self.dating) and not self.table:
             return MISFITS if TOO_BROKEN in dating.verdicts or (dating.check and dating.check.fails) else FITS
@@ -137,6 +149,14 @@ class Results:
         if self.table is None or self.best is None:
             raise PymethisError("These results have no scenario. Only `run` chooses one, and only for admixed people.")
         return self.table.scenario(self.best)
+
+    @property
+    def headlines(self) -> pd.DataFrame:
+        """Medians and 95% intervals of any estimated date, size and structure, and of the derived quantities."""
+        if self.posterior is None or self.history is None:
+            return pd.DataFrame()
+        estimated = self.posterior.to_frame().filter(["generations", "size.people", "structure"], axis=0)
+        return pd.concat([estimated, self.history.derived])[list(QUANTILE_NAMES)]
 
     @property
     def resampled_wins(self) -> pd.Series:
@@ -160,11 +180,16 @@ class Results:
         results = {
             "command": self.command,
             "verdict": self.verdict,
+            "diagnosis": self.diagnosis and self.diagnosis._asdict(),
+            "unsampled": self.cohort.unsampled and self.cohort.unsampled.to_dict(self.cohort.sources),
+            "flexible": self.statements and self.statements.to_dict(),
+            "stability": {step: own._asdict() | {"stable": own.is_stable} for step, own in self.stability.items()},
             "inspection": self.cohort.inspection and self.cohort.inspection.to_dict(),
             "choice": self._choice(),
             "posterior": _by_row(self.posterior.to_frame()) if self.posterior else {},
             "estimation": self._estimation(),
             "cross_validation": _by_row(self.validation.to_frame()) if self.validation else {},
+            "calibration": _by_row(self.validation.calibration) if self.validation else {},
             "goodness_of_fit": self.fit and {"p_value": self.fit.p_value, "replicates": len(self.fit.null_distances)},
             "posterior_predictive": self.predictive
             and {"p_value": self.predictive.p_value, "deviations": self.predictive.deviations.to_dict()},
@@ -173,6 +198,7 @@ class Results:
             "misfit_given_ancestry": self.misfit.to_dict(),
             "history": self.history.bands.to_dict("records") if self.history else [],
             "founding": _by_row(self.history.founding) if self.history else {},
+            "derived": _by_row(self.history.derived) if self.history else {},
             "typical_history": self.history.typical if self.history else {},
             "painting": self.painting and self.painting.to_dict(),
             "dating": dating,
@@ -235,6 +261,7 @@ class Results:
             "resampled_wins": self.resampled_wins.to_dict(),
             "calibration": choice and choice.calibration.to_dict("records"),
             "simulations": len(self.table) // len(self.table.scenarios),
+            "truncation": self.table.truncation and self.table.truncation.model_dump(),
             "trees": choice and choice.trees,
             "statistics": choice and choice.statistics,
         }
@@ -246,7 +273,8 @@ class Results:
             "engine": posterior.engine,
             "method": posterior.method,
             "scenario": posterior.scenario,
-            "simulations": len(posterior.prior),
+            "simulations": posterior.simulations,
+            "truncation": self.truncation and self.truncation.model_dump(),
             "tolerance": posterior.tolerance,
             "accepted": len(posterior.samples),
             "statistics": posterior.statistics,
@@ -256,18 +284,15 @@ class Results:
     def __repr__(self) -> str:
         if self.verdict == NOT_ADMIXED:
             return repr(self.cohort.inspection)
-        parts = (
-            self.mating,
-            self.choice,
-            self.posterior,
-            self.validation,
-            self.fit,
-            self.predictive,
-            self.pulse_choice or self.dating,
-            self.dating and self.dating.check,
-        )
-        first = ["The model does not fit, so what follows is no finding. See the warnings."] * (self.verdict == MISFITS)
-        return "\n\n".join([*first, *(repr(part) for part in parts if part)])
+        misfit = "The model does not fit, so what follows is no finding."
+        first = [f"{misfit} {self.diagnosis or 'See the warnings.'}"] * (self.verdict == MISFITS)
+        if self.statements and self.history:  # the flexible model's own parameters say less than these
+            estimates = [f"The flexible model:\n{self.headlines.to_string(float_format='%.4g')}", repr(self.statements)]
+        else:
+            estimates = [repr(part) for part in (self.choice, self.posterior, self.validation, self.fit) if part]
+        checks = (self.predictive, self.pulse_choice or self.dating, self.dating and self.dating.check)
+        mating = [repr(self.mating)] if self.mating else []
+        return "\n\n".join([*first, *mating, *estimates, *(repr(part) for part in checks if part)])
 
 
 def _by_row(frame: pd.DataFrame) -> dict[str, dict[str, Any]]:

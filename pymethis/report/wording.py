@@ -8,12 +8,15 @@ import pandas as pd
 from pymethis.errors import join_and, list_some, number
 from pymethis.evidence.inspection.hybrids import class_names
 from pymethis.evidence.inspection.inspection import KINSHIP_CHECK
+from pymethis.inference.calibration import JOINTLY
 from pymethis.inference.estimator import MAS_SANDOVAL_2023, Citation
 from pymethis.model.contributions import Constant, Decreasing, Increasing, Pulses
+from pymethis.model.derived import meaning_of
 from pymethis.model.patterns import Pattern
 from pymethis.model.scenario import Scenario
 from pymethis.painting.painted import Painting
 from pymethis.report.dating_wording import MEDINA_2018, dating_cautions, dating_citations, dating_finding
+from pymethis.report.flexible_wording import ancestry_today, flexible_findings
 from pymethis.report.results import MISFITS, NOT_ADMIXED, Results
 from pymethis.tables.table import ReferenceTable
 
@@ -28,6 +31,10 @@ _FORTES_LIMA_2021 = Citation(
     "Fortes-Lima, Laurent, Thouzeau, Toupance and Verdu (2021). Complex genetic admixture histories reconstructed with "
     "Approximate Bayesian Computation.",
     "10.1111/1755-0998.13325",
+)
+_MILLER_2021 = Citation(
+    "Miller, Cole, Forré, Louppe and Weniger (2021). Truncated marginal neural ratio estimation. Advances in Neural "
+    "Information Processing Systems 34."
 )
 _LI_2003 = Citation(
     "Li and Stephens (2003). Modeling linkage disequilibrium and identifying recombination hotspots using "
@@ -56,6 +63,8 @@ def describe(scenario: Scenario, *, with_mating: bool = True) -> str:
         late = ["a second pulse"] * bool(scenario.second_pulse and scenario.second_pulse.parameters([source]))
         return " plus ".join([*late, *map(flow, scenario.contributions.get(source, ()))]) or "nothing more"
 
+    if scenario.arrivals:
+        return "any mix of later pulses and steady flow"
     stories = {source: flows(source) for source in scenario.sources}
     if len(alike := set(stories.values())) == 1 and not scenario.contributions:
         stories = {"each source": alike.pop()}
@@ -74,6 +83,12 @@ def mutation(scenario: Scenario) -> str:
 def findings(results: Results) -> list[str]:
     """Paragraphs: the ancestry and the scenario, its parameters, and the dates of pulses."""
     cohort, dating, painting = results.cohort, results.dating, results.painting
+    if results.diagnosis and not results.table:
+        return [f"The model does not fit, so there is no history to report. {results.diagnosis}"]
+    if results.statements and not results.diagnosis:
+        tested = [repr(results.mating)] if results.mating else []
+        others = [*([dating_finding(dating)] if dating else []), *([_painting_finding(painting)] if painting else [])]
+        return [*flexible_findings(results), *tested, *others]
     if cohort.inspection and not (results.table or dating or painting):
         return [cohort.inspection.finding()]
     shares = (
@@ -83,6 +98,11 @@ def findings(results: Results) -> list[str]:
         if dating
         else cohort.mean_ancestry()
     )
+    if cohort.unsampled:  # these would give its share to the others, and the history has the right ones
+        return [
+            *[ancestry_today(results)] * (not results.diagnosis and bool(results.history)),
+            *_history_findings(results),
+        ]
     mixture = shares and join_and(
         f"{share:.1%} from {name}" for name, share in zip(cohort.sources, shares, strict=True)
     )
@@ -112,8 +132,8 @@ def _history_findings(results: Results) -> list[str]:
     if results.verdict == MISFITS:
         return [
             f"The model does not fit, so there is no history to report: simulations from the posterior of "
-            f"{results.best} do not resemble the data. The cautions say how. Look for a missing source, or for "
-            "structure in the sample, or widen the scenarios. The estimates further down serve only to find the cause.",
+            f"{results.best} do not resemble the data. {results.diagnosis} The estimates further down serve only to "
+            "find the cause.",
             *tested,
         ]
     if mating and scenario.mating and not mating.assortment.is_shown:
@@ -163,6 +183,11 @@ def _date(results: Results, scenario: Scenario) -> str:
     return f"The founding is dated to {median} generations ago ({lower} to {upper}), from a prior of {prior}."
 
 
+def calibrated(name: str) -> str:
+    """What a row of `CrossValidation.calibration` is of."""
+    return "all the parameters together" if name == JOINTLY else meaning_of(name)
+
+
 def far_statistics(deviations: pd.Series, table: ReferenceTable) -> str:
     """The statistics that lie farthest out, in words: "the number of Afr tracts of 1 to 2 cM is 4.2 ..."."""
     farthest = deviations.sort_values(key=abs, ascending=False, kind="stable")[:_MOST_LISTED]
@@ -176,6 +201,7 @@ def far_statistics(deviations: pd.Series, table: ReferenceTable) -> str:
 def citations(results: Results) -> list[Citation]:
     """The papers behind the methods that ran."""
     found = [_FORTES_LIMA_2021, *[MAS_SANDOVAL_2023] * bool(results.scenario.mating)] if results.table else []
+    found += [_MILLER_2021] * bool(results.truncation or (results.table and results.table.truncation))
     found += results.choice.chosen_by.choice_citations if results.choice else ()
     found += results.posterior.estimated_by.citations if results.posterior else ()
     found += dating_citations(results.dating) if results.dating else ()
@@ -188,6 +214,12 @@ def cautions(results: Results) -> list[str]:
     """Reasons, particular to this analysis, to doubt it."""
     found = results.cohort.inspection
     first = [*[found.finding()] * (results.verdict == NOT_ADMIXED), *found.cautions()] if found else []
+    first = [str(results.diagnosis), *first] if results.diagnosis else first
+    if (unsampled := results.cohort.unsampled) and not results.diagnosis:
+        first.append(
+            f"The source {unsampled.name} has no sample, so its share rests on how the others' ancestry falls short, "
+            "and is far less sure than with one. The table of people gives its share to the sampled sources."
+        )
     first += results.painting.cautions() if results.painting else ()
     return [*first, *_history_cautions(results), *(dating_cautions(results.dating) if results.dating else ())]
 
@@ -228,6 +260,12 @@ def _history_cautions(results: Results) -> list[str]:
                 f"In cross-validation the 95% intervals of {list_some(poor.index)} held as few as {poor.min():.0%} "
                 "of the true values."
             )
+        held = validation.calibration.get(0.95, pd.Series(dtype=float))
+        if len(poor := held[held < lowest]):
+            found.append(
+                f"In cross-validation the posterior's 95% regions held the truth as seldom as {poor.min():.0%} of the "
+                f"time ({list_some(map(calibrated, poor.index))}), so it is too sure. Simulate more."
+            )
     if results.posterior is not None and (outside := results.posterior.outside):
         found.append(
             f"No simulation of {results.best} reached the observed value of {list_some(outside, 8)}. The scenario does "
@@ -243,8 +281,14 @@ def _history_cautions(results: Results) -> list[str]:
                 f"The verdict depends on who was sampled: with the people drawn again, {choice.best} wins {wins:.0%} "
                 f"of the time and {rival} {results.resampled_wins[rival]:.0%}."
             )
-        if (simulations := len(results.table) // len(choice.votes)) < _USUAL_SIMULATIONS:
+        simulations = len(results.table) // len(choice.votes)
+        if simulations < _USUAL_SIMULATIONS and not results.table.truncation:
             found.append(f"{simulations:,} simulations a scenario make a trial run. The paper used 10,000.")
+    found += [
+        f"The {step} is {own}. Ask for more, with `simulations`."
+        for step, own in results.stability.items()
+        if not own.is_stable
+    ]
     return found
 
 

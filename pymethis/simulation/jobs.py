@@ -20,6 +20,7 @@ from pymethis.evidence.genotypes.snps.unlinked import GENERATOR_WORDS
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.user_statistics import StatisticFunction, UserStatistics, record_of
 from pymethis.io.chromosomes import X
+from pymethis.model.arrivals import Arrivals
 from pymethis.model.catalog import Catalog
 from pymethis.model.history import History, Pool
 from pymethis.model.mutation import Mutation
@@ -39,6 +40,7 @@ type RowNumbers = NDArray[np.int64]
 
 MAX_ROWS = 10_000_000
 _MOST_PIECES = 200_000_000  # haplotypes times Morgans times generations
+_MOST_BESIDE_UNSAMPLED = 4  # sources; the kernels hold at most 31 sets of haplotypes
 _MOST_BRED = 100_000  # people in one generation, under assortative mating
 
 _VALUES_PER_DRAW = 1_000_000  # rows times generations times sources, which bounds the memory of redrawing
@@ -74,12 +76,24 @@ def prepare_job(cohort: Cohort, seed: int, *, reservoir: Reservoir | None = None
     """The job of simulating samples like a cohort's."""
     if not cohort.sources:
         raise PymethisError(f"{cohort.file} does not name the sources. Give `sources`, or add genotypes or tracts.")
+    if obstacle := why_not_simulated(cohort, reservoir):
+        raise PymethisError(f"{cohort.admixed} has ancestry from a source that has no sample. {obstacle}")
     designs = [part.simulation_design(like_methis=like_methis, reservoir=reservoir, seed=seed) for part in cohort.parts]
     if reservoir is not None and not any(design.reservoir_record for design in designs):
         raise PymethisError(
             "Only genotypes need the sources' alleles, and the data have none. Leave out the reservoir."
         )
     return Job(tuple(designs), seed, like_methis)
+
+
+def why_not_simulated(cohort: Cohort, reservoir: Reservoir | None) -> str | None:
+    """The remedy, if the cohort has an unsampled source that simulations cannot include."""
+    if cohort.unsampled and (len(cohort.parts) > 1 or reservoir or len(cohort.sources) > _MOST_BESIDE_UNSAMPLED):
+        return (
+            f"Such a source is simulated only for genotypes alone, with no reservoir and up to "
+            f"{_MOST_BESIDE_UNSAMPLED} sampled sources. Keep to those, or give it a sample."
+        )
+    return None
 
 
 def with_statistics(
@@ -130,7 +144,7 @@ def prepare_scenarios(
 ) -> list[Scenario]:
     """Check that the scenarios can be simulated, and return them adapted to the data's sources and markers."""
     if isinstance(scenarios, Catalog):
-        scenarios = scenarios.for_sources(data.sources)
+        scenarios = scenarios.for_sources(data.all_sources)
     listed = [scenarios] if isinstance(scenarios, Scenario) else list(scenarios)
     if not listed:
         raise PymethisError("There is no scenario to simulate. Give a catalog, or scenarios of your own.")
@@ -141,6 +155,11 @@ def prepare_scenarios(
             f"simulations must be from 1 to {MAX_ROWS // len(listed):,} ({MAX_ROWS:,} rows in all), "
             f"not {simulations:,}."
         )
+    if data.unsampled and (lacking := [own.name for own in listed if data.unsampled.name not in own.sources]):
+        raise PymethisError(
+            f"{data.admixed} has ancestry from a source that has no sample, which scenario {lacking[0]} lacks. "
+            "`pymethis run` says more. Declare it with `unsampled` in [data], or set unsampled = false to ignore it."
+        )
     designs = [part.simulation_design(like_methis=like_methis) for part in data.parts]
     genome, people = genome_of(designs), len(males_of(designs))
     for scenario in listed:
@@ -150,19 +169,20 @@ def prepare_scenarios(
                 f"{data.admixed} inbreeds, and scenario {scenario.name} has `mating`, which is simulated without "
                 "selfing. Remove it; or set selfing = 0 if mates' ancestry alone explains the homozygosity."
             )
-    return [_for_data(scenario.for_sources(data.sources), data, X in genome) for scenario in listed]
+    return [_for_data(scenario.for_sources(data.all_sources), data, X in genome) for scenario in listed]
 
 
 def _for_data(scenario: Scenario, data: Cohort, has_x: bool) -> Scenario:
     """Fill in what depends on the data: an "observed" founding, female shares for X, and a mutation model."""
     if scenario.founding == "observed":
-        if (shares := data.mean_ancestry()) is None:
+        if (shares := data.all_ancestry()) is None:
             raise PymethisError(
                 f"The ancestry of {data.admixed} cannot be estimated from {data.file}. Give `founding`."
             )
         scenario = scenario.founded_as(shares)
     if has_x and not scenario.tells_sexes_apart:
-        scenario = Scenario(**dict(scenario) | {"female_share": dict.fromkeys(scenario.sources, ANY_SHARE)})
+        by_share = {"female_share": dict.fromkeys(scenario.sources, ANY_SHARE)}
+        scenario = Scenario(**dict(scenario) | ({"arrivals": Arrivals(by_sex=True)} if scenario.arrivals else by_share))
     if any(part.mutates for part in data.parts):
         return scenario if scenario.mutation else scenario.model_copy(update={"mutation": Mutation()})
     if scenario.mutation:
@@ -218,6 +238,7 @@ class Simulator:
         self._genomes = [Crossovers(genome, job.seed, factor) if genome else None for factor in factors]
         self._is_zw = any(design.sex_system == "ZW" for design in job.designs)
         self._by_source = not any(design.needs_migrants for design in job.designs)
+        self._is_whole = any(design.needs_whole_pedigree for design in job.designs)
         self._kinds = {design.key: design.inheritance(self._genomes[0], job.seed, workers) for design in job.designs}
 
     def sample(
@@ -236,6 +257,7 @@ class Simulator:
             like_methis=self._job.like_methis,
             related=related,
             by_source=self._by_source,
+            whole=self._is_whole,
         )
         return descent, {key: kind.sample(descent) for key, kind in self._kinds.items()}
 

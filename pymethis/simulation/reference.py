@@ -1,8 +1,9 @@
 """Builds a reference table for observed data, reusing any rows already made, and simulates at given parameters."""
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -93,30 +94,44 @@ def simulate(
     with saving(out, rows, overwrite=overwrite) as keep:
         if reuse is not None:
             rows.add_table(reuse, only=numbers)
-        wanted = [(scenario, lacking) for scenario in scenarios if len(lacking := rows.lacking(scenario.name, numbers))]
-        total = sum(len(lacking) for _, lacking in wanted)
-        if reused := len(scenarios) * len(numbers) - total:
+        wanted = {scenario.name: numbers for scenario in scenarios}
+        if reused := sum(len(numbers) - len(rows.lacking(name, numbers)) for name in wanted):
             say(f"Reusing {reused:,} simulations.")
-        if total:
-            label = scenarios[0].name if len(scenarios) == 1 else f"{len(scenarios)} scenarios"
-            batches = (
-                _simulate_here(job, wanted, workers)
-                if scheduler is None
-                else simulate_on_cluster(job, wanted, scheduler)
-            )
-            with track(f"Simulating {label}", total) as advance, closing(batches):
-                for batch in batches:
-                    keep(batch)
-                    advance(len(batch.numbers))
+        RowMaker(job, scenarios, workers, scheduler).complete(rows, wanted, keep)
     if len(rows) > len(scenarios) * len(numbers):
         say(f"{out} keeps its {len(rows):,} rows; only the first {simulations:,} of each scenario are used.")
-    return replace(rows.table(below=simulations), functions=functions)
+    return replace(rows.table(wanted), functions=functions)
 
 
-def _simulate_here(job: Job, wanted: Sequence[tuple[Scenario, RowNumbers]], workers: int | None) -> Generator[Batch]:
-    simulator = Simulator(job, workers)
-    for scenario, rows in wanted:
-        yield from simulator.simulate(scenario, rows)
+@dataclass(frozen=True)
+class RowMaker:
+    """Simulates a job's rows, on this machine's `workers` or, if there is a `scheduler`, on a cluster."""
+
+    job: Job
+    scenarios: Sequence[Scenario]
+    workers: int | None
+    scheduler: Any = None
+
+    @cached_property
+    def simulator(self) -> Simulator:
+        return Simulator(self.job, self.workers)
+
+    def complete(self, rows: RowSet, wanted: Mapping[str, RowNumbers], keep: Callable[[Batch], None]) -> None:
+        """Simulate those of the `wanted` rows that `rows` lacks, and give them to `keep`."""
+        listed = [scenario for scenario in self.scenarios if scenario.name in wanted]
+        todo = [(own, lacking) for own in listed if len(lacking := rows.lacking(own.name, wanted[own.name]))]
+        if not todo:
+            return
+        label = listed[0].name if len(listed) == 1 else f"{len(listed)} scenarios"
+        batches = self._here(todo) if self.scheduler is None else simulate_on_cluster(self.job, todo, self.scheduler)
+        with track(f"Simulating {label}", sum(len(lacking) for _, lacking in todo)) as advance, closing(batches):
+            for batch in batches:
+                keep(batch)
+                advance(len(batch.numbers))
+
+    def _here(self, todo: Sequence[tuple[Scenario, RowNumbers]]) -> Generator[Batch]:
+        for scenario, rows in todo:
+            yield from self.simulator.simulate(scenario, rows)
 
 
 def simulate_at(

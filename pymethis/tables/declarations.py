@@ -22,6 +22,7 @@ class StatisticSet(StrEnum):
     FIRST_BIN = "first-bin"  # the profile's bins of the shortest tracts
     X_PROFILE = "x-profile"  # the profile's bins on the sex chromosome
     SEX_LINKED = "sex-linked"  # those of the sex chromosome, but for its profile
+    LINKAGE = "linkage"  # of how ancestry runs along the chromosomes, and so dependent on the map
     USER = "user"  # computed by a user's own function
 
 
@@ -52,6 +53,7 @@ class Statistic:
 
 PAPER_SETS = (StatisticSet.DEFAULT, StatisticSet.DISTANCES, StatisticSet.PAPER)
 EXTENDED_SETS = (StatisticSet.DEFAULT, StatisticSet.EXTENDED, StatisticSet.RESAMPLED)
+LINKAGE_SETS = (*EXTENDED_SETS, StatisticSet.LINKAGE)
 SEX_LINKED_SETS = (*EXTENDED_SETS, StatisticSet.SEX_LINKED)
 
 
@@ -93,6 +95,7 @@ _SETS_BY_SPELLING = {
     StatisticSet.PROFILE: r"(tracts|X)\.profile\d*\.s\d+\.b\d+",
     StatisticSet.FIRST_BIN: r"(tracts|X)\.profile\d*\.s\d+\.b0",
     StatisticSet.X_PROFILE: r"X\.profile\d*\.s\d+\.b\d+",
+    StatisticSet.LINKAGE: r"(tracts|local)\.(profile\d*|count|long|switches|age)\..*|X\.profile.*|ALD\..*",
     StatisticSet.SEX_LINKED: r"X\.(?!profile).*",
 }
 

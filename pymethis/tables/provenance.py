@@ -1,7 +1,7 @@
 """What a table records of how it was made. docs/tables.md specifies the fields."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from operator import not_
 from typing import Any
 
@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from pymethis.errors import list_some
 from pymethis.model.priors import Parameter
+from pymethis.model.truncation import Truncation
 from pymethis.tables.declarations import Statistic, StatisticSet, declare_by_spelling, names_in
 from pymethis.validation import Record
 
@@ -67,7 +68,7 @@ class FunctionRecord(Record):
 
 
 class Provenance(Record):
-    """How a table was made. Format 1 lacks `statistics` and `user_statistics`, and is written back without them."""
+    """How a table was made. Format 1 lacks the last three fields, and is written back without them."""
 
     format_version: int
     pymethis_version: str
@@ -83,6 +84,7 @@ class Provenance(Record):
     default_statistics: tuple[str, ...]
     statistics: dict[str, Declaration] = Field(default_factory=dict, exclude_if=not_)
     user_statistics: tuple[FunctionRecord, ...] = Field((), exclude_if=not_)
+    truncation: Truncation | None = Field(None, exclude_if=not_)
 
     def declared(self) -> dict[str, Statistic]:
         """Each statistic's declaration, in the order of the columns."""
@@ -99,6 +101,11 @@ class Provenance(Record):
             "default_statistics": tuple(names_in(observed, StatisticSet.DEFAULT)),
             "statistics": {known.name: Declaration(meaning=known.meaning, sets=known.sets) for known in observed},
         }
+
+    def of_scenarios(self, names: Collection[str]) -> Provenance:
+        """The same, for a table of only these scenarios."""
+        kept = {field: {name: getattr(self, field)[name] for name in names} for field in ("scenarios", "parameters")}
+        return self.model_copy(update=kept)
 
     @property
     def has_observed(self) -> bool:

@@ -10,7 +10,7 @@ import shutil
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -48,7 +48,8 @@ def saving(out: PathLike | None, rows: RowSet, *, overwrite: bool) -> Iterator[C
     path = check_writable(out)
     with exclusively(path):
         for table in saved_tables(out, rows.provenance, overwrite=overwrite):
-            rows.add_table(table)
+            if not table.truncation:  # `run` keeps the rows of its truncated tables apart, and gives them as `reuse`
+                rows.add_table(table)
         parts = _Parts(path, out.waiting if isinstance(out, Resumable) else path, rows)
         try:
             yield parts.add
@@ -83,7 +84,10 @@ def saved_tables(out: PathLike, provenance: Provenance, *, overwrite: bool) -> I
             table = None
         conflict = "is not a reference table that this pymethis can extend"
         if table is not None and table.provenance is not None:
-            if (difference := _difference(provenance, table.provenance)) is None:
+            difference = _difference(provenance, table.provenance)
+            if table.truncation and not isinstance(out, Resumable):
+                difference = difference or "truncated priors"
+            if difference is None:
                 yield table
                 continue
             conflict = f"holds simulations made with {difference}"
@@ -187,24 +191,23 @@ class RowSet:
         """The row numbers among `wanted` that the set does not yet hold for a scenario."""
         return np.setdiff1d(wanted, self.numbers(scenario), assume_unique=True)
 
-    def table(self, *, below: int | None = None) -> ReferenceTable:
-        """The rows as a table, sorted by scenario and row number. `below` keeps only the row numbers under it."""
-        parameters = dict.fromkeys(name for names in self.provenance.parameters.values() for name in names)
-        columns = pd.Index([*parameters, *self.provenance.observed])
-        numbers = [known if below is None else known[known < below] for known in map(self.numbers, self._batches)]
-        counts = list(map(len, numbers))
+    def table(self, only: Mapping[str, Numbers] | None = None) -> ReferenceTable:
+        """The rows as a table, sorted by scenario and row number; or `only` these numbers of these scenarios."""
+        numbers = {name: self.numbers(name) for name in self._batches} if only is None else only
+        origin = self.provenance.of_scenarios(numbers)
+        parameters = dict.fromkeys(name for names in origin.parameters.values() for name in names)
+        columns, counts = pd.Index([*parameters, *origin.observed]), list(map(len, numbers.values()))
         values = np.full((len(columns), sum(counts)), np.nan)
-        for (name, batches), known, start in zip(self._batches.items(), numbers, np.cumsum([0, *counts]), strict=False):
+        for (name, known), start in zip(numbers.items(), np.cumsum([0, *counts]), strict=False):
             own_columns = columns.get_indexer(self._columns(name))
-            for batch in batches:
+            for batch in self._batches[name]:
                 places = known.searchsorted(batch.numbers)
-                values[np.ix_(own_columns, start + places[places < len(known)])] = batch.values[places < len(known)].T
+                is_wanted = known.searchsorted(batch.numbers, "right") > places
+                values[np.ix_(own_columns, start + places[is_wanted])] = batch.values[is_wanted].T
         frame = pd.DataFrame(values.T, columns=columns, copy=False)
-        frame.insert(
-            0, "scenario", pd.Categorical.from_codes(np.repeat(np.arange(len(counts)), counts), list(self._batches))
-        )
-        frame.insert(1, "row", np.concatenate(numbers).astype(np.int32))
-        return ReferenceTable.described_by(self.provenance, frame)
+        frame.insert(0, "scenario", pd.Categorical.from_codes(np.repeat(np.arange(len(counts)), counts), list(numbers)))
+        frame.insert(1, "row", np.concatenate(list(numbers.values())).astype(np.int32))
+        return ReferenceTable.described_by(origin, frame)
 
     def _columns(self, scenario: str) -> list[str]:
         return [*self.provenance.parameters[scenario], *self.provenance.observed]

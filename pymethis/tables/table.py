@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from pymethis.errors import PymethisError, suggest
 from pymethis.io.files import PathLike, replacing
 from pymethis.model.priors import Parameter
 from pymethis.model.scenario import Scenario
+from pymethis.model.truncation import SimulatedPrior, Truncation
 from pymethis.tables.columns import BLANK_STAMP, stamp
 from pymethis.tables.declarations import Statistic, StatisticSet, names_in, with_default
 from pymethis.tables.provenance import Provenance
@@ -100,14 +99,14 @@ class ReferenceTable:
         self.parameters(name)
         return Scenario(**self.origin.scenarios[name])
 
-    def validity(self, name: str) -> Callable[[pd.DataFrame], NDArray[np.bool_]] | None:
-        """For the scenario of this `name`, if it has `mating`: a test of which rows of parameters have a kernel."""
-        if self.provenance is None or "mating" not in self.provenance.scenarios.get(name, ()):
-            return None
-        scenario = self.scenario(name)
-        mating = scenario.mating
-        assert mating is not None
-        return lambda draws: mating.is_valid(scenario.completed(draws), scenario.sources)
+    @property
+    def truncation(self) -> Truncation | None:
+        """The `bounds` near the data to which the priors were cut, and the number of `draws` screened; or None."""
+        return self.provenance.truncation if self.provenance else None
+
+    def prior(self, name: str) -> SimulatedPrior | None:
+        """The prior that the scenario of this name was simulated from; None for a table from elsewhere."""
+        return SimulatedPrior(self.scenario(name), self.truncation) if self.provenance else None
 
     def write(self, path: PathLike, *, scratch_folder: Path | None = None) -> None:
         """Save as an Arrow IPC (Feather) file, which pandas and R's arrow open directly.
@@ -137,4 +136,6 @@ class ReferenceTable:
             f"Reference table of {len(self):,} simulations and {len(self.statistics)} statistics{made}",
             *(f"  {name}: {counts[name]:,} rows ({', '.join(known)})" for name, known in self.unknowns.items()),
         ]
+        if self.truncation:
+            lines.append(f"They are those of {self.truncation.draws:,} draws of each prior that lie near the data.")
         return "\n".join(lines)

@@ -24,6 +24,7 @@ class ObservedData(Protocol):
 type Observed = ObservedData | Sequence[ObservedData] | pd.DataFrame | pd.Series | Mapping[str, float] | PathLike | None
 
 _STANDARD_DEVIATIONS_TO_REFUSE = 8
+_STANDARD_DEVIATIONS_OF_ROUNDING = 0.05
 _ROWS_TO_JUDGE_BY = 30
 
 
@@ -59,6 +60,8 @@ def targets_for(table: ReferenceTable, observed: Observed) -> pd.DataFrame:
         _check_design(table, design)
     elif table.provenance is not None:
         _check_sources(table, frame)
+    if table.truncation:
+        _check_own(table, frame)
     return frame.reset_index(drop=True) if frame.index.name == "line" else frame
 
 
@@ -85,6 +88,16 @@ def _check_design(table: ReferenceTable, design: dict[str, Any]) -> None:
     if table.origin.like_methis != design["like_methis"]:
         raise PymethisError(
             f"The table has like_methis={table.origin.like_methis}. Summarise the data with the same setting."
+        )
+
+
+def _check_own(table: ReferenceTable, frame: pd.DataFrame) -> None:
+    """Refuse other data than a truncated table was made for, since the histories that suit them may be left out."""
+    recorded, spreads = pd.Series(table.origin.observed, dtype=float), table.frame[frame.columns].std()
+    if ((frame - recorded[frame.columns]).abs() > _STANDARD_DEVIATIONS_OF_ROUNDING * spreads + 1e-9).any(axis=None):
+        raise PymethisError(
+            "This table holds only histories near the data that it was made for, so it cannot judge other data. "
+            "Make one from the whole prior, with `pymethis simulate` or `pymethis run --whole-prior`."
         )
 
 

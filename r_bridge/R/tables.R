@@ -33,9 +33,12 @@ read_reference_table <- function(path) {
 
 print.pymethis_table <- function(x, ...) {
   cat("pymethis reference table for ", x$provenance$data$file, ": ", nrow(x$rows), " simulations\n", sep = "")
-  counts <- table(x$rows$scenario)
+  counts <- table(factor(x$rows$scenario, names(x$priors)))
   parameters <- vapply(x$priors[names(counts)], function(prior) toString(rownames(prior)), "")
   cat(paste0("  ", names(counts), ": ", counts, " rows of ", parameters, "\n"), sep = "")
+  if (!is.null(x$provenance$truncation)) {
+    cat("They are the priors' draws that lie near the data. Give them no weights, and use them for no other data.\n")
+  }
   invisible(x)
 }
 

@@ -17,6 +17,7 @@ from pymethis.evidence.genotypes.genotype_design import GenotypeDesign
 from pymethis.evidence.genotypes.markers import FEWEST_LOCI, Genotypes, Layout, most_loci
 from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import MicrosatelliteSample
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
+from pymethis.evidence.genotypes.sources import residual_ancestry
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.genotypes.statistics.formulas import ancestry_proportions
 from pymethis.evidence.genotypes.statistics.genotype_columns import genotype_statistics
@@ -25,6 +26,7 @@ from pymethis.evidence.inspection.inbreeding import Outcrossing
 from pymethis.evidence.inspection.inspection import Inspection
 from pymethis.evidence.losses import Losses
 from pymethis.evidence.people import FEWEST_PEOPLE, MAX_PEOPLE, SUBSAMPLED, ancestry_columns, surplus
+from pymethis.evidence.unsampled import UNSAMPLED, Unsampled
 from pymethis.io.chromosomes import SexSystem, X
 from pymethis.io.genetic_map import Chromosomes, chromosome_lengths
 from pymethis.streams import generator
@@ -59,6 +61,7 @@ class Dataset(Evidence):
         morgans: Without a map or a rate, the bounds of the prior on the autosomes' total length; None if unlinked.
         selfing: The admixed population's rate of selfing, if the user gave it.
         inspection: What the first look found, if it was taken.
+        unsampled: A further source that has no sample, from `with_unsampled`.
     """
 
     sample: Genotypes
@@ -74,6 +77,7 @@ class Dataset(Evidence):
     morgans: tuple[float, float] | None = None
     selfing: float | None = None
     inspection: Inspection | None = None
+    unsampled: Unsampled | None = None
 
     key: ClassVar[str] = GenotypeDesign.key
 
@@ -167,7 +171,30 @@ class Dataset(Evidence):
         if self.is_planned:
             return dict.fromkeys(declared, np.nan)
         values = GenotypeSummarizer(self.sample, layout, like_methis=like_methis)(self.sample)
-        return dict(zip(declared, values.tolist(), strict=True))
+        found = dict(zip(declared, values.tolist(), strict=True))
+        if isinstance(self.sample, SnpSample) and (residuals := self.simulation_design().residual_ancestry()):
+            found |= zip(residuals.declared(self.sources), residuals.summarize(self.sample).tolist(), strict=True)
+        return found
+
+    def with_unsampled(self, name: str | None = None) -> Self:
+        """Look for a further source that has no sample, and return these data with it as `unsampled` if there is one.
+
+        Args:
+            name: Its name, if you declare that there is one. It is then an error if the SNPs show no trace of it.
+        """
+        sample, fewest = self.sample, residual_ancestry.FEWEST_PEOPLE
+        if not isinstance(sample, SnpSample) or sample.sizes[-1] < fewest or self.is_planned:
+            if name:
+                raise PymethisError(f"To model {name}, which has no sample, {fewest} admixed people need SNPs.")
+            return self
+        residuals = residual_ancestry.ResidualAncestry(sample, self.layout, self.single_alleles)
+        found = residuals.estimate(sample, name or UNSAMPLED, is_declared=bool(name))
+        if name and found.z < residual_ancestry.TRACE_Z:
+            raise PymethisError(
+                f"{self.file} shows no trace of ancestry from beyond {join_and(self.sources)}, so nothing can be said "
+                f"of {name}. It may be too small, too old or too like those. Remove `unsampled`, or give it a sample."
+            )
+        return replace(self, unsampled=found) if name or found.z >= residual_ancestry.SURE_Z else self
 
     def mean_ancestry(self) -> list[float] | None:
         statistics = self.summarize(like_methis=False).items()
@@ -184,7 +211,8 @@ class Dataset(Evidence):
     ) -> GenotypeDesign:
         """What simulations copy from these genotypes. The arguments are as in `simulate`."""
         design = GenotypeDesign(self.sample, self.sources, like_methis, self.layout, self.source_drift, self.is_planned)
-        design = replace(design, outcrossing=self.outcrossing)
+        mixed = tuple(self.inspection.admixed_sources) if self.inspection else ()
+        design = replace(design, outcrossing=self.outcrossing, unsampled=self.unsampled, mixed_sources=mixed)
         if self.single_alleles.any():
             design = replace(design, single_alleles=self.single_alleles, ploidies=self.ploidies[-len(self.names) :])
         return design if reservoir is None else design.with_reservoir(reservoir, self.sites, seed)
@@ -323,6 +351,7 @@ class Dataset(Evidence):
             males = self.people["male"].to_numpy(bool) if "male" in self.people else np.empty(0)
             arrays = (*arrays, self.sites["cM"].to_numpy(), males, np.array(self.is_mapped))
             digest.update(b"ZW" * (self.sex_system == "ZW"))
+        digest.update(b"unsampled" * bool(self.unsampled))
         if self.single_alleles.any():
             arrays = (*arrays, self.ploidies, self.single_alleles.round(6))
         for array in arrays:

@@ -16,8 +16,10 @@ from pymethis.evidence.genotypes.snps.linked import diploids_for
 from pymethis.evidence.genotypes.snps.snp_inheritance import SnpInheritance
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
+from pymethis.evidence.genotypes.sources.residual_ancestry import ResidualAncestry
 from pymethis.evidence.genotypes.statistics.summarizer import GenotypeSummarizer
 from pymethis.evidence.inspection.inbreeding import Outcrossing, selfing_rate
+from pymethis.evidence.unsampled import Unsampled
 from pymethis.io.chromosomes import SexSystem, X
 from pymethis.model.scenario import Scenario
 from pymethis.pedigree.crossovers import Crossovers
@@ -40,6 +42,8 @@ class GenotypeDesign(Design):
         description: A line that describes the reservoir as the user gave it, before it was matched to the data.
         outcrossing, single_alleles: As in `Dataset`; None if everyone is an outbred diploid with calls.
         ploidies: With `single_alleles`, those of the admixed people.
+        unsampled: As in `Dataset`.
+        mixed_sources: The number of each source whose panel has another source's ancestry, and the number of that.
     """
 
     sample: Genotypes
@@ -53,6 +57,8 @@ class GenotypeDesign(Design):
     outcrossing: Outcrossing | None = None
     single_alleles: Values | None = None
     ploidies: NDArray[np.int64] | None = None
+    unsampled: Unsampled | None = None
+    mixed_sources: tuple[tuple[int, int], ...] = ()
 
     key: ClassVar[str] = "genotypes"
 
@@ -89,6 +95,10 @@ class GenotypeDesign(Design):
         return bool(self.chromosomes)
 
     @property
+    def needs_whole_pedigree(self) -> bool:
+        return not (self.chromosomes and isinstance(self.sample, SnpSample))
+
+    @property
     def reservoir_record(self) -> ReservoirRecord | None:
         if self.reservoir is None:
             return None
@@ -103,7 +113,13 @@ class GenotypeDesign(Design):
         """The user's reservoir, or else one that is estimated from the sources' samples."""
         if self.reservoir is not None:
             return self.reservoir
-        return Reservoir.of_data(self) if self.like_methis else Reservoir.behind_data(self, seed)
+        return Reservoir.of_data(self) if self.like_methis else Reservoir.behind_data(self, seed, self.mixed_sources)
+
+    def residual_ancestry(self) -> ResidualAncestry | None:
+        """What computes the statistics of an `unsampled` source, if there is one."""
+        if not (self.unsampled and self.layout and isinstance(self.sample, SnpSample)):
+            return None
+        return ResidualAncestry(self.sample, self.layout, self.single_alleles)
 
     def seconds_per_sample(self, scenario: Scenario) -> float:
         bits = (self.reservoir or self.sample).loci * (1 if isinstance(self.sample, SnpSample) else 64)
@@ -124,8 +140,9 @@ class GenotypeDesign(Design):
             layout=layout,
             single_alleles=self.single_alleles,
             ploidies=self.ploidies,
+            unsampled=self.unsampled,
         )
-        return GenotypeInheritance(snps, summarizer)
+        return GenotypeInheritance(snps, summarizer, self.residual_ancestry())
 
 
 @dataclass(frozen=True)
@@ -134,9 +151,13 @@ class GenotypeInheritance:
 
     markers: SnpInheritance | MicrosatelliteInheritance
     summarizer: GenotypeSummarizer
+    residuals: ResidualAncestry | None = None
 
     def sample(self, descent: Descent) -> Genotypes:
         return self.markers.sample(descent)
 
     def summarize(self, sample: Genotypes) -> Values:
-        return self.summarizer(sample)
+        found = self.summarizer(sample, is_simulated=True)
+        if self.residuals and isinstance(sample, SnpSample):
+            return np.append(found, self.residuals.summarize(sample))
+        return found

@@ -13,7 +13,7 @@ from pymethis.evidence.spread import ROOM
 from pymethis.evidence.tracts.tracts import Tracts
 from pymethis.kernels.jit import inline, kernel
 from pymethis.kernels.simd import address_of, load, popcount, total, zeros
-from pymethis.tables.declarations import EXTENDED_SETS, Statistic
+from pymethis.tables.declarations import LINKAGE_SETS, Statistic
 
 LAGS = np.array([1, 2, 3, 5, 8, 13, 21, 34])  # in cM or Mb, which is also the spacing of the places
 
@@ -24,7 +24,7 @@ def decay_columns(sources: tuple[str, ...], unit: str) -> tuple[Statistic, ...]:
         Statistic(
             f"tracts.decay.s{number}.d{lag}",
             f"the correlation of {source} ancestry at places {lag} {unit} apart",
-            EXTENDED_SETS,
+            LINKAGE_SETS,
         )
         for number, source in enumerate(sources, 1)
         for lag in LAGS

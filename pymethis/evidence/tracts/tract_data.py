@@ -81,6 +81,10 @@ class TractDesign(Design):
     def chromosomes(self) -> Mapping[str, float]:
         return self.centimorgans
 
+    @property
+    def needs_whole_pedigree(self) -> bool:
+        return False
+
     def inheritance(self, crossovers: Crossovers | None, seed: int, workers: int | None) -> Self:
         return self  # tracts need nothing to be prepared
 

@@ -12,7 +12,14 @@ from pymethis.evidence.spread import ROOM, SUMMARIES, X_AGAINST_AUTOSOMES, compa
 from pymethis.evidence.tracts.tracts import Columns
 from pymethis.kernels.jit import inline, kernel
 from pymethis.kernels.moments import covariance, mean, total
-from pymethis.tables.declarations import EXTENDED_SETS, PAPER_SETS, SEX_LINKED_SETS, Statistic, StatisticSet
+from pymethis.tables.declarations import (
+    EXTENDED_SETS,
+    LINKAGE_SETS,
+    PAPER_SETS,
+    SEX_LINKED_SETS,
+    Statistic,
+    StatisticSet,
+)
 
 BINS = 22
 BIN_EDGES = np.append(0, 0.1 * 2 ** ((np.arange(1, BINS) + 1) / 2))
@@ -50,7 +57,7 @@ def profile_columns(
     for is_x, (number, source), length in itertools.product(range(1 + has_x), enumerate(sources, 1), range(BINS)):
         low, high = BIN_EDGES[length], BIN_EDGES[min(length + 1, BINS - 1)]
         span = f"of {low:.3g} to {high:.3g} {unit}" if high > low else f"over {low:.3g} {unit}"
-        sets = [*PAPER_SETS, *EXTENDED_SETS, StatisticSet.PROFILE]
+        sets = [*PAPER_SETS, *LINKAGE_SETS, StatisticSet.PROFILE]
         sets += [StatisticSet.X_PROFILE] * is_x + [StatisticSet.FIRST_BIN] * (length == 0)
         name = f"{'X' if is_x else prefix}.profile.s{number}.b{length}"
         declared.append(Statistic(name, f"the number of {source} tracts {span}{' on the sex chromosome' * is_x}", sets))
@@ -79,7 +86,11 @@ def tract_columns(
     for one, other in itertools.combinations(labels, 2):
         meanings[f"{prefix}.cor.{one}.{other}"] = f"the correlation of {labels[one]} and {labels[other]} ancestry"
     on_x = [Statistic(f"X.{name}", meaning, SEX_LINKED_SETS) for name, meaning in by_source(_OF_X).items() if has_x]
-    others = (Statistic(name, meaning, EXTENDED_SETS) for name, meaning in meanings.items())
+    of_lengths = tuple(f"{prefix}.{trait}." for trait in ("count", "long", "switches", "age"))
+    others = (
+        Statistic(name, meaning, LINKAGE_SETS if name.startswith(of_lengths) else EXTENDED_SETS)
+        for name, meaning in meanings.items()
+    )
     return (*profile_columns(sources, has_x, unit, prefix), *others, *on_x)
 
 

@@ -1,155 +1,32 @@
-"""Deep networks with shared layers and a head for each quantity to predict, trained by AdamW in single precision.
+"""Trains several networks of one layout. Each leaves out one fold of the rows, on which it can then be tested."""
 
-Each network of an ensemble leaves out one fold of the rows, so every row can be predicted by one that never saw it.
-"""
-
-import itertools
 import math
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import scipy
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from pymethis.arrays import Singles, Values
-from pymethis.kernels.jit import vector_kernel
-from pymethis.parallel import map_in_threads
+from pymethis.inference.estimator import validation_order
+from pymethis.parallel import map_in_threads, stop_if_cancelled
 from pymethis.progress import track
 from pymethis.streams import generator
 
-# Takes a batch's (rows, heads, outputs) and its row indices, and returns the loss's gradient for each output.
-type Slope = Callable[[Singles, NDArray[np.intp]], Singles]
+if TYPE_CHECKING:
+    from pymethis.inference.neural.networks import Network
 
-_HEAD_UNITS = 32
-_BATCH = 128
-_RATE, _WARM_UP = 3e-3, 0.05
-_MOST_NOISE, _DECAY_FOR_NOISE = 0.25, 2.5
-_MOMENTUM, _SECOND_MOMENTUM = np.float32(0.9), np.float32(0.99)
-_ROWS_AT_ONCE = 4096
+type Rows = NDArray[np.intp]
+
+_BATCH, _BATCHES_AT_ONCE, _ROWS_AT_ONCE = 128, 16, 256
+_RATE, _WARM_UP = 5e-3, 0.05
+_MOST_NOISE, _ROWS_FOR_FULL_DECAY = 0.25, 3500
+_FEWEST_STEPS, _TESTS, _MOST_TESTED = 48, 12, 4096
 
 _KNOTS = (np.arange(200) + 0.5) / 200
 _ROWS_FOR_KNOTS = 20_000
-_FOLDS = 5
-
-
-class Network:
-    """Shared ReLU `layers`, followed by `heads` that each have one ReLU layer and `outputs` linear outputs."""
-
-    def __init__(
-        self, inputs: int, layers: Sequence[int], heads: int, outputs: int, random: np.random.Generator
-    ) -> None:
-        widths = [inputs, *layers, heads * _HEAD_UNITS]
-        self._shapes = [*itertools.pairwise(widths), (heads, _HEAD_UNITS, outputs)]
-        self._shapes += [*((width,) for width in widths[1:]), (heads, outputs)]
-        self._values, self._weights, self._biases = self._blank()
-        for weights in self._weights[:-1]:
-            weights[:] = random.normal(0, len(weights) ** -0.5, weights.shape)
-        self._weights[-1][:] = random.normal(0, 0.1 * _HEAD_UNITS**-0.5, self._weights[-1].shape)
-
-    def predict(self, inputs: Singles) -> Singles:
-        """The (rows, heads, outputs) predictions for (rows, statistics) scaled inputs."""
-        blocks = range(0, max(len(inputs), 1), _ROWS_AT_ONCE)
-        return np.concatenate([self._forward(inputs[start : start + _ROWS_AT_ONCE])[1] for start in blocks])
-
-    def train(
-        self, inputs: Singles, rows: NDArray[np.intp], slope: Slope, epochs: int, random: np.random.Generator
-    ) -> Iterator[None]:
-        """Train on these `rows` of `inputs`, with a little noise added, and yield after each epoch.
-
-        The learning rate warms up, and then falls to 0 along a cosine.
-        """
-        gradient, of_weights, of_biases = self._blank()
-        moments = np.zeros((2, len(gradient)), np.float32)
-        # Noise and weight decay limit overfitting but blur precise statistics, so both shrink with more rows per input.
-        spread = min(math.sqrt(inputs.shape[1] / len(rows)), _MOST_NOISE)
-        noise = random.standard_normal((16 * _BATCH, inputs.shape[1]), np.float32) * np.float32(spread)
-        batches = max(len(rows) // _BATCH, 1)
-        steps = epochs * batches
-        schedule = (np.array_split(random.permutation(rows), batches) for _ in range(epochs))
-        for step, batch in enumerate(itertools.chain.from_iterable(schedule), 1):
-            noisy = inputs.take(batch, axis=0)
-            noisy += noise[random.integers(len(noise) - len(batch)) :][: len(batch)]
-            activities, outputs = self._forward(noisy)
-            self._backward(activities, slope(outputs, batch) / np.float32(len(batch)), of_weights, of_biases)
-            rate = _RATE * min(step / (_WARM_UP * steps), 1) * (1 + math.cos(math.pi * step / steps)) / 2
-            scale = rate * math.sqrt(1 - float(_SECOND_MOMENTUM) ** step) / (1 - float(_MOMENTUM) ** step)
-            _step(
-                self._values,
-                gradient,
-                moments[0],
-                moments[1],
-                np.float32(scale),
-                np.float32(1 - rate * spread * _DECAY_FOR_NOISE),
-            )
-            if step % batches == 0:
-                yield
-
-    def _blank(self) -> tuple[Singles, list[Singles], list[Singles]]:
-        """A flat array of zeros, one for each coefficient, and views of it as each layer's weights and biases."""
-        ends = np.cumsum([math.prod(shape) for shape in self._shapes])
-        flat = np.zeros(ends[-1], np.float32)
-        parts = [part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), self._shapes, strict=True)]
-        return flat, parts[: len(parts) // 2], parts[len(parts) // 2 :]
-
-    def _forward(self, inputs: Singles) -> tuple[list[Singles], Singles]:
-        activities = [inputs]
-        for weights, biases in zip(self._weights[:-1], self._biases, strict=False):
-            activities.append(activities[-1] @ weights)
-            _rectify(activities[-1], biases)
-        return activities, (self._by_head(activities[-1]) @ self._weights[-1]).swapaxes(0, 1) + self._biases[-1]
-
-    def _backward(
-        self, activities: list[Singles], slopes: Singles, of_weights: list[Singles], of_biases: list[Singles]
-    ) -> None:
-        """Backpropagate `slopes`, the gradient at the outputs, into `of_weights` and `of_biases`."""
-        by_head, back = slopes.swapaxes(0, 1), np.empty_like(activities[-1])
-        np.matmul(self._by_head(activities[-1]).swapaxes(1, 2), by_head, out=of_weights[-1])
-        np.matmul(by_head, self._weights[-1].swapaxes(1, 2), out=self._by_head(back))
-        slopes.sum(axis=0, out=of_biases[-1])
-        for layer in reversed(range(len(activities) - 1)):
-            _pass_active(back, activities[layer + 1], of_biases[layer])
-            np.matmul(activities[layer].T, back, out=of_weights[layer])
-            if layer:
-                back = back @ self._weights[layer].T
-
-    def _by_head(self, units: Singles) -> Singles:
-        return units.reshape(len(units), len(self._weights[-1]), _HEAD_UNITS).swapaxes(0, 1)
-
-
-@vector_kernel
-def _rectify(sums: Singles, biases: Singles) -> None:
-    """Add the biases and apply ReLU, in place."""
-    for row in sums:
-        for unit in range(len(biases)):
-            row[unit] = max(row[unit] + biases[unit], np.float32(0))
-
-
-@vector_kernel
-def _pass_active(slopes: Singles, activities: Singles, totals: Singles) -> None:
-    """Backpropagate through ReLU in place, by zeroing inactive units' gradients. `totals` gets the biases' gradient."""
-    totals[:] = 0
-    for row in range(len(slopes)):
-        own, active = slopes[row], activities[row]
-        for unit in range(len(totals)):
-            own[unit] = slope = own[unit] if active[unit] > 0 else np.float32(0)
-            totals[unit] += slope
-
-
-@vector_kernel
-def _step(
-    values: Singles, gradient: Singles, first: Singles, second: Singles, scale: np.float32, kept: np.float32
-) -> None:
-    """One AdamW update in place. `first` and `second` are the moments, and `kept` is the factor of weight decay."""
-    # Without `tiny`, an inactive unit's moments would decay to subnormal numbers, on which arithmetic is slow.
-    one, tiny = np.float32(1), np.float32(1e-15)
-    for at in range(len(values)):
-        slope = gradient[at] + tiny
-        first[at] = mean = _MOMENTUM * first[at] + (one - _MOMENTUM) * slope
-        second[at] = square = _SECOND_MOMENTUM * second[at] + (one - _SECOND_MOMENTUM) * slope * slope
-        values[at] = kept * values[at] - scale * mean / (np.sqrt(square) + np.float32(1e-8))
+_INPUTS_TO_ROUND_TO = 32  # so that tables of about one width share their compiled code
 
 
 class Training(NamedTuple):
@@ -161,7 +38,7 @@ class Training(NamedTuple):
 
 
 class _Scaler:
-    """Scales each statistic to the mean of its z-score and its rank-based normal score.
+    """Scales each statistic to the mean of its z-score and its rank-based normal score, and pads them with zeros.
 
     Values outside the simulated range are clipped to it.
     """
@@ -175,56 +52,127 @@ class _Scaler:
             self._knots.append((places, (normal + standard) / 2))
 
     def __call__(self, statistics: Values) -> Singles:
-        scores = np.empty(statistics.shape[::-1], np.float32)
-        for out, column, knots in zip(scores, statistics.T, self._knots, strict=True):
+        scores = np.zeros((len(self._knots) + -len(self._knots) % _INPUTS_TO_ROUND_TO, len(statistics)), np.float32)
+        for out, column, knots in zip(scores, statistics.T, self._knots, strict=False):
             out[:] = np.interp(column, *knots)
         return np.ascontiguousarray(scores.T)
 
 
-class Ensemble:
-    """Networks that are trained on construction, each with the (heads, outputs) that `shape` gives.
+def in_blocks(rows: int, size: int) -> Iterator[tuple[Rows, int]]:
+    """Blocks of row numbers, and how many of each are wanted. All have one `size`, since each size is compiled."""
+    for start in range(0, rows, size):
+        yield np.arange(start, start + size).clip(max=rows - 1), min(size, rows - start)
 
-    `held_out` is (rows, heads, outputs): for each row, the mean prediction of the networks trained without it.
+
+class Ensemble[Kind: Network]:
+    """Networks that are trained on construction. Network n leaves out the fold n, counting round the `folds`.
+
+    `layout` makes a `Network` from its number of inputs and its widths, and `truth` is as that describes it.
+
+    Attributes:
+        network: The layout.
+        scale: Turns statistics into the networks' inputs.
+        inputs: Those of the simulations.
+        fold_of: Each simulation's fold. The first that cross-validation picks are in the first folds.
     """
 
     def __init__(
         self,
+        layout: Callable[[int, tuple[int, ...]], Kind],
         statistics: Values,
-        shape: tuple[int, int],
-        slope: Slope,
+        truth: Singles,
         training: Training,
+        folds: int,
         seed: int,
         workers: int | None,
     ) -> None:
-        self._scale = _Scaler(statistics)
-        inputs, folds = self._scale(statistics), min(training.networks, _FOLDS)
-        fold_of = generator(seed, "folds").permutation(len(inputs)) % folds
-        epochs = training.epochs or min(
-            round(30 * (10_000 / len(inputs)) ** (0.4 if len(inputs) < 10_000 else 0.12)), 100
-        )
-        is_over = threading.Event()
+        self.scale, rows = _Scaler(statistics), len(statistics)
+        self.inputs, self._truth, self._statistics = self.scale(statistics), truth, statistics.shape[1]
+        self.network, self._count = layout(self.inputs.shape[1], training.layers), training.networks
+        self.fold_of, self._folds = np.argsort(validation_order(rows, seed)) * folds // rows, folds
+        epochs = training.epochs or min(25 * (10_000 / rows) ** 0.4, 100)
+        self._steps = max(round(epochs * rows * (1 - 1 / folds) / _BATCH), _FEWEST_STEPS)
+        self._seed, self._workers, self._weights = seed, workers, dict[int, Singles]()
+        self._train(list(range(self._count)))
 
-        def train(number: int, advance: Callable[[int], None]) -> Network:
-            random = generator(seed, "network", str(number))
-            network = Network(inputs.shape[1], training.layers, *shape, random)
-            for _ in network.train(inputs, np.flatnonzero(fold_of != number % folds), slope, epochs, random):
-                if is_over.is_set():  # after Ctrl-C
-                    break
-                advance(1)
-            return network
+    @property
+    def weights(self) -> list[Singles]:
+        """Those of each network."""
+        return [self._weights[number] for number in range(self._count)]
 
-        with threadpool_limits(1), track("Training networks", training.networks * epochs) as advance:
-            try:
-                self._networks = list(map_in_threads(lambda n: train(n, advance), range(training.networks), workers))
-            finally:
-                is_over.set()
-            self.held_out = np.empty((len(inputs), *shape))
-            for fold in range(folds):
-                own = inputs[fold_of == fold]
-                self.held_out[fold_of == fold] = np.mean([net.predict(own) for net in self._networks[fold::folds]], 0)
+    @property
+    def unseen(self) -> Rows:
+        """The simulations that some network left out."""
+        return np.flatnonzero(self.fold_of < self._count)
 
-    def predict(self, statistics: Values) -> Values:
-        """The (networks, rows, heads, outputs) predictions for (rows, statistics) unscaled values."""
-        inputs = self._scale(statistics)
-        with threadpool_limits(1):
-            return np.array([network.predict(inputs) for network in self._networks], float)
+    def strangers_to(self, rows: Rows) -> Iterator[tuple[Rows, list[Singles]]]:
+        """For each fold, the positions in `rows` of its simulations, and the networks that did not see them.
+
+        A further network is trained for any fold that has none.
+        """
+        folds = np.unique(self.fold_of[rows]).tolist()
+        self._train([fold for fold in folds if fold not in self._weights])
+        for fold in folds:
+            numbers = range(fold, max(self._count, fold + 1), self._folds)
+            yield np.flatnonzero(self.fold_of[rows] == fold), [self._weights[number] for number in numbers]
+
+    def held_out(self) -> Values:
+        """For each of the `unseen` simulations, the mean outputs of the networks that did not see it."""
+        rows, order, parts = self.unseen, [], []
+        for places, strangers in self.strangers_to(rows):
+            own = self.inputs[rows[places]], self._truth[rows[places]]
+            parts.append(np.mean([self._evaluate(weights, *own)[1] for weights in strangers], axis=0, dtype=float))
+            order.append(places)
+        return np.concatenate(parts)[np.concatenate(order).argsort()]
+
+    def predict(self, statistics: Values, truth: Singles | None = None) -> Values:
+        """Each network's outputs for (rows, statistics) unscaled values, along a first axis."""
+        inputs = self.scale(statistics)
+        truth = np.zeros((len(inputs), self._truth.shape[1]), np.float32) if truth is None else truth
+        return np.array([self._evaluate(weights, inputs, truth)[1] for weights in self.weights], float)
+
+    def _evaluate(self, weights: Singles, inputs: Singles, truth: Singles) -> list[Singles]:
+        """Each row's loss and outputs."""
+        found = [
+            [np.asarray(own)[:wanted] for own in self.network.evaluate(weights, inputs[rows], truth[rows])]
+            for rows, wanted in in_blocks(len(inputs), _ROWS_AT_ONCE)
+        ]
+        return list(map(np.concatenate, zip(*found, strict=True)))
+
+    def _train(self, numbers: list[int]) -> None:
+        if numbers:
+            with track("Training networks", len(numbers) * self._steps) as advance:
+                trained = map_in_threads(lambda number: self._train_one(number, advance), numbers, self._workers)
+                self._weights |= zip(numbers, trained, strict=True)
+
+    def _train_one(self, number: int, advance: Callable[[int], None]) -> Singles:
+        """Train with a little noise on the inputs, and keep the weights that did best on the fold that is left out.
+
+        The learning rate warms up, and then falls to 0 along a cosine.
+        """
+        random, is_left_out = generator(self._seed, "network", str(number)), self.fold_of == number % self._folds
+        rows, tested = np.flatnonzero(~is_left_out), np.flatnonzero(is_left_out)[:_MOST_TESTED]
+        # Noise and weight decay limit overfitting but blur precise statistics, so both shrink with more rows.
+        spread = min(math.sqrt(self._statistics / len(rows)), _MOST_NOISE)
+        decay = min(_ROWS_FOR_FULL_DECAY / len(rows), 1.0)
+        size, state = _BATCHES_AT_ONCE * _BATCH, self.network.untrained(random)
+        noise = random.standard_normal((2 * size, self.inputs.shape[1]), np.float32) * np.float32(spread)
+        noise[:, self._statistics :] = 0
+        progress = np.arange(1, self._steps + _BATCHES_AT_ONCE) / self._steps
+        rates = (_RATE * np.minimum(progress / _WARM_UP, 1) * np.cos(np.pi / 2 * progress) ** 2) * (progress < 1)
+        starts, waiting = range(0, self._steps, _BATCHES_AT_ONCE), rows[:0]
+        least, best = np.inf, np.asarray(state[0])
+        for done, start in enumerate(starts, 1):
+            stop_if_cancelled()
+            while len(waiting) < size:
+                waiting = np.append(waiting, random.permutation(rows))
+            batches, waiting = waiting[:size].reshape(_BATCHES_AT_ONCE, _BATCH), waiting[size:]
+            noisy = self.inputs[batches] + noise[random.integers(size) :][:size].reshape(*batches.shape, -1)
+            own_rates = rates[start : start + _BATCHES_AT_ONCE].astype(np.float32)
+            state = self.network.train(state, noisy, self._truth[batches], own_rates, decay)
+            weights = np.asarray(state[0])  # waits for the steps, so that Ctrl-C finds none queued
+            if (len(starts) - done) % math.ceil(len(starts) / _TESTS) == 0:
+                loss = float(self._evaluate(weights, self.inputs[tested], self._truth[tested])[0].mean())
+                least, best = (loss, weights) if loss < least else (least, best)
+            advance(min(_BATCHES_AT_ONCE, self._steps - start))
+        return best

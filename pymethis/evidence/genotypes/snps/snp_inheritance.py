@@ -28,6 +28,8 @@ from pymethis.evidence.genotypes.snps.unlinked import (
 )
 from pymethis.evidence.genotypes.sources.proxies import choose_variants
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
+from pymethis.evidence.genotypes.sources.unsampled_alleles import VERSIONS, UnsampledAlleles
+from pymethis.evidence.unsampled import Unsampled
 from pymethis.kernels.simd import aligned_words
 from pymethis.parallel import PerThread, map_in_threads
 from pymethis.pedigree.ancestors import Pedigree, Placer
@@ -55,7 +57,7 @@ class SnpInheritance:
     """Simulates samples with the sizes, loci and missing genotypes of `like`.
 
     A sample is valid only until the same thread simulates another, since the memory is reused. SNPs are linked if
-    they have a `layout`. `GenotypeDesign` describes the last two arguments.
+    they have a `layout`. `GenotypeDesign` describes the last three arguments.
     """
 
     def __init__(
@@ -68,12 +70,17 @@ class SnpInheritance:
         layout: Layout | None = None,
         single_alleles: Values | None = None,
         ploidies: NDArray[np.int64] | None = None,
+        unsampled: Unsampled | None = None,
     ) -> None:
         self._drifting = len(reservoir.sources) * (reservoir.drifted is not None)
+        self._unsampled = None
         if reservoir.haplotypes is not None:
             self._haplotypes = reservoir.haplotypes
         else:
             frequencies = np.vstack([part for part in (reservoir.frequencies, reservoir.drifted) if part is not None])
+            if unsampled:
+                self._unsampled = UnsampledAlleles(unsampled, frequencies[: len(reservoir.sources)], seed)
+                frequencies = np.vstack([frequencies, self._unsampled.frequencies])
             variants, sampled = len(frequencies) // len(reservoir.sources), max(like.sizes[:-1])
             self._haplotypes = draw_stock(frequencies, sampled=sampled, seed=seed, workers=workers, variants=variants)
         banks, _, rows, _ = self._haplotypes.shape
@@ -92,8 +99,7 @@ class SnpInheritance:
     def sample(self, descent: Descent) -> SnpSample:
         """Genotypes of unrelated members of each source and of the pedigree's sampled people."""
         sample, pedigree, state = self._memory.get().sample, descent.pedigree, descent.random_state
-        if self._drifting:
-            pedigree = replace(pedigree, parents=choose_variants(pedigree.parents, self._drifting, state[0]))
+        pedigree = replace(pedigree, parents=self._with_banks(descent))
         if self._painter and descent.pieces is not None:
             paint = self._painter(descent.crossovers)
             paint(descent.pieces, pedigree.parents.ravel(), descent.males, sample, state[0], self._choices)
@@ -104,6 +110,18 @@ class SnpInheritance:
         if self._gaps is not None:
             lay_gaps(sample.planes, self._gaps)
         return sample
+
+    def _with_banks(self, descent: Descent) -> NDArray[np.int32]:
+        """The pedigree's `parents`, with each migrant's source replaced by one of that source's sets of haplotypes."""
+        parents, seed = descent.pedigree.parents, descent.random_state[0]
+        if self._unsampled is None:
+            return choose_variants(parents, self._drifting, seed) if self._drifting else parents
+        share, is_unsampled = descent.history.ancestry()[-1, -1], parents == -descent.history.contributions.shape[1]
+        banks = np.where(is_unsampled, np.int32(0), parents)
+        banks = choose_variants(banks, self._drifting, seed) if self._drifting else banks
+        versions = self._unsampled.choose(share, is_unsampled.sum(), np.random.default_rng([seed, 2]))
+        banks[is_unsampled] = -1 - (len(self._haplotypes) - VERSIONS + versions)
+        return banks
 
     def _pass_unlinked(self, pedigree: Pedigree, state: NDArray[np.uint64]) -> None:
         memory, rows = self._memory.get(), self._haplotypes.shape[2]

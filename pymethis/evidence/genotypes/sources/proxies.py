@@ -4,6 +4,8 @@ Sampling noise makes sample frequencies more extreme than the true ones, and a s
 The proxy's drift since it split from the true source does the same, and the true source has drifted too.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,6 +18,8 @@ VARIANTS = 4  # of each source: the proxy; the proxy with its drift undone; and 
 MOST_DRIFTING = 7  # the most sources that can drift, since the kernels hold at most 31 sets of haplotypes
 MAX_DRIFT = 0.01
 _MOST_OF_DIVERGENCE = 0.1  # a proxy is much nearer its source than the other sources are
+_ROOM, _MOST_NEEDED, _MOST_NEEDED_OF_DIVERGENCE = 1.5, 0.05, 0.25
+_MOST_MIXED = 0.35
 
 
 def without_noise(frequencies: Values, variances: Values) -> Values:
@@ -34,17 +38,38 @@ def _power(matrix: Values, exponent: float) -> Values:
     return vectors * values.clip(1e-12) ** exponent @ vectors.T
 
 
-def usual_drift(frequencies: Values) -> float:
-    """The default `source_drift`: the largest Fst between a true source and its proxy."""
-    return float(min(MAX_DRIFT, _MOST_OF_DIVERGENCE * HudsonFst(len(frequencies)).add(frequencies.T).by_pair().min()))
+def unexplained_drift(frequencies: Values, noise: Values, people: int) -> float:
+    """The Fst between every source and its proxy that would put the admixed people as far from any mixture as they are.
+
+    `frequencies` are the samples', the admixed last, and `noise` has the sampling variance of each source's.
+    """
+    *panels, admixed = frequencies
+    gaps, offsets = np.array(panels[:-1]) - panels[-1], admixed - panels[-1]
+    shares = np.linalg.lstsq(gaps @ gaps.T, gaps @ offsets)[0]
+    squares, diversity = np.append(shares, 1 - shares.sum()) ** 2, (admixed * (1 - admixed)).mean()
+    residual = np.square(offsets - shares @ gaps).mean() - squares @ noise - diversity / (2 * people - 1)
+    return float(residual / (2 * squares.sum() * diversity + 1e-12))
 
 
-def drifted_variants(frequencies: Values, drift: float, seed: int) -> Values:
+def usual_drift(frequencies: Values, unexplained: float = 0) -> float:
+    """The default `source_drift`: the largest Fst between a true source and its proxy.
+
+    It is raised if the data need more, so that drift in the proxies is not mistaken for a small admixed population.
+    """
+    divergence = HudsonFst(len(frequencies)).add(frequencies.T).by_pair().min()
+    needed = min(_ROOM * unexplained, _MOST_NEEDED, _MOST_NEEDED_OF_DIVERGENCE * divergence)
+    return float(max(min(MAX_DRIFT, _MOST_OF_DIVERGENCE * divergence), needed))
+
+
+def drifted_variants(frequencies: Values, drift: float, seed: int, mixed: Sequence[tuple[int, int]] = ()) -> Values:
     """((VARIANTS - 1) * sources, loci) frequencies: with the proxies' drift undone, after fresh drift, and with both.
 
-    These are the extremes, which `choose_variants` mixes with the proxies' own frequencies.
+    These are the extremes, which `choose_variants` mixes with the proxies' own frequencies. `mixed` pairs each proxy
+    that is itself admixed with the source that it has ancestry from, and that is undone along with its drift.
     """
     ancestral = without_noise(frequencies, 2 * drift * (frequencies * (1 - frequencies)).mean(axis=1))
+    for source, other in mixed:
+        ancestral[source] = ((ancestral[source] - _MOST_MIXED * frequencies[other]) / (1 - _MOST_MIXED)).clip(0, 1)
     size = 1 / (2 * drift) - 1
     later = generator(seed, "drift").beta(frequencies * size + 1e-9, (1 - frequencies) * size + 1e-9)
     return np.vstack([ancestral, later, (ancestral + later - frequencies).clip(0, 1)])

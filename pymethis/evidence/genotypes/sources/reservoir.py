@@ -17,6 +17,7 @@ from pymethis.evidence.genotypes.sources.proxies import (
     MOST_DRIFTING,
     VARIANTS,
     drifted_variants,
+    unexplained_drift,
     usual_drift,
     without_noise,
 )
@@ -118,10 +119,10 @@ class Reservoir:
         return cls.of_alleles(origin, data.sources, alleles.loci, alleles.lengths, shares, sample.motifs)
 
     @classmethod
-    def behind_data(cls, data: Genotyped, seed: int) -> Reservoir:
+    def behind_data(cls, data: Genotyped, seed: int, mixed: Sequence[tuple[int, int]] = ()) -> Reservoir:
         """Infinite sources estimated from `data`, allowing with SNPs for sampling noise and for the proxies' drift.
 
-        `seed` is the seed of the random drift.
+        `seed` is the seed of the random drift, and `mixed` is as in `drifted_variants`.
         """
         exact = cls.of_data(data)
         if not isinstance(data.sample, SnpSample) or (sampled := exact.frequencies) is None:
@@ -132,10 +133,14 @@ class Reservoir:
             alleles /= np.array([[1 + own.mean()] for own in by_source])
         noise = (sampled * (1 - sampled) / (alleles - 1)).mean(axis=1)
         frequencies = without_noise(sampled, noise)
-        drift = usual_drift(frequencies) if data.source_drift is None else data.source_drift
+        drift = data.source_drift
+        if drift is None:
+            drift = usual_drift(frequencies, unexplained_drift(data.sample.frequencies(), noise, data.sample.sizes[-1]))
         has_drift = drift > 1e-6 and len(sampled) <= MOST_DRIFTING
         return replace(
-            exact, frequencies=frequencies, drifted=drifted_variants(frequencies, drift, seed) if has_drift else None
+            exact,
+            frequencies=frequencies,
+            drifted=drifted_variants(frequencies, drift, seed, mixed) if has_drift else None,
         )
 
     @classmethod

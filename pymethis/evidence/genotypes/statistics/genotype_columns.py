@@ -4,6 +4,7 @@ The names are MetHis's: s1, s2, ... are the sources, and adm is the admixed popu
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import combinations
 
@@ -13,13 +14,22 @@ from pymethis.evidence.genotypes.statistics.linkage import DISTANCES
 from pymethis.evidence.spread import SUMMARIES, X_AGAINST_AUTOSOMES, percentile_names
 from pymethis.evidence.tracts.tract_statistics import tract_columns
 from pymethis.io.formats.calls import Markers
-from pymethis.tables.declarations import EXTENDED_SETS, PAPER_SETS, SEX_LINKED_SETS, Statistic, StatisticSet
+from pymethis.tables.declarations import (
+    EXTENDED_SETS,
+    LINKAGE_SETS,
+    PAPER_SETS,
+    SEX_LINKED_SETS,
+    Statistic,
+    StatisticSet,
+)
 
 _MOMENTS = {"mean": "mean", "var": "variance"}
 _SHAPE = _MOMENTS | {"skew": "skewness", "kurt": "kurtosis", "mode": "mode"}
 _DECILES = percentile_names(range(0, 101, 10))
 _WITHIN_GROUPS = {"ASD": "allele-sharing distance", "het": "expected heterozygosity", "F": "inbreeding coefficient"}
 _OF_SIZES = {"alleles": "number of alleles", "sizevar": "variance of allele size", "M": "Garza-Williamson ratio"}
+# In real samples these follow distant relatives and linkage within the sources, which simulations lack.
+_NOT_SIMULATED = ("var.ASD.adm", "var.het.adm")
 _OF_SOURCES = (StatisticSet.SOURCES,)
 
 
@@ -28,6 +38,10 @@ def genotype_statistics(groups: tuple[str, ...], like: Genotypes, layout: Layout
     declared = methis_statistics(groups, like.markers)
     if layout is None or not isinstance(like, SnpSample):
         return declared
+    declared = tuple(
+        replace(known, sets=set(known.sets) - {StatisticSet.DEFAULT}) if known.name in _NOT_SIMULATED else known
+        for known in declared
+    )
     return declared + _extended_statistics(groups[:-1], bool(layout.on_x), layout.is_mapped)
 
 
@@ -120,15 +134,19 @@ def _extended_statistics(names: tuple[str, ...], has_x: bool, is_mapped: bool) -
         if has_x
     }
     meanings |= on_x
+    declared = [
+        Statistic(name, what, SEX_LINKED_SETS if name in on_x else EXTENDED_SETS) for name, what in meanings.items()
+    ]
     if is_mapped:
-        for label, name in _labelled(names[:-1]).items():
-            meanings |= {f"ALD.{label}.{cm}cM": f"the admixture LD of {name} ancestry at {cm} cM" for cm in DISTANCES}
+        declared += [
+            Statistic(f"ALD.{label}.{cm}cM", f"the admixture LD of {name} ancestry at {cm} cM", LINKAGE_SETS)
+            for label, name in _labelled(names[:-1]).items()
+            for cm in DISTANCES
+        ]
         for known in tract_columns(names, False, prefix="local"):
-            meanings[known.name] = f"{known.meaning}, as called from the genotypes"
-    return tuple(
-        Statistic(name, meaning, SEX_LINKED_SETS if name in on_x else EXTENDED_SETS)
-        for name, meaning in meanings.items()
-    )
+            sets = LINKAGE_SETS if StatisticSet.LINKAGE in known.sets else EXTENDED_SETS
+            declared.append(Statistic(known.name, f"{known.meaning}, as called from the genotypes", sets))
+    return tuple(declared)
 
 
 def _labelled(sources: Sequence[str]) -> dict[str, str]:

@@ -29,6 +29,7 @@ from pymethis.kernels.jit import kernel
 from pymethis.kernels.simd import aligned_words
 
 _PRIOR_COPIES = np.float32(0.5)  # added to the count of each allele, so that no genotype is impossible
+_SPREAD_OF_LINKAGE, _LOG_FACTORS_OF_CALLS, _WINDOWS_FOR_SEED = 0.04, (-0.15, 0.3), 32
 
 
 class Summarizer:
@@ -133,7 +134,7 @@ class GenotypeSummarizer:
         self._per_copy = (0.5 / (called + _PRIOR_COPIES)).astype(np.float32)
         self._ends, self._bounds = _windows(layout, self._autosomal)
 
-    def __call__(self, sample: Genotypes) -> Values:
+    def __call__(self, sample: Genotypes, *, is_simulated: bool = False) -> Values:
         if (layout := self._layout) is None or not isinstance(sample, SnpSample):
             return self._methis(self._autosomes(sample))
         copies = count_alleles(sample.planes, self._sizes, False)
@@ -145,14 +146,28 @@ class GenotypeSummarizer:
         )
         parts.append(_by_person(scores, information, bounds[-1], sources, layout.males[-people:], bool(layout.on_x)))
         if layout.is_mapped:
+            of_linkage, of_calls = _sharpness(scores) if is_simulated else (1, 1)
             for source in range(sources - 1):
-                parts.append(admixture_ld(scores[:, source], information[:, source * sources], bounds, people))
+                parts.append(
+                    of_linkage * admixture_ld(scores[:, source], information[:, source * sources], bounds, people)
+                )
+            scores[:, sources - 1 + self._described :] *= of_calls
             columns = call_tracts(scores, sources - 1 + self._described, bounds, sources, people)
             parts.append(describe_tracts(columns, sources, np.zeros(people, bool), has_x=False, is_phased=False))
         return np.concatenate(parts)
 
     def _autosomes(self, sample: Genotypes) -> Genotypes:
         return sample.head(self._autosomal) if isinstance(sample, SnpSample) else sample
+
+
+def _sharpness(scores: Singles) -> tuple[float, float]:
+    """Random factors on a simulated sample's admixture LD, and on the likelihoods from which its tracts are called.
+
+    How sharply real SNPs show ancestry is known only roughly, since the sources have linkage of their own, and alleles
+    that their panels lack. A few percent more false tracts would otherwise be taken for several more generations.
+    """
+    random = np.random.default_rng(scores[:, 0, 0].copy().view(np.uint32)[:_WINDOWS_FOR_SEED])
+    return np.exp(random.normal(0, _SPREAD_OF_LINKAGE)), np.exp(random.uniform(*_LOG_FACTORS_OF_CALLS))
 
 
 def _windows(layout: Layout, autosomal: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
