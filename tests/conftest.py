@@ -94,3 +94,14 @@ def command(monkeypatch, capsys):
 @pytest.fixture
 def in_tmp_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def small_rounds():
+    """Makes the rounds of a run a quarter of their size, and stops them after one doubling."""
+    with pytest.MonkeyPatch.context() as patch:
+        for module in ("interpretation.rounds", "planning", "history_analysis"):
+            patch.setattr(f"pymethis.{module}.FEWEST_TRUNCATED", 1000)
+        patch.setattr("pymethis.interpretation.rounds._FIRST_PILOT", 250)
+        patch.setattr("pymethis.history_analysis._DOUBLINGS", 2)
+        yield

@@ -159,8 +159,9 @@ def test_intervals_cover_when_many_statistics_are_only_noise():
     def table(rows, seed):
         return pm.read_table(pd.DataFrame(np.random.default_rng(seed).random((rows, 41))), parameters={"0": (0, 1)})
 
-    found = pm.train_networks(table(3000, 1), networks=2).validate(table(1500, 2)).to_frame().loc["0"]
-    assert found["coverage"] == pytest.approx(0.95, abs=0.02) and found["error"] < 1.03
+    networks, fresh = pm.train_networks(table(3000, 1), networks=2), table(1500, 2)
+    assert networks.validate(fresh).to_frame().loc["0", "coverage"] == pytest.approx(0.95, abs=0.02)
+    assert networks.test_mse(fresh)["0"] < 1.03 * fresh.frame["0"].var()
 
 
 def test_the_tracts_example_runs_and_rounding_is_no_misfit(tmp_path):

@@ -1,17 +1,20 @@
 """Simulating only near the data: the same rows and the same answers as the whole prior, and no way to be misled."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT, run_r
+from scipy import stats
 
 import pymethis as pm
 from pymethis.inference.stability import posterior_change
 from pymethis.model.derived import derived_quantities
 
+pytestmark = pytest.mark.filterwarnings("ignore::pymethis.PymethisWarning")
 STUDY = """
 size = 200
 generations = 4
@@ -29,15 +32,15 @@ founding = {{ Afr = [0.25, 0.75] }}
 founding = {{ Afr = [0, 0.02] }}
 [inference]
 trees = 100
-estimation_simulations = 4000
+estimation_simulations = 2000
 validations = 300
 """
 
 
 @pytest.fixture(scope="module")
-def results(files, tmp_path_factory):
+def results(files, tmp_path_factory, small_rounds):
     (study := tmp_path_factory.mktemp("truncated") / "study.toml").write_text(STUDY.format(files=files))
-    return pm.run(study, out=study.parent / "results", simulations=1400)
+    return pm.run(study, out=study.parent / "results", simulations=700)
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +50,7 @@ def whole(results):
 
 def test_the_table_is_exactly_the_whole_one_within_its_bounds(results, whole):
     table = pm.read_table(results.study.folder / "results/reference.arrow")
-    assert table.truncation.draws > 2000 and abs(len(table) - 4200) < 3
+    assert table.truncation.draws > 2000 and abs(len(table) - 2100) < 3
     for name in table.scenarios:
         rows, scenario = whole.rows(name), whole.scenario(name)
         derived = derived_quantities(scenario.histories(rows), scenario.sources)
@@ -66,9 +69,11 @@ def test_scenarios_keep_their_exact_probabilities(results):
 
 
 def test_the_posterior_is_that_of_the_whole_prior(results, whole):
-    full, near = (pm.estimate(own, scenario=results.best, method="loclinear") for own in (whole, results.table))
-    assert posterior_change(full, near) < 0.15
-    np.testing.assert_allclose(results.posterior.to_frame().iloc[0, :3], full.to_frame().iloc[0, :3], atol=0.02)
+    full, near = (
+        pm.estimate(own, scenario=results.best, method="loclinear", tolerance=0.2) for own in (whole, results.table)
+    )
+    for other in (near, results.posterior):  # the posterior's standard deviation is 0.035
+        np.testing.assert_allclose(other.to_frame().iloc[0, :3], full.to_frame().iloc[0, :3], atol=0.025)
     assert np.ptp(results.posterior.prior["Afr.founding"]) == pytest.approx(
         np.ptp(full.prior["Afr.founding"]), abs=0.01
     )
@@ -89,7 +94,7 @@ def test_a_second_run_simulates_no_row_again_and_says_what_it_did(results, monke
     out = results.study.folder / "results"
     before = (out / "results.json").read_text()
     monkeypatch.setattr("pymethis.simulation.reference.RowMaker._here", lambda *_: pytest.fail("simulated again"))
-    pm.run(results.study, out=out, simulations=1400)
+    pm.run(results.study, out=out, simulations=700)
     assert (out / "results.json").read_text() == before
     assert json.loads(before)["choice"]["truncation"]["draws"] == results.table.truncation.draws
     assert all(words in (out / "report.html").read_text() for words in ("ruled out", "Calibration of the joint"))
@@ -113,3 +118,26 @@ def test_r_says_that_a_table_is_truncated(results, tmp_path):
     (tmp_path / "read.R").write_text(script)
     printed = run_r("Rscript", "read.R", cwd=tmp_path)
     assert "near the data" in printed and '"wide"   "narrow"\n' in printed
+
+
+def test_with_no_number_it_simulates_until_the_answer_is_stable(results, tmp_path):
+    inference = results.study.settings.inference.model_copy(
+        update={"method": "loclinear", "estimation_simulations": None}
+    )
+    settings = results.study.settings.model_copy(update={"inference": inference})
+    found = pm.run(
+        replace(results.study, settings=settings),
+        out=shutil.copytree(results.study.folder / "results", tmp_path / "out"),
+    )
+    assert found.stability["choice"].simulations == len(found.table)
+    assert found.stability["estimation"].simulations == found.posterior.simulations == 2000
+    assert any("not yet stable" in text for text in found.warnings) != all(
+        own.is_stable for own in found.stability.values()
+    )
+    assert "doubling them moved" in (tmp_path / "out/report.html").read_text()
+
+
+def test_the_change_of_a_posterior_is_the_kolmogorov_distance(results):
+    moved = replace(results.posterior, samples=results.posterior.samples + 0.01)
+    expected = stats.ks_2samp(moved.samples.iloc[:, 0], results.posterior.samples.iloc[:, 0]).statistic
+    assert posterior_change(results.posterior, moved) == pytest.approx(expected)

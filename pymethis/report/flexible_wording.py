@@ -66,6 +66,6 @@ def _statements(results: Results) -> str:
         else:
             open_ones.append(f"{_CLAIMS[name][2]} ({probability:.2f})")
     sentences = [f"With their probabilities: {'; '.join(shown)}."] * bool(shown)
-    sentences += [f"The data leave open {join_and(open_ones)}."] * bool(open_ones)
+    sentences += [f"The data leave open {join_and(open_ones)}."] if open_ones else []
     has_x = SEX_BIASED in results.statements.probabilities.index
     return " ".join([*sentences, *["Without a sex chromosome, sex bias cannot be seen."] * (not has_x)])

@@ -30,7 +30,7 @@ from pymethis.evidence.unsampled import UNSAMPLED, Unsampled
 from pymethis.io.chromosomes import SexSystem, X
 from pymethis.io.genetic_map import Chromosomes, chromosome_lengths
 from pymethis.streams import generator
-from pymethis.tables.declarations import Statistic, StatisticSet
+from pymethis.tables.declarations import PAPER_SETS, Statistic, StatisticSet
 
 _SELDOM_CALLED = f"called in fewer than {FEWEST_PEOPLE} people of a source or of the admixed population"
 
@@ -173,6 +173,13 @@ class Dataset(Evidence):
         values = GenotypeSummarizer(self.sample, layout, like_methis=like_methis)(self.sample)
         found = dict(zip(declared, values.tolist(), strict=True))
         if isinstance(self.sample, SnpSample) and (residuals := self.simulation_design().residual_ancestry()):
+            # Its heterozygosity is unknown, so only the statistics of people's ancestry are simulated rightly.
+            found = {
+                known
+                if StatisticSet.RESAMPLED in known.sets
+                else replace(known, sets=set(known.sets) - set(PAPER_SETS)): value
+                for known, value in found.items()
+            }
             found |= zip(residuals.declared(self.sources), residuals.summarize(self.sample).tolist(), strict=True)
         return found
 

@@ -13,6 +13,7 @@ from pymethis.errors import PymethisError
 from pymethis.inference.engines import Engine
 from pymethis.inference.estimator import Citation, Classifier, Estimator, Simulations, Tolerance, accepted_share
 from pymethis.inference.neural.ensemble import Ensemble, Training
+from pymethis.inference.neural.inputs import Inputs, Scaler
 from pymethis.inference.neural.joint_posterior import JointPosterior
 from pymethis.inference.problems import ChoiceProblem, Classification, Labels, WeightedSample
 
@@ -79,7 +80,7 @@ def class_probabilities(
 
     truth = np.eye(labels.max() + 1, dtype=np.float32)[labels]
     layout, folds = partial(ClassNetwork, unknowns=truth.shape[1]), min(training.networks, USUAL_NETWORKS)
-    ensemble = Ensemble(layout, statistics, truth, training, folds, seed, workers)
+    ensemble = Ensemble(layout, Inputs(statistics, Scaler(truth)(truth)), truth, training, folds, seed, workers)
     scores = ensemble.held_out()
     # Temperature scaling: one factor for all scores, fitted to the held-out simulations (Guo et al. 2017).
     scale = scipy.optimize.minimize_scalar(
@@ -103,6 +104,7 @@ class TrainedEnsemble(Estimator):
             simulations.seed,
             simulations.workers,
             tolerance=method.tolerance,
+            derived=prior.derived(simulations.draws).round(9).to_numpy() if prior else None,
             are_valid=(lambda values: prior.allows(pd.DataFrame(values, columns=names))) if prior else None,
         )
 

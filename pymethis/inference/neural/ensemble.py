@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
 
 from pymethis.arrays import Singles, Values
 from pymethis.inference.estimator import validation_order
+from pymethis.inference.neural.inputs import Inputs
 from pymethis.parallel import map_in_threads, stop_if_cancelled
 from pymethis.progress import track
 from pymethis.streams import generator
@@ -21,12 +21,8 @@ type Rows = NDArray[np.intp]
 
 _BATCH, _BATCHES_AT_ONCE, _ROWS_AT_ONCE = 128, 16, 256
 _RATE, _WARM_UP = 5e-3, 0.05
-_MOST_NOISE, _ROWS_FOR_FULL_DECAY = 0.25, 3500
+_ROWS_FOR_FULL_DECAY = 3500
 _FEWEST_STEPS, _TESTS, _MOST_TESTED = 48, 12, 4096
-
-_KNOTS = (np.arange(200) + 0.5) / 200
-_ROWS_FOR_KNOTS = 20_000
-_INPUTS_TO_ROUND_TO = 32  # so that tables of about one width share their compiled code
 
 
 class Training(NamedTuple):
@@ -35,27 +31,6 @@ class Training(NamedTuple):
     networks: int
     layers: tuple[int, ...]
     epochs: int | None
-
-
-class _Scaler:
-    """Scales each statistic to the mean of its z-score and its rank-based normal score, and pads them with zeros.
-
-    Values outside the simulated range are clipped to it.
-    """
-
-    def __init__(self, statistics: Values) -> None:
-        self._knots = []
-        for column in statistics[:: len(statistics) // _ROWS_FOR_KNOTS + 1].T:
-            places, which = np.unique(np.quantile(column, [0, *_KNOTS, 1], method="nearest"), return_inverse=True)
-            normal = np.bincount(which, scipy.special.ndtri([1e-3, *_KNOTS, 1 - 1e-3])) / np.bincount(which)
-            standard = ((places - column.mean()) / (column.std() + 1e-300)).clip(-5, 5)
-            self._knots.append((places, (normal + standard) / 2))
-
-    def __call__(self, statistics: Values) -> Singles:
-        scores = np.zeros((len(self._knots) + -len(self._knots) % _INPUTS_TO_ROUND_TO, len(statistics)), np.float32)
-        for out, column, knots in zip(scores, statistics.T, self._knots, strict=False):
-            out[:] = np.interp(column, *knots)
-        return np.ascontiguousarray(scores.T)
 
 
 def in_blocks(rows: int, size: int) -> Iterator[tuple[Rows, int]]:
@@ -71,24 +46,22 @@ class Ensemble[Kind: Network]:
 
     Attributes:
         network: The layout.
-        scale: Turns statistics into the networks' inputs.
-        inputs: Those of the simulations.
+        inputs: What the networks read.
         fold_of: Each simulation's fold. The first that cross-validation picks are in the first folds.
     """
 
     def __init__(
         self,
         layout: Callable[[int, tuple[int, ...]], Kind],
-        statistics: Values,
+        inputs: Inputs,
         truth: Singles,
         training: Training,
         folds: int,
         seed: int,
         workers: int | None,
     ) -> None:
-        self.scale, rows = _Scaler(statistics), len(statistics)
-        self.inputs, self._truth, self._statistics = self.scale(statistics), truth, statistics.shape[1]
-        self.network, self._count = layout(self.inputs.shape[1], training.layers), training.networks
+        self.inputs, self._truth, rows = inputs, truth, len(truth)
+        self.network, self._count = layout(len(inputs.noise), training.layers), training.networks
         self.fold_of, self._folds = np.argsort(validation_order(rows, seed)) * folds // rows, folds
         epochs = training.epochs or min(25 * (10_000 / rows) ** 0.4, 100)
         self._steps = max(round(epochs * rows * (1 - 1 / folds) / _BATCH), _FEWEST_STEPS)
@@ -120,14 +93,14 @@ class Ensemble[Kind: Network]:
         """For each of the `unseen` simulations, the mean outputs of the networks that did not see it."""
         rows, order, parts = self.unseen, [], []
         for places, strangers in self.strangers_to(rows):
-            own = self.inputs[rows[places]], self._truth[rows[places]]
+            own = self.inputs.simulated[rows[places]], self._truth[rows[places]]
             parts.append(np.mean([self._evaluate(weights, *own)[1] for weights in strangers], axis=0, dtype=float))
             order.append(places)
         return np.concatenate(parts)[np.concatenate(order).argsort()]
 
     def predict(self, statistics: Values, truth: Singles | None = None) -> Values:
         """Each network's outputs for (rows, statistics) unscaled values, along a first axis."""
-        inputs = self.scale(statistics)
+        inputs = self.inputs(statistics)
         truth = np.zeros((len(inputs), self._truth.shape[1]), np.float32) if truth is None else truth
         return np.array([self._evaluate(weights, inputs, truth)[1] for weights in self.weights], float)
 
@@ -152,12 +125,9 @@ class Ensemble[Kind: Network]:
         """
         random, is_left_out = generator(self._seed, "network", str(number)), self.fold_of == number % self._folds
         rows, tested = np.flatnonzero(~is_left_out), np.flatnonzero(is_left_out)[:_MOST_TESTED]
-        # Noise and weight decay limit overfitting but blur precise statistics, so both shrink with more rows.
-        spread = min(math.sqrt(self._statistics / len(rows)), _MOST_NOISE)
-        decay = min(_ROWS_FOR_FULL_DECAY / len(rows), 1.0)
+        decay = min(_ROWS_FOR_FULL_DECAY / len(rows), 1.0)  # it limits overfitting, but blurs precise statistics
         size, state = _BATCHES_AT_ONCE * _BATCH, self.network.untrained(random)
-        noise = random.standard_normal((2 * size, self.inputs.shape[1]), np.float32) * np.float32(spread)
-        noise[:, self._statistics :] = 0
+        noise = random.standard_normal((2 * size, len(self.inputs.noise)), np.float32) * self.inputs.noise
         progress = np.arange(1, self._steps + _BATCHES_AT_ONCE) / self._steps
         rates = (_RATE * np.minimum(progress / _WARM_UP, 1) * np.cos(np.pi / 2 * progress) ** 2) * (progress < 1)
         starts, waiting = range(0, self._steps, _BATCHES_AT_ONCE), rows[:0]
@@ -167,12 +137,12 @@ class Ensemble[Kind: Network]:
             while len(waiting) < size:
                 waiting = np.append(waiting, random.permutation(rows))
             batches, waiting = waiting[:size].reshape(_BATCHES_AT_ONCE, _BATCH), waiting[size:]
-            noisy = self.inputs[batches] + noise[random.integers(size) :][:size].reshape(*batches.shape, -1)
+            noisy = self.inputs.simulated[batches] + noise[random.integers(size) :][:size].reshape(*batches.shape, -1)
             own_rates = rates[start : start + _BATCHES_AT_ONCE].astype(np.float32)
             state = self.network.train(state, noisy, self._truth[batches], own_rates, decay)
             weights = np.asarray(state[0])  # waits for the steps, so that Ctrl-C finds none queued
             if (len(starts) - done) % math.ceil(len(starts) / _TESTS) == 0:
-                loss = float(self._evaluate(weights, self.inputs[tested], self._truth[tested])[0].mean())
+                loss = float(self._evaluate(weights, self.inputs.simulated[tested], self._truth[tested])[0].mean())
                 least, best = (loss, weights) if loss < least else (least, best)
             advance(min(_BATCHES_AT_ONCE, self._steps - start))
         return best

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pymethis.arrays import Singles, Values
 from pymethis.inference.abc.neighbours import Neighbours
 from pymethis.inference.neural.ensemble import Ensemble, Rows, Training, in_blocks
+from pymethis.inference.neural.inputs import Inputs, Scaler
 from pymethis.parallel import map_in_threads
 from pymethis.streams import generator
 
@@ -27,7 +28,7 @@ class JointPosterior:
     They see each parameter as the normal score of its rank among the simulations, and draws are turned back into
     simulated values. So every draw lies within the priors' bounds, whole numbers stay whole, and a value with a prior
     probability of its own, such as no flow at all, keeps one. `are_valid` tests any further rule, for (rows,
-    parameters) values.
+    parameters) values. `derived` may have further quantities of each simulation, as a hint of what the statistics tell.
 
     Each parameter's spread is then scaled to suit the simulations that the networks did not see: all of those, or the
     fraction `tolerance` of the table that is nearest the target.
@@ -47,6 +48,7 @@ class JointPosterior:
         *,
         tolerance: float | None = None,
         are_valid: Validity | None = None,
+        derived: Values | None = None,
     ) -> None:
         from pymethis.inference.neural.networks import WIDENINGS, DensityNetwork
 
@@ -57,7 +59,8 @@ class JointPosterior:
         scores = scipy.special.ndtri((np.lexsort((ties, parameters), axis=0).argsort(axis=0) + 0.5) / rows)
         truth = np.hstack([scores, (parameters - self._mean) / self._spread], dtype=np.float32)
         layout = partial(DensityNetwork, unknowns=count)
-        self.ensemble = Ensemble(layout, statistics, truth, training, _FOLDS, seed, workers)
+        guides = truth[:, :count] if derived is None else np.hstack([truth[:, :count], Scaler(derived)(derived)])
+        self.ensemble = Ensemble(layout, Inputs(statistics, guides), truth, training, _FOLDS, seed, workers)
         held_out = self.ensemble.held_out()
         self.held_out_means = self._mean + self._spread * held_out[:, 0]
         self._unseen_values = parameters[self.ensemble.unseen]
@@ -90,7 +93,7 @@ class JointPosterior:
         return np.broadcast_to(self._factors[totals.argmax(axis=1)], (len(statistics), len(self._mean)))
 
     def _draw(self, networks: Sequence[Singles], statistics: Values, count: int) -> Values:
-        inputs, widenings = self.ensemble.scale(statistics), self._widenings(statistics)
+        inputs, widenings = self.ensemble.inputs(statistics), self._widenings(statistics)
         found, filled = np.full((len(inputs), count, len(self._mean)), np.nan), np.zeros(len(inputs), np.intp)
         for attempt in range(_MOST_TRIES):
             if not len(lacking := np.flatnonzero(filled < count)):

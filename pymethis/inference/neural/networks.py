@@ -106,19 +106,20 @@ class Network(ABC):
         return self._losses(layers, trunk, truth), self._outputs(layers, trunk, truth)
 
     def _read(self, weights: ArrayLike, inputs: Array) -> tuple[Layers, Array]:
-        """The weights by name, and the trunk's last layer for these inputs."""
+        """The weights by name, and what the head reads: the linear estimates of the unknowns, and the last layer."""
         parts = jnp.split(weights, np.cumsum(list(map(math.prod, self._shapes.values())))[:-1])
         layers = {name: part.reshape(shape) for part, (name, shape) in zip(parts, self._shapes.items(), strict=True)}
+        trunk = inputs
         for number in range(len(self.widths)):
-            inputs = jax.nn.relu(_apply(layers, f"trunk {number}", inputs))
-        return layers, inputs
+            trunk = jax.nn.relu(_apply(layers, f"trunk {number}", trunk))
+        return layers, jnp.hstack([inputs[:, : self.unknowns], trunk])
 
 
 class ClassNetwork(Network):
     """Scores the classes. A row's `truth` is 1 for its class and 0 for the others."""
 
     def _head_shapes(self) -> Shapes:
-        return _layer_shapes("to scores", self.widths[-1], self.unknowns)
+        return _layer_shapes("to scores", self.unknowns + self.widths[-1], self.unknowns)
 
     def _losses(self, layers: Layers, trunk: Array, truth: Array) -> Array:
         return optax.softmax_cross_entropy(self._outputs(layers, trunk, truth), truth)
@@ -133,14 +134,12 @@ class _Context(NamedTuple):
     Attributes:
         means: Each parameter's posterior mean, standardised.
         centres, log_spreads: The rough place and width of its normal score.
-        slopes: (parameters, parameters) how each one's place moves with the deviations of those before it.
         units: The input to the layers that shape the mixtures.
     """
 
     means: Array
     centres: Array
     log_spreads: Array
-    slopes: Array
     units: Array
 
 
@@ -153,17 +152,16 @@ class DensityNetwork(Network):
     """
 
     def _head_shapes(self) -> Shapes:
-        count, width = self.unknowns, self.widths[-1]
-        shapes = _layer_shapes("context", width, _UNITS) | _layer_shapes("to summaries", width, (3 + count) * count)
-        shapes |= {"earlier": (3 * count, _UNITS), "turn bias": (count, _UNITS)}
+        count, width = self.unknowns, self.unknowns + self.widths[-1]
+        shapes = _layer_shapes("context", width, _UNITS) | _layer_shapes("to summaries", width, 3 * count)
+        shapes |= {"earlier": (3 * count, _UNITS), "turn bias": (count, _UNITS), "slopes bias": (count, count)}
         shapes |= {"to mixture": (count, _UNITS, 3 * COMPONENTS), "mixture bias": (count, 3 * COMPONENTS)}
         return shapes | _layer_shapes("hidden", _UNITS, _UNITS)
 
     def _context(self, layers: Layers, trunk: Array) -> _Context:
-        found = _apply(layers, "to summaries", trunk).reshape(len(trunk), -1, self.unknowns)
-        return _Context(
-            found[:, 0], found[:, 1], found[:, 2].clip(-6, 2), found[:, 3:], _apply(layers, "context", trunk)
-        )
+        means, centres, log_spreads = jnp.split(_apply(layers, "to summaries", trunk), 3, axis=1)
+        linear = trunk[:, : self.unknowns]
+        return _Context(linear + means, linear + centres, log_spreads.clip(-6, 2), _apply(layers, "context", trunk))
 
     def _mixtures(self, layers: Layers, context: _Context, scores: Array, turns: Any) -> tuple[Array, Array, Array]:
         """The (turns, COMPONENTS, rows) log weights, centres and log spreads of the parameters that `turns` picks."""
@@ -175,7 +173,7 @@ class DensityNetwork(Network):
         units += jax.nn.relu(_apply(layers, "hidden", units))
         found = jnp.einsum("rtu,tuo->tor", units, layers["to mixture"][turns]) + layers["mixture bias"][turns, :, None]
         logits, offsets, log_factors = jnp.split(found, 3, axis=1)
-        offsets += (context.slopes[:, turns] * is_earlier * deviations[:, None]).sum(axis=2).T[:, None]
+        offsets += (layers["slopes bias"][turns] * is_earlier @ deviations.T)[:, None]
         offsets += np.linspace(-1, 1, COMPONENTS, dtype=np.float32)[:, None]  # so that the components start apart
         centres, log_spreads = context.centres.T[turns, None], context.log_spreads.T[turns, None]
         return (

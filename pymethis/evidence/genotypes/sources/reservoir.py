@@ -21,6 +21,7 @@ from pymethis.evidence.genotypes.sources.proxies import (
     usual_drift,
     without_noise,
 )
+from pymethis.evidence.unsampled import Unsampled
 from pymethis.io.chromosomes import bare_chromosome
 from pymethis.io.formats.calls import MISSING, Markers
 from pymethis.kernels.simd import aligned_words
@@ -45,6 +46,8 @@ class Genotyped(Protocol):
     def is_planned(self) -> bool: ...
     @property
     def source_drift(self) -> float | None: ...
+    @property
+    def unsampled(self) -> Unsampled | None: ...
     @property
     def single_alleles(self) -> NDArray[np.float64] | None: ...
 
@@ -133,9 +136,10 @@ class Reservoir:
             alleles /= np.array([[1 + own.mean()] for own in by_source])
         noise = (sampled * (1 - sampled) / (alleles - 1)).mean(axis=1)
         frequencies = without_noise(sampled, noise)
-        drift = data.source_drift
-        if drift is None:
-            drift = usual_drift(frequencies, unexplained_drift(data.sample.frequencies(), noise, data.sample.sizes[-1]))
+        unexplained = (
+            0 if data.unsampled else unexplained_drift(data.sample.frequencies(), noise, data.sample.sizes[-1])
+        )
+        drift = usual_drift(frequencies, unexplained) if data.source_drift is None else data.source_drift
         has_drift = drift > 1e-6 and len(sampled) <= MOST_DRIFTING
         return replace(
             exact,

@@ -90,8 +90,8 @@ class ResidualAncestry:
 
     def _moments(self, scores: Values, sizes: Values) -> tuple[Values, Values]:
         """`by_person` and `skews`, from (channels, cells, people) scores and the weight in each cell."""
-        scores, covariances, skews = scores.transpose(2, 0, 1), [], []
-        halves = np.array([self._is_in_half, ~self._is_in_half]).T
+        scores, covariances, skews = np.ascontiguousarray(scores.transpose(2, 0, 1), np.float32), [], []
+        halves = np.array([self._is_in_half, ~self._is_in_half], np.float32).T
         by_half, half_sizes = scores @ halves, sizes @ halves
         for _ in self.blocks:
             covariances.append(scores[..., 2:] @ scores[..., :-2].swapaxes(1, 2) / (sizes[2:] @ sizes[:-2] + 1e-300))

@@ -11,7 +11,7 @@ from pymethis.streams import generator
 VERSIONS = 12
 _SHARES = (0.02, 0.9)
 _ABOVE_FIRST_ESTIMATE = 1.4
-_LOG_SPREAD_OF_SHARE = 0.15
+_LOG_SPREAD_OF_SHARE = 0.08
 
 
 class UnsampledAlleles:
