@@ -183,7 +183,6 @@ def test_stats_prints_a_header_and_a_row(command, files, data):
         ("admixed", "admixd", "data: unknown key 'admixd'. Did you mean 'admixed'"),
         ('admixed = "MIX"', "", "data: admixed is missing"),
         ("lima-2021", "lima-2020", "Did you mean 'fortes-lima-2021'"),
-        ('catalog = "fortes-lima-2021"', "", "there are no scenarios"),
         ('"MIX"', '"MIXX"', "no population 'MIXX'. Did you mean 'MIX'"),
         ('"MIX"', "MIX", "not valid TOML.*line 8"),
         ("small.vcf", "smal.vcf", "smal.vcf does not exist"),

@@ -95,7 +95,7 @@ def mating(tmp_path_factory):
     study = pm.write_example(tmp_path_factory.mktemp("mating"), name="mating")
     study.write_text(study.read_text() + "\n[inference]\nestimation_simulations = 1500\n")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pymethis.analysis._MATING_SIMULATIONS", 700)
+        patch.setattr("pymethis.history_analysis._MATING_SIMULATIONS", 700)
         return pm.run(study, out=study.parent / "results", simulations=700)
 
 

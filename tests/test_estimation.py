@@ -210,7 +210,9 @@ def test_validation_near_the_data_takes_the_nearest_rows():
 def test_one_at_a_time_equals_estimating_each_alone(engine):
     job = {"observed": TARGETS.iloc[0], "tolerance": 0.04, "engine": engine}
     both = pm.estimate(oracle_table(parameters=["p1", "p2"]), jointly=False, **job)
-    np.testing.assert_array_equal(both.samples["p2"], pm.estimate(oracle_table(parameters=["p2"]), **job).samples["p2"])
+    np.testing.assert_array_equal(
+        both.samples["p2"], pm.estimate(oracle_table(parameters=["p2"]), method="neuralnet", **job).samples["p2"]
+    )
 
 
 def test_a_comparison_runs_each_method_with_the_settings_that_apply():

@@ -13,7 +13,7 @@ from scipy import stats
 import pymethis as pm
 from pymethis.interpretation.flexible import flexible_scenario, truth_of
 from pymethis.model.derived import derived_quantities
-from pymethis.model.structure import as_places
+from pymethis.model.places import as_places
 
 pytestmark = pytest.mark.filterwarnings("ignore::pymethis.PymethisWarning")
 

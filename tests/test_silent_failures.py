@@ -18,7 +18,9 @@ SCENARIOS = abc_oracle("scenarios.csv")[:900]
 
 def medians(frame, target, engine, **settings):
     table = oracle_table("none", frame, ["p1", "p2"])
-    return pm.estimate(table, target, tolerance=0.05, engine=engine, **settings).to_frame()["median"]
+    return pm.estimate(table, target, tolerance=0.05, engine=engine, **{"method": "neuralnet"} | settings).to_frame()[
+        "median"
+    ]
 
 
 @pytest.mark.parametrize("method", ["loclinear", "ridge"])

@@ -10,6 +10,7 @@ from pymethis.arrays import Values
 UNSAMPLED = "unsampled"
 _USUAL_DRIFT, _LEAST_OWN = 0.004, 0.45  # of `residual`: what stand-ins usually add, and the least that is the source's
 _MOST_DISTANCE = 0.6
+_FARTHEST_RELATIVE = 0.1  # an Fst of 0.05, which the stand-ins' drift can reach
 _SMALLEST_SHARE, _LARGEST_SHARE = 0.02, 0.9
 
 
@@ -66,6 +67,12 @@ class Unsampled:
         """A first estimate of every source's share, its own last."""
         others = (self.apparent - self.share * self.likeness(self.share)).clip(0)
         return np.append(others / others.sum() * (1 - self.share), self.share)
+
+    @property
+    def is_only_a_relative(self) -> bool:
+        """Whether it is near one sampled source, and outweighs it. That one is then just a distant stand-in for it."""
+        nearest = self.likeness(self.share).argmax()
+        return bool(self.distance(self.share) < _FARTHEST_RELATIVE and self.share > self.ancestry[nearest])
 
     def to_dict(self, sources: tuple[str, ...]) -> dict[str, Any]:
         """Its entry `unsampled` in results.json."""

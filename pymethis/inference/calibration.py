@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from pymethis.arrays import Values
-from pymethis.model.truncation import SimulatedPrior
+from pymethis.inference.estimator import JointPrior
 
 JOINTLY = "jointly"
 _LEVELS = (0.5, 0.8, 0.95)
 
 
-def calibration_of(truth: pd.DataFrame, draws: Values, prior: SimulatedPrior | None) -> pd.DataFrame:
+def calibration_of(truth: pd.DataFrame, draws: Values, prior: JointPrior | None) -> pd.DataFrame:
     """How often the central regions of each probability hold the truth, from (rows, draws, parameters) samples.
 
     The joint region is an ellipsoid, which is thin across any ridge in the draws. The other rows are for the prior's

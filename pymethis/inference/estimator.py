@@ -7,10 +7,11 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import Field
 
 from pymethis.arrays import Values
@@ -19,7 +20,6 @@ from pymethis.inference.engines import Engine, Package
 from pymethis.inference.problems import ChoiceProblem, Classification, Labels, WeightedSample
 from pymethis.kernels.moments import density_mode
 from pymethis.model.priors import Parameter
-from pymethis.model.truncation import SimulatedPrior
 from pymethis.progress import track
 from pymethis.streams import generator
 from pymethis.tables.declarations import StatisticSet
@@ -31,6 +31,22 @@ QUANTILE_NAMES = ("median", "lower", "upper")
 _USUAL_ACCEPTED = 1000
 FEWEST_ACCEPTED = 20
 _MOST_LEFT_OUT = 0.2  # the largest fraction of the simulations that cross-validation leaves out at once
+
+
+class JointPrior(Protocol):
+    """What a table knows of its parameters beyond their bounds. Each method takes a frame of parameters."""
+
+    def allows(self, draws: pd.DataFrame) -> NDArray[np.bool_]:
+        """Which rows the prior can draw."""
+
+    def can_simulate(self, draws: pd.DataFrame) -> NDArray[np.bool_]:
+        """Which rows can be simulated, even if the prior cannot draw them."""
+
+    def derived(self, draws: pd.DataFrame) -> pd.DataFrame:
+        """Quantities that follow from each row, and that the statistics tell more directly."""
+
+    def whole(self, simulated: pd.DataFrame) -> pd.DataFrame:
+        """Draws from the prior before any truncation, which may be those that were `simulated`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +72,7 @@ class Simulations:
     priors: dict[str, Parameter]
     seed: int
     workers: int | None
-    prior: SimulatedPrior | None = None
+    prior: JointPrior | None = None
 
     @cached_property
     def parameters(self) -> Values:

@@ -186,10 +186,10 @@ def misfit_given_ancestry(table: ReferenceTable, scenario: str) -> pd.Series:
     """
     observed = pd.Series(table.origin.observed, dtype=float)
     proportions = [name for name in table.default_statistics if name in table.statistics_in(StatisticSet.PROPORTIONS)]
-    if not proportions:
+    wanted = set(table.statistics_in(StatisticSet.PAPER)) - {*proportions, *table.statistics_in(StatisticSet.EXTENDED)}
+    others = [name for name in table.default_statistics if name in wanted]
+    if not (proportions and others):
         return pd.Series(dtype=float)
-    extended = table.statistics_in(StatisticSet.EXTENDED)
-    others = [name for name in table.statistics_in(StatisticSet.PAPER) if name not in (*proportions, *extended)]
     rows = table.rows(scenario)
     # A regression cannot be trusted at proportions that no simulation reached, least of all for the spread.
     reached = [name for name in proportions if rows[name].min() <= observed[name] <= rows[name].max()]

@@ -11,7 +11,7 @@ import numpy as np
 from pymethis.arrays import Values
 from pymethis.model.history import History, MatingKernel, Pool
 from pymethis.model.mating import kernel_metric, variance_at
-from pymethis.model.structure import draw_weights, places_around, shifted
+from pymethis.model.places import draw_weights, places_around, shifted
 
 DEMOGRAPHIES = ("pulses", "steady migration", "structure")
 STRENGTHS = (0.6, 0.9)  # weaker assortment hardly outlasts the founders, and with stronger there is little admixture

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pymethis.arrays import Words
 from pymethis.io.chromosomes import X
 from pymethis.model.history import History, Pool
-from pymethis.model.structure import as_places
+from pymethis.model.places import as_places
 from pymethis.pedigree._pieces import UNITS, trace_pieces
 from pymethis.pedigree._remote import follow_remote
 from pymethis.pedigree.ancestors import Pedigree, draw_pedigree, pooled

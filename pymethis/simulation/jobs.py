@@ -124,6 +124,8 @@ def provenance_of(
     taken = {"scenario", "row", *(name for names in parameters.values() for name in names)}
     if repeated := [known.name for known in observed if known.name in taken]:
         raise PymethisError(f"The table already has a column called {repeated[0]}. Give your statistic another name.")
+    if cohort.unsampled or all(scenario.arrivals for scenario in scenarios):
+        observed = {_unless_of_frequencies(known): value for known, value in observed.items()}
     return Provenance(
         pymethis_version=__version__,
         seed=job.seed,
@@ -137,6 +139,16 @@ def provenance_of(
         user_statistics=tuple(map(record_of, job.user_statistics.functions if job.user_statistics else ())),
         **Provenance.fields_for(observed),
     )
+
+
+def _unless_of_frequencies(known: Statistic) -> Statistic:
+    """Take a statistic out of the default set if it is of the populations' allele frequencies, such as an Fst.
+
+    Those depend on how the sources differ from their stand-ins, more than on the history. A model that has room for
+    nearly anything would bend its history to suit them.
+    """
+    is_of_frequencies = StatisticSet.PAPER in known.sets and StatisticSet.RESAMPLED not in known.sets
+    return replace(known, sets=set(known.sets) - {StatisticSet.DEFAULT}) if is_of_frequencies else known
 
 
 def prepare_scenarios(

@@ -21,7 +21,7 @@ from pymethis.evidence.genotypes.sources import residual_ancestry
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.genotypes.statistics.formulas import ancestry_proportions
 from pymethis.evidence.genotypes.statistics.genotype_columns import genotype_statistics
-from pymethis.evidence.genotypes.statistics.summarizer import GenotypeSummarizer, mds_coordinates
+from pymethis.evidence.genotypes.statistics.summarizer import SHARPNESS, GenotypeSummarizer, mds_coordinates
 from pymethis.evidence.inspection.inbreeding import Outcrossing
 from pymethis.evidence.inspection.inspection import Inspection
 from pymethis.evidence.losses import Losses
@@ -30,7 +30,7 @@ from pymethis.evidence.unsampled import UNSAMPLED, Unsampled
 from pymethis.io.chromosomes import SexSystem, X
 from pymethis.io.genetic_map import Chromosomes, chromosome_lengths
 from pymethis.streams import generator
-from pymethis.tables.declarations import PAPER_SETS, Statistic, StatisticSet
+from pymethis.tables.declarations import Statistic, StatisticSet
 
 _SELDOM_CALLED = f"called in fewer than {FEWEST_PEOPLE} people of a source or of the admixed population"
 
@@ -173,13 +173,6 @@ class Dataset(Evidence):
         values = GenotypeSummarizer(self.sample, layout, like_methis=like_methis)(self.sample)
         found = dict(zip(declared, values.tolist(), strict=True))
         if isinstance(self.sample, SnpSample) and (residuals := self.simulation_design().residual_ancestry()):
-            # Its heterozygosity is unknown, so only the statistics of people's ancestry are simulated rightly.
-            found = {
-                known
-                if StatisticSet.RESAMPLED in known.sets
-                else replace(known, sets=set(known.sets) - set(PAPER_SETS)): value
-                for known, value in found.items()
-            }
             found |= zip(residuals.declared(self.sources), residuals.summarize(self.sample).tolist(), strict=True)
         return found
 
@@ -201,7 +194,8 @@ class Dataset(Evidence):
                 f"{self.file} shows no trace of ancestry from beyond {join_and(self.sources)}, so nothing can be said "
                 f"of {name}. It may be too small, too old or too like those. Remove `unsampled`, or give it a sample."
             )
-        return replace(self, unsampled=found) if name or found.z >= residual_ancestry.SURE_Z else self
+        is_found = found.z >= residual_ancestry.SURE_Z and not found.is_only_a_relative
+        return replace(self, unsampled=found) if name or is_found else self
 
     def mean_ancestry(self) -> list[float] | None:
         statistics = self.summarize(like_methis=False).items()
@@ -241,9 +235,10 @@ class Dataset(Evidence):
         return table.join(ancestry_columns(shares.T, self.names, self.sources))
 
     def fingerprint(self) -> str:
-        """A SHA-256 hash of the genotypes, the sample sizes, and any priors on the genome's length and on selfing."""
+        """A SHA-256 hash of the genotypes, the sample sizes, and the priors of what simulations take as nuisances."""
         factors = np.round(self.layout.length_factors if self.morgans else (), 6)
-        return self._hash(self.sample.genotypes, factors[factors != 1], np.round(self.outcrossing or (), 6))
+        priors = factors[factors != 1], np.round(self.outcrossing or (), 6), np.array(SHARPNESS * self.is_mapped)
+        return self._hash(self.sample.genotypes, *priors)
 
     def design_fingerprint(self) -> str:
         """A SHA-256 hash of what simulations copy from the data: everything but the admixed people's alleles."""

@@ -113,7 +113,7 @@ class GenotypeDesign(Design):
         """The user's reservoir, or else one that is estimated from the sources' samples."""
         if self.reservoir is not None:
             return self.reservoir
-        return Reservoir.of_data(self) if self.like_methis else Reservoir.behind_data(self, seed, self.mixed_sources)
+        return Reservoir.of_data(self) if self.like_methis else Reservoir.behind_data(self, seed)
 
     def residual_ancestry(self) -> ResidualAncestry | None:
         """What computes the statistics of an `unsampled` source, if there is one."""
@@ -141,6 +141,7 @@ class GenotypeDesign(Design):
             single_alleles=self.single_alleles,
             ploidies=self.ploidies,
             unsampled=self.unsampled,
+            mixed_sources=() if self.like_methis or self.reservoir else self.mixed_sources,
         )
         return GenotypeInheritance(snps, summarizer, self.residual_ancestry())
 

@@ -1,5 +1,6 @@
 """Passes SNPs down a pedigree."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -26,12 +27,13 @@ from pymethis.evidence.genotypes.snps.unlinked import (
     lay_gaps,
     pass_down,
 )
-from pymethis.evidence.genotypes.sources.proxies import choose_variants
+from pymethis.evidence.genotypes.sources.proxies import choose_unmixed, choose_variants, unmixed
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.genotypes.sources.unsampled_alleles import VERSIONS, UnsampledAlleles
 from pymethis.evidence.unsampled import Unsampled
 from pymethis.kernels.simd import aligned_words
 from pymethis.parallel import PerThread, map_in_threads
+from pymethis.pedigree._migrants import BANKS
 from pymethis.pedigree.ancestors import Pedigree, Placer
 from pymethis.pedigree.descent import Descent
 from pymethis.streams import Streams, generator, row_seeds
@@ -57,7 +59,7 @@ class SnpInheritance:
     """Simulates samples with the sizes, loci and missing genotypes of `like`.
 
     A sample is valid only until the same thread simulates another, since the memory is reused. SNPs are linked if
-    they have a `layout`. `GenotypeDesign` describes the last three arguments.
+    they have a `layout`. `GenotypeDesign` describes the last four arguments.
     """
 
     def __init__(
@@ -71,13 +73,17 @@ class SnpInheritance:
         single_alleles: Values | None = None,
         ploidies: NDArray[np.int64] | None = None,
         unsampled: Unsampled | None = None,
+        mixed_sources: Sequence[tuple[int, int]] = (),
     ) -> None:
         self._drifting = len(reservoir.sources) * (reservoir.drifted is not None)
-        self._unsampled = None
+        self._unsampled, self._unmixed_banks = None, dict[int, int]()
         if reservoir.haplotypes is not None:
             self._haplotypes = reservoir.haplotypes
         else:
             frequencies = np.vstack([part for part in (reservoir.frequencies, reservoir.drifted) if part is not None])
+            mixed = mixed_sources[: BANKS - 1 - len(frequencies) - VERSIONS * bool(unsampled)]
+            self._unmixed_banks = {source: len(frequencies) + number for number, (source, _) in enumerate(mixed)}
+            frequencies = np.vstack([frequencies, unmixed(frequencies, mixed)])
             if unsampled:
                 self._unsampled = UnsampledAlleles(unsampled, frequencies[: len(reservoir.sources)], seed)
                 frequencies = np.vstack([frequencies, self._unsampled.frequencies])
@@ -114,13 +120,16 @@ class SnpInheritance:
     def _with_banks(self, descent: Descent) -> NDArray[np.int32]:
         """The pedigree's `parents`, with each migrant's source replaced by one of that source's sets of haplotypes."""
         parents, seed = descent.pedigree.parents, descent.random_state[0]
-        if self._unsampled is None:
-            return choose_variants(parents, self._drifting, seed) if self._drifting else parents
-        share, is_unsampled = descent.history.ancestry()[-1, -1], parents == -descent.history.contributions.shape[1]
-        banks = np.where(is_unsampled, np.int32(0), parents)
+        is_unsampled = self._unsampled and parents == -descent.history.contributions.shape[1]
+        banks = parents if is_unsampled is None else np.where(is_unsampled, np.int32(0), parents)
         banks = choose_variants(banks, self._drifting, seed) if self._drifting else banks
-        versions = self._unsampled.choose(share, is_unsampled.sum(), np.random.default_rng([seed, 2]))
-        banks[is_unsampled] = -1 - (len(self._haplotypes) - VERSIONS + versions)
+        for source, bank in self._unmixed_banks.items():
+            is_unmixed = choose_unmixed(parents, source, np.random.default_rng([seed, 3, source]))
+            banks = np.where(is_unmixed, np.int32(-1 - bank), banks)
+        if self._unsampled:
+            share, random = descent.history.ancestry()[-1, -1], np.random.default_rng([seed, 2])
+            versions = self._unsampled.choose(share, int(np.sum(is_unsampled)), random)
+            banks[is_unsampled] = -1 - (len(self._haplotypes) - VERSIONS + versions)
         return banks
 
     def _pass_unlinked(self, pedigree: Pedigree, state: NDArray[np.uint64]) -> None:

@@ -61,15 +61,26 @@ def usual_drift(frequencies: Values, unexplained: float = 0) -> float:
     return float(max(min(MAX_DRIFT, _MOST_OF_DIVERGENCE * divergence), needed))
 
 
-def drifted_variants(frequencies: Values, drift: float, seed: int, mixed: Sequence[tuple[int, int]] = ()) -> Values:
+def unmixed(frequencies: Values, mixed: Sequence[tuple[int, int]]) -> Values:
+    """For each proxy that has ancestry from another source, its frequencies with the most of that undone.
+
+    `mixed` has the numbers of the two. `choose_unmixed` blends these with the proxies' own.
+    """
+    sources, others = np.array(mixed, np.intp).reshape(-1, 2).T
+    return ((frequencies[sources] - _MOST_MIXED * frequencies[others]) / (1 - _MOST_MIXED)).clip(0, 1)
+
+
+def choose_unmixed(parents: NDArray[np.int32], source: int, random: np.random.Generator) -> NDArray[np.bool_]:
+    """Which of a pedigree's `parents` get this source's `unmixed` alleles: a random fraction of its migrants."""
+    return (parents == -1 - source) & (random.random(parents.shape) < random.random())
+
+
+def drifted_variants(frequencies: Values, drift: float, seed: int) -> Values:
     """((VARIANTS - 1) * sources, loci) frequencies: with the proxies' drift undone, after fresh drift, and with both.
 
-    These are the extremes, which `choose_variants` mixes with the proxies' own frequencies. `mixed` pairs each proxy
-    that is itself admixed with the source that it has ancestry from, and that is undone along with its drift.
+    These are the extremes, which `choose_variants` mixes with the proxies' own frequencies.
     """
     ancestral = without_noise(frequencies, 2 * drift * (frequencies * (1 - frequencies)).mean(axis=1))
-    for source, other in mixed:
-        ancestral[source] = ((ancestral[source] - _MOST_MIXED * frequencies[other]) / (1 - _MOST_MIXED)).clip(0, 1)
     size = 1 / (2 * drift) - 1
     later = generator(seed, "drift").beta(frequencies * size + 1e-9, (1 - frequencies) * size + 1e-9)
     return np.vstack([ancestral, later, (ancestral + later - frequencies).clip(0, 1)])

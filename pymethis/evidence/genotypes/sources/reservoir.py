@@ -122,10 +122,10 @@ class Reservoir:
         return cls.of_alleles(origin, data.sources, alleles.loci, alleles.lengths, shares, sample.motifs)
 
     @classmethod
-    def behind_data(cls, data: Genotyped, seed: int, mixed: Sequence[tuple[int, int]] = ()) -> Reservoir:
+    def behind_data(cls, data: Genotyped, seed: int) -> Reservoir:
         """Infinite sources estimated from `data`, allowing with SNPs for sampling noise and for the proxies' drift.
 
-        `seed` is the seed of the random drift, and `mixed` is as in `drifted_variants`.
+        `seed` is the seed of the random drift.
         """
         exact = cls.of_data(data)
         if not isinstance(data.sample, SnpSample) or (sampled := exact.frequencies) is None:
@@ -144,7 +144,7 @@ class Reservoir:
         return replace(
             exact,
             frequencies=frequencies,
-            drifted=drifted_variants(frequencies, drift, seed, mixed) if has_drift else None,
+            drifted=drifted_variants(frequencies, drift, seed) if has_drift else None,
         )
 
     @classmethod

@@ -17,6 +17,7 @@ from pymethis.io.formats.calls import Markers
 from pymethis.tables.declarations import (
     EXTENDED_SETS,
     LINKAGE_SETS,
+    NOT_SIMULATED,
     PAPER_SETS,
     SEX_LINKED_SETS,
     Statistic,
@@ -28,8 +29,6 @@ _SHAPE = _MOMENTS | {"skew": "skewness", "kurt": "kurtosis", "mode": "mode"}
 _DECILES = percentile_names(range(0, 101, 10))
 _WITHIN_GROUPS = {"ASD": "allele-sharing distance", "het": "expected heterozygosity", "F": "inbreeding coefficient"}
 _OF_SIZES = {"alleles": "number of alleles", "sizevar": "variance of allele size", "M": "Garza-Williamson ratio"}
-# In real samples these follow distant relatives and linkage within the sources, which simulations lack.
-_NOT_SIMULATED = ("var.ASD.adm", "var.het.adm")
 _OF_SOURCES = (StatisticSet.SOURCES,)
 
 
@@ -39,7 +38,7 @@ def genotype_statistics(groups: tuple[str, ...], like: Genotypes, layout: Layout
     if layout is None or not isinstance(like, SnpSample):
         return declared
     declared = tuple(
-        replace(known, sets=set(known.sets) - {StatisticSet.DEFAULT}) if known.name in _NOT_SIMULATED else known
+        replace(known, sets=set(known.sets) - {StatisticSet.DEFAULT}) if known.name in NOT_SIMULATED else known
         for known in declared
     )
     return declared + _extended_statistics(groups[:-1], bool(layout.on_x), layout.is_mapped)

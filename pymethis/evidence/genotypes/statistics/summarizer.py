@@ -29,7 +29,8 @@ from pymethis.kernels.jit import kernel
 from pymethis.kernels.simd import aligned_words
 
 _PRIOR_COPIES = np.float32(0.5)  # added to the count of each allele, so that no genotype is impossible
-_SPREAD_OF_LINKAGE, _LOG_FACTORS_OF_CALLS, _WINDOWS_FOR_SEED = 0.04, (-0.15, 0.3), 32
+SHARPNESS = _SPREAD_OF_LINKAGE, _LEAST_OF_CALLS, _MOST_OF_CALLS = 0.04, -0.15, 0.3  # as logs; see `_sharpness`
+_WINDOWS_FOR_SEED = 32
 
 
 class Summarizer:
@@ -167,7 +168,7 @@ def _sharpness(scores: Singles) -> tuple[float, float]:
     that their panels lack. A few percent more false tracts would otherwise be taken for several more generations.
     """
     random = np.random.default_rng(scores[:, 0, 0].copy().view(np.uint32)[:_WINDOWS_FOR_SEED])
-    return np.exp(random.normal(0, _SPREAD_OF_LINKAGE)), np.exp(random.uniform(*_LOG_FACTORS_OF_CALLS))
+    return np.exp(random.normal(0, _SPREAD_OF_LINKAGE)), np.exp(random.uniform(_LEAST_OF_CALLS, _MOST_OF_CALLS))
 
 
 def _windows(layout: Layout, autosomal: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
