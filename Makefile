@@ -5,7 +5,7 @@ ENGINE ?= builtin
 # These try to lead the kernels astray, so they run with Numba's bounds checks.
 GUARDS := tests/test_guards.py tests/test_parsers.py
 
-.PHONY: demo test types guards setup
+.PHONY: demo test slow-tests types guards setup
 
 demo: setup
 	@test -f demo/study.toml || $(ENV)/bin/python -m pymethis example demo > /dev/null
@@ -17,7 +17,10 @@ test: setup
 	$(ENV)/bin/ruff format --check .
 	$(MAKE) --jobs 2 types guards
 	OPENBLAS_NUM_THREADS=1 $(ENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder \
-		$(addprefix --ignore=,$(GUARDS))
+		-m "not slow" --durations 15 $(addprefix --ignore=,$(GUARDS))
+
+slow-tests: setup
+	OPENBLAS_NUM_THREADS=1 $(ENV)/bin/pytest --numprocesses auto --maxprocesses 4 -m slow
 
 types: $(ENV)/.installed
 	$(ENV)/bin/mypy

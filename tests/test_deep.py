@@ -164,6 +164,7 @@ def test_intervals_cover_when_many_statistics_are_only_noise():
     assert networks.test_mse(fresh)["0"] < 1.03 * fresh.frame["0"].var()
 
 
+@pytest.mark.slow
 def test_the_tracts_example_runs_and_rounding_is_no_misfit(tmp_path):
     study = pm.write_example(tmp_path, name="tracts")
     study.write_text(study.read_text() + "\n[inference]\nestimation_simulations = 900\n")

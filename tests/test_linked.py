@@ -177,6 +177,7 @@ def test_a_history_runs_in_msprime_with_the_same_ancestry(tmp_path):
     assert msprime.sim_ancestry({"_1_Mix": 5}, demography=msprime.Demography.from_demes(graph)).first().num_roots == 1
 
 
+@pytest.mark.slow
 def test_a_study_with_snps_a_map_and_tracts_runs_on_the_people_who_have_both(tmp_path):
     like = mapped(make_dosages((15, 15, 12), 2000), (15, 15, 12), ["1", "2"])
     sample = pm.simulate_dataset(PULSE, like=like, seed=1)

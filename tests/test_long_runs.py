@@ -86,6 +86,7 @@ def test_a_stopped_run_keeps_rivals_away_and_is_resumed(study, undisturbed, tmp_
     assert saved > ROWS or out.read_bytes() == undisturbed
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_neither_the_old_table_nor_the_saved_work(study, undisturbed, tmp_path):
     out = tmp_path / "t.arrow"
     pm.simulate_study(study, simulations=ROWS - 100, out=out)

@@ -18,6 +18,7 @@ def figures(page):
 
 
 @pytest.mark.parametrize("name", ["fortes-lima-2021.md", "medina-2018.md", "mas-sandoval-2023.md", "evidence.md"])
+@pytest.mark.slow
 def test_a_replication_runs_and_gives_the_figures_of_its_page(tmp_path, name):
     page = VIGNETTES / name
     subprocess.run([sys.executable, VIGNETTES / "render.py", page, tmp_path, "--quick"], check=True)

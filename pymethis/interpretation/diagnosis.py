@@ -41,7 +41,7 @@ def missing_source(cohort: Cohort, remedy: str | None) -> Diagnosis:
         f"(Z = {cohort.unsampled.z:.1f}). Very roughly it gave {own:.0%}, which would leave {shares}.",
         remedy
         or 'Add a sample of it to `sources`; or add unsampled = "NAME" to [data], and that source to the scenarios; or '
-        f"{_FLEXIBLE_REMEDY}, which includes it.",
+        f"{_FLEXIBLE_REMEDY}, which includes it. To ignore it, set unsampled = false.",
     )
 
 

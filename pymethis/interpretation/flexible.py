@@ -87,7 +87,9 @@ def statements_of(table: ReferenceTable, posterior: Posterior) -> Statements:
         "probability": truth_of(scenario, draws).mean(),
         "prior": truth_of(scenario, posterior.prior[:_DRAWS]).mean(),
     }
-    lower, upper = np.quantile(scenario.completed(draws)["generations"], [0.025, 0.975], method="nearest")
+    lower = upper = scenario.calendar.longest
+    if "generations" in draws:
+        lower, upper = posterior.to_frame().loc["generations", ["lower", "upper"]]
     is_dated = bool(upper < _OLD_END * scenario.calendar.longest or "generations" not in draws)
     return Statements(pd.DataFrame(chances).rename_axis("statement"), int(upper if is_dated else lower), is_dated)
 
