@@ -153,6 +153,8 @@ def test_no_draw_of_a_posterior_lacks_a_kernel():
     )
     data = pm.TractData.of(pm.simulate_tracts(scenario, people=10, chromosomes={"1": 200}, seed=1))
     table = pm.simulate(scenario, like=data, simulations=400, seed=2)
-    posterior = pm.estimate(table, networks=2, epochs=3)
-    assert 50 < len(posterior.samples) < 200
-    assert scenario.mating.is_valid(scenario.completed(posterior.samples), scenario.sources).all()
+    redrawn = pm.estimate(table, networks=2, epochs=3).samples
+    thinned = pm.estimate(table, method="loclinear", statistics="tracts.share.*.mean").samples
+    assert len(redrawn) == 4000 and 50 < len(thinned) < 200
+    for samples in (redrawn, thinned):
+        assert scenario.mating.is_valid(scenario.completed(samples), scenario.sources).all()

@@ -69,8 +69,10 @@ def test_scenarios_keep_their_exact_probabilities(results):
 
 
 def test_the_posterior_is_that_of_the_whole_prior(results, whole):
+    # The mean ancestry says nearly all that there is to say, and a regression on it alone has little noise.
     full, near = (
-        pm.estimate(own, scenario=results.best, method="loclinear", tolerance=0.2) for own in (whole, results.table)
+        pm.estimate(own, scenario=results.best, method="loclinear", statistics="mean.adm.props")
+        for own in (whole, results.table)
     )
     for other in (near, results.posterior):  # the posterior's standard deviation is 0.035
         np.testing.assert_allclose(other.to_frame().iloc[0, :3], full.to_frame().iloc[0, :3], atol=0.025)

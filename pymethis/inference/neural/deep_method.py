@@ -78,9 +78,10 @@ def class_probabilities(
     """Each class's probability for the `targets`, and for each simulation by networks that did not see it."""
     from pymethis.inference.neural.networks import ClassNetwork
 
-    truth = np.eye(labels.max() + 1, dtype=np.float32)[labels]
+    marks = np.eye(labels.max() + 1)[labels]
+    truth = marks.astype(np.float32)
     layout, folds = partial(ClassNetwork, unknowns=truth.shape[1]), min(training.networks, USUAL_NETWORKS)
-    ensemble = Ensemble(layout, Inputs(statistics, Scaler(truth)(truth)), truth, training, folds, seed, workers)
+    ensemble = Ensemble(layout, Inputs(statistics, Scaler(marks)(marks)), truth, training, folds, seed, workers)
     scores = ensemble.held_out()
     # Temperature scaling: one factor for all scores, fitted to the held-out simulations (Guo et al. 2017).
     scale = scipy.optimize.minimize_scalar(
