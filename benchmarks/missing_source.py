@@ -32,10 +32,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--replicates", type=int, default=10)
-    options, random, rows = parser.parse_args(), np.random.default_rng(11), []
+    options, random, rows = parser.parse_args(), np.random.default_rng(12), []
     folder = options.data / "kg3_chr1_phased"
     real = Haplotypes.read(folder / "chr1.vcf.gz", folder / "chr1.b38.gmap.gz").thinned(3).repeated(8)
-    made = coalescent(seed=11, sites=1500).repeated(30)
+    made = coalescent(seed=12, sites=1500).repeated(30)
     africans, europeans, americans = (made.populations[name] for name in ("Afr", "Eur", "Nat"))
     yoruba, british, utahns = (real.populations[name] for name in ("YRI", "GBR", "CEU"))
     sets = {

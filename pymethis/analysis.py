@@ -13,7 +13,6 @@ from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.history_analysis import infer_from_simulations
 from pymethis.inference.engines import EngineName
 from pymethis.interpretation.diagnosis import Diagnosis, missing_source
-from pymethis.interpretation.flexible import FLEXIBLE
 from pymethis.io.files import (
     PathLike,
     checksums_of,
@@ -66,11 +65,11 @@ def simulate_study(
     """
     study = as_study(study)
     parse_shard(shard)
-    named = [study.scenario(name) for name in scenarios or () if study.scenarios or name != FLEXIBLE]
+    named = [study.scenario(name) for name in scenarios or ()]
     if simulations is None:
         simulations = study.settings.simulations or PAPERS_SIMULATIONS
     job = _job(study, cohort := study.read_cohort(dating=False, workers=workers))
-    chosen = named or study.scenarios_for(cohort)
+    chosen = named if named and study.scenarios else study.scenarios_for(cohort)
     job["statistics"] = study.read_statistics()
     job |= {"workers": workers, "scheduler": scheduler, "shard": shard, "overwrite": overwrite}
     return simulate(chosen, simulations=simulations, out=out, study=study.text, **job)
@@ -89,9 +88,9 @@ def sample_study(study: Study | PathLike, *, scenario: str | None = None, row: i
         ('Afr', 'Eur')
     """
     study = as_study(study)
-    named = study.scenario(scenario) if study.scenarios else None
+    named = study.scenario(scenario)
     job = _job(study, cohort := study.read_cohort(dating=False))
-    return simulate_dataset(named or study.scenarios_for(cohort)[0], row=row, **job)
+    return simulate_dataset(named if study.scenarios else study.scenarios_for(cohort)[0], row=row, **job)
 
 
 def run(

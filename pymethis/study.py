@@ -53,9 +53,9 @@ class Study:
 
     def scenario(self, name: str | None = None) -> Scenario:
         """One scenario by its name, which a study with only one does not need."""
-        by_name = {scenario.name: scenario for scenario in self.scenarios}
+        by_name = {scenario.name: scenario for scenario in self.scenarios_for()}
         if name is None and len(by_name) == 1:
-            return self.scenarios[0]
+            return by_name.popitem()[1]
         if name not in by_name:
             lack = "has several scenarios" if name is None else f"has no scenario {name!r}"
             raise PymethisError(f"{self.path} {lack}. {suggest(name or '', by_name)}")

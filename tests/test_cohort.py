@@ -103,7 +103,6 @@ def test_flags_replace_a_studys_keys_and_the_command_repeats_the_result(calls, c
     assert second["pulses"][1]["time"] == pytest.approx(first.dating.to_frame()["time"][1] / 2, rel=0.05)
     assert not command(*shlex.split(second["repeat"]["command"])[1:])[0]
     assert results_in("repeated") == second and list(second["proportions"]) == ["X", "B"]
-    assert "there are no scenarios" in command("run", "study.toml", "--out", "run")[0]
     assert "--admixed and --sources" in command("date", "x.vcf", "--out", "none")[0]
 
 

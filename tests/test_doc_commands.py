@@ -34,7 +34,8 @@ def write_genotypes():
     for name in ("populations.tsv", "pops.tsv"):
         write_populations(Path(name), names, populations)
     Path("genetic_map.txt").write_text("chr pos cM\n1 1 0\n1 60000000 70\n2 1 0\n2 60000000 50\n")
-    Path("study.toml").write_text("generations = 8\nsize = 200\n" + SMALL.format(blocks(ROOT / "README.md", "toml")[0]))
+    shared = 'catalog = "fortes-lima-2021"\ngenerations = 8\nsize = 200\n'
+    Path("study.toml").write_text(shared + SMALL.format(blocks(ROOT / "README.md", "toml")[0]))
 
 
 def write_tables():

@@ -29,7 +29,7 @@ def test_a_statistic_and_an_estimator_each_take_under_30_lines():
 
 def test_the_readmes_study_is_valid(tmp_path):
     (tmp_path / "study.toml").write_text(blocks(ROOT / "README.md", "toml")[0])
-    assert len(pm.read_study(tmp_path / "study.toml").scenarios) == 9
+    assert [own.name for own in pm.read_study(tmp_path / "study.toml").scenarios_for()] == ["flexible"]
 
 
 def test_the_scenario_in_toml_is_the_one_in_python():

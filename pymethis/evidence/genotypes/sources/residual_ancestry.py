@@ -7,7 +7,7 @@ the two places. Neither a person's own alleles nor those of one relative can the
 """
 
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -25,7 +25,7 @@ _BLOCKS = (1, 2, 4, 8, 16)  # cM; each block is compared with the next but one
 _UNLINKED_CELLS = 64
 _LEAST_DIVERSITY = 0.05
 _AGES = np.geomspace(2, 80, 24)
-SURE_Z, TRACE_Z = 3.0, 1.0  # to find a source, and to model one that was declared
+SURE_Z, TRACE_Z = 4.0, 1.0  # to find a source, and to model one that was declared
 _LEAST_COVARIANCE = 3e-6  # that of about 5% from another continent
 _OF_DRIFT = 1.15  # in small populations with no missing source, it is from 0.5 to 1.1
 
@@ -90,7 +90,8 @@ class ResidualAncestry:
 
     def _moments(self, scores: Values, sizes: Values) -> tuple[Values, Values]:
         """`by_person` and `skews`, from (channels, cells, people) scores and the weight in each cell."""
-        scores, covariances, skews = np.ascontiguousarray(scores.transpose(2, 0, 1), np.float32), [], []
+        scores = np.ascontiguousarray(scores.transpose(2, 0, 1), np.float32)
+        covariances, skews = list[Any](), list[Any]()
         halves = np.array([self._is_in_half, ~self._is_in_half], np.float32).T
         by_half, half_sizes = scores @ halves, sizes @ halves
         for _ in self.blocks:
