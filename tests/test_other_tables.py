@@ -80,7 +80,8 @@ def test_an_unclear_table_says_where(tmp_path, text, message):
 
 def test_our_table_without_its_provenance_keeps_its_roles_and_its_ranges(table):
     bare = pm.read_table(table.frame)
-    assert (bare.statistics, bare.default_statistics) == (table.statistics, table.default_statistics)
+    assert bare.statistics == table.statistics
+    assert set(bare.default_statistics) == {*table.default_statistics, "var.ASD.adm", "var.het.adm"}
     for scenario in table.scenarios:
         assert list(bare.parameters(scenario)) == list(table.parameters(scenario))
         for ours, known in zip(bare.parameters(scenario).values(), table.parameters(scenario).values(), strict=True):

@@ -55,9 +55,6 @@ PAPER_SETS = (StatisticSet.DEFAULT, StatisticSet.DISTANCES, StatisticSet.PAPER)
 EXTENDED_SETS = (StatisticSet.DEFAULT, StatisticSet.EXTENDED, StatisticSet.RESAMPLED)
 LINKAGE_SETS = (*EXTENDED_SETS, StatisticSet.LINKAGE)
 SEX_LINKED_SETS = (*EXTENDED_SETS, StatisticSet.SEX_LINKED)
-# In real samples these follow distant relatives and linkage within the sources, which simulations lack. So they are
-# not in the default set, but for the papers' own analyses.
-NOT_SIMULATED = ("var.ASD.adm", "var.het.adm")
 
 
 def names_in(statistics: Iterable[Statistic], wanted: str) -> list[str]:
@@ -111,8 +108,7 @@ def is_known_name(name: str) -> bool:
 def usual_by_spelling(names: Sequence[str]) -> list[str]:
     """Those of an undeclared table's statistics that pymethis would use by default, judging by their names."""
     last_mean = [name for name in names if name.startswith("mean.adm.props.")][-1:]  # redundant: the means sum to 1
-    left_out = [*last_mean, *NOT_SIMULATED * any(name.startswith("between.") for name in names)]
-    return [name for name in names if re.fullmatch(f"{_OF_PAPER}|{_EXTENDED}", name) and name not in left_out]
+    return [name for name in names if re.fullmatch(f"{_OF_PAPER}|{_EXTENDED}", name) and name not in last_mean]
 
 
 def declare_by_spelling(names: Iterable[str], default: Collection[str]) -> dict[str, Statistic]:

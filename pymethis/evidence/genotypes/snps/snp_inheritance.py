@@ -76,6 +76,7 @@ class SnpInheritance:
         mixed_sources: Sequence[tuple[int, int]] = (),
     ) -> None:
         self._drifting = len(reservoir.sources) * (reservoir.drifted is not None)
+        self._unsampled_code = -1 - len(reservoir.sources)
         self._unsampled, self._unmixed_banks = None, dict[int, int]()
         if reservoir.haplotypes is not None:
             self._haplotypes = reservoir.haplotypes
@@ -120,16 +121,16 @@ class SnpInheritance:
     def _with_banks(self, descent: Descent) -> NDArray[np.int32]:
         """The pedigree's `parents`, with each migrant's source replaced by one of that source's sets of haplotypes."""
         parents, seed = descent.pedigree.parents, descent.random_state[0]
-        last = -descent.history.contributions.shape[1]  # an unsampled source's code
-        banks = np.where(parents == last, np.int32(0), parents) if self._unsampled else parents
+        banks = np.where(parents == self._unsampled_code, np.int32(0), parents) if self._unsampled else parents
         banks = choose_variants(banks, self._drifting, seed) if self._drifting else banks
         for source, bank in self._unmixed_banks.items():
             is_unmixed = choose_unmixed(parents, source, np.random.default_rng([seed, 3, source]))
             banks = np.where(is_unmixed, np.int32(-1 - bank), banks)
         if self._unsampled:
             share, random = descent.history.ancestry()[-1, -1], np.random.default_rng([seed, 2])
-            versions = self._unsampled.choose(share, int((parents == last).sum()), random)
-            banks[parents == last] = -1 - (len(self._haplotypes) - VERSIONS + versions)
+            is_unsampled = parents == self._unsampled_code
+            versions = self._unsampled.choose(share, int(is_unsampled.sum()), random)
+            banks[is_unsampled] = -1 - (len(self._haplotypes) - VERSIONS + versions)
         return banks
 
     def _pass_unlinked(self, pedigree: Pedigree, state: NDArray[np.uint64]) -> None:

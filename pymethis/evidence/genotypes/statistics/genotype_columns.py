@@ -17,7 +17,6 @@ from pymethis.io.formats.calls import Markers
 from pymethis.tables.declarations import (
     EXTENDED_SETS,
     LINKAGE_SETS,
-    NOT_SIMULATED,
     PAPER_SETS,
     SEX_LINKED_SETS,
     Statistic,
@@ -29,6 +28,9 @@ _SHAPE = _MOMENTS | {"skew": "skewness", "kurt": "kurtosis", "mode": "mode"}
 _DECILES = percentile_names(range(0, 101, 10))
 _WITHIN_GROUPS = {"ASD": "allele-sharing distance", "het": "expected heterozygosity", "F": "inbreeding coefficient"}
 _OF_SIZES = {"alleles": "number of alleles", "sizevar": "variance of allele size", "M": "Garza-Williamson ratio"}
+# In real samples these follow distant relatives and linkage within the sources, which simulations lack. So they are
+# not in the default set, but for the papers' own analyses.
+NOT_SIMULATED = ("var.ASD.adm", "var.het.adm")
 _OF_SOURCES = (StatisticSet.SOURCES,)
 
 
