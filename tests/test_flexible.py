@@ -108,6 +108,15 @@ def test_scenarios_that_lack_a_source_get_no_history(world, tmp_path):
         assert pm.simulate_study(study.path, simulations=2).scenario("pulse").sources == sources
 
 
+def test_a_saved_sample_gives_the_unsampled_source_its_share(world, tmp_path):
+    scenario = "[scenarios.pulse]\ngenerations = 6\nsize = 1000\nfounding = { A = 0.1, B = 0.55 }"
+    study = study_of(tmp_path, world, three_ways(world, [0.1, 0.55, 0.35]), scenario, 'unsampled = "C"')
+    sample = pm.sample_study(study)
+    np.testing.assert_allclose(sample.locus_ancestry()[:, -45:].mean(axis=(1, 2)) / 2, [0.1, 0.55], atol=0.05)
+    people = sample.people.query("group == 'M'")
+    np.testing.assert_allclose(people.filter(like="ancestry.").mean(), [0.1, 0.55, 0.35], atol=0.05)
+
+
 @pytest.mark.parametrize("size", [60, 5000])
 def test_drift_is_not_taken_for_a_source(world, tmp_path, size):
     admixed = three_ways(world, [0.3, 0.7, 0], size, generations=12)

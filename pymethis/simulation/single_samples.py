@@ -60,9 +60,16 @@ class SimulatedDataset(Dataset):
         )
         copies, design = [], self._simulated_by
         reservoir = design.source_alleles(self._job.seed)
+        if design.unsampled:  # like no sampled source, so that its alleles are all 0 too
+            zeros = np.zeros(len(self.sources))
+            design = replace(
+                design, unsampled=replace(design.unsampled, apparent=zeros, slopes=zeros, slope_errors=zeros)
+            )
         for source in range(len(self.sources)):
             painted = replace(design, reservoir=reservoir.painted(source))
-            job = replace(self._job, designs=tuple(painted if own is design else own for own in self._job.designs))
+            job = replace(
+                self._job, designs=tuple(painted if own is self._simulated_by else own for own in self._job.designs)
+            )
             sample = Simulator(job, None).sample(still, self._random_state)[1][self.key]
             copies.append(sample.dosages() if isinstance(sample, SnpSample) else sample.lengths.sum(axis=2).clip(-1))
         return np.array(copies, np.int8)
@@ -125,7 +132,7 @@ def simulate_dataset(
     if not isinstance(sample, SnpSample):
         sample.lengths.sort()
 
-    groups, sources = np.repeat(list(like.groups), sample.sizes), len(like.sources)
+    groups, sources = np.repeat(list(like.groups), sample.sizes), len(cohort.all_sources)
     people = pd.DataFrame({"population": groups, "group": groups})
     people.insert(0, "name", people["group"] + "_" + people.groupby("group").cumcount().astype(str))
     people = people.join(like.people.filter(["male", "ploidy", "single_alleles"]))
@@ -133,8 +140,8 @@ def simulate_dataset(
     if len(shares) > len(like.names):  # a polyploid is made of several diploids
         counts = diploids_for(like.ploidies[-len(like.names) :])
         shares = np.add.reduceat(shares, counts.cumsum() - counts) / counts[:, None]
-    shares = np.vstack([np.eye(sources).repeat(sample.sizes[:-1], axis=0), shares])
-    people[[f"ancestry.{source}" for source in like.sources]] = shares
+    shares = np.vstack([np.eye(len(like.sources), sources).repeat(sample.sizes[:-1], axis=0), shares])
+    people[[f"ancestry.{source}" for source in cohort.all_sources]] = shares
     data = SimulatedDataset(
         sample,
         {group: (group,) for group in like.groups},

@@ -33,7 +33,7 @@ class UnsampledAlleles:
         for share, error in zip(shares, errors - errors.mean(axis=1, keepdims=True), strict=True):
             likeness = unsampled.likeness(share) + (1 - share) * unsampled.score(share) * error
             centres, size = (likeness @ frequencies).clip(1e-4, 1 - 1e-4), 1 / unsampled.distance(share) - 1
-            versions.append(scipy.special.betaincinv(centres * size, (1 - centres) * size, chances))
+            versions.append(scipy.special.betaincinv(centres * size, (1 - centres) * size, chances) * likeness.any())
         self.frequencies, self._log_shares = np.array(versions), np.log(shares)
 
     def choose(self, share: float, migrants: int, random: np.random.Generator) -> NDArray[np.int32]:
