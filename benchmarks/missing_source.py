@@ -14,7 +14,7 @@ from painting_cases import coalescent
 
 from pymethis.evidence.genotypes.markers import Layout
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
-from pymethis.evidence.genotypes.sources.residual_ancestry import SURE_Z, ResidualAncestry
+from pymethis.evidence.genotypes.sources.unsampled_search import SURE_Z, search_unsampled
 
 PEOPLE = 60
 
@@ -24,7 +24,7 @@ def look(sites: pd.DataFrame, panels: list[np.ndarray], admixed: np.ndarray) -> 
     sample = SnpSample.from_dosages(alleles[::2] + alleles[1::2], tuple(len(own) // 2 for own in (*panels, admixed)))
     places = {str(name): (own - own.iloc[0]).to_numpy() for name, own in sites.groupby("chromosome")["cM"]}
     layout = Layout(places, True, np.zeros(len(alleles) // 2, bool))
-    found = ResidualAncestry(sample, layout, None).estimate(sample, "missing", is_declared=False)
+    found = search_unsampled(sample, layout, None, "missing", is_declared=False)
     return {"found": found.z >= SURE_Z and not found.is_only_a_relative}
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from pymethis.arrays import Values
 
 UNSAMPLED = "unsampled"
-_USUAL_DRIFT, _LEAST_OWN = 0.004, 0.45  # of `residual`: what stand-ins usually add, and the least that is the source's
-_MOST_DISTANCE = 0.6
+_STAND_INS_DRIFT = 0.002  # what they usually add to `residual`
+_USUAL_DISTANCE, _LOG_SPREAD_OF_DISTANCE, _MOST_DISTANCE = 0.25, 0.6, 0.6  # 0.25 is that of another continent
 _FARTHEST_RELATIVE = 0.1  # an Fst of 0.05, which the stand-ins' drift can reach
-_SMALLEST_SHARE, _LARGEST_SHARE = 0.02, 0.9
+_SHARES = np.geomspace(0.02, 0.9, 200)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +28,11 @@ class Unsampled:
         variance: The variance of its score at one place in the genome: g (1 - g) (g f)² / 2, for a share g and a
             distance f, which is about twice an Fst.
         residual: How far the admixed allele frequencies are from any mixture of the sampled sources: g² f, and drift.
+        recent_drift: The part of that which shows as segments that pairs of the admixed people share.
         apparent: The sampled sources' shares if it is ignored.
         slopes, slope_errors: How each of those changes with its score, and the standard errors.
+        source_scores: The mean score of each sampled source's ancestry above the lowest: its share times its
+            stand-in's distance.
     """
 
     name: str
@@ -37,42 +40,49 @@ class Unsampled:
     z: float
     variance: float
     residual: float
+    recent_drift: float
     apparent: Values
     slopes: Values
     slope_errors: Values
+    source_scores: Values
 
-    def score(self, share: float) -> float:
+    def score(self, share: Any) -> Any:
         """The score of its own genomes: g f."""
-        return float(np.sqrt(2 * self.variance / (share * (1 - share))))
+        return np.sqrt(2 * self.variance / (share * (1 - share)))
 
     def distance(self, share: float) -> float:
-        return min(self.score(share) / share, _MOST_DISTANCE)
+        return float(min(self.score(share) / share, _MOST_DISTANCE))
 
     def likeness(self, share: float) -> Values:
         """The mixture of the sampled sources that it is most like."""
         return self.apparent + (1 - share) * self.score(share) * self.slopes
 
-    def share_for(self, residual: float) -> float:
-        """Its share if so much of the `residual` is its own."""
-        squared = max(residual, 0) ** 2
-        return float(np.clip(squared / (squared + 2 * self.variance), _SMALLEST_SHARE, _LARGEST_SHARE))
+    def ancestry_given(self, share: float) -> Values:
+        """Every source's share, its own last."""
+        others = (self.apparent - share * self.likeness(share)).clip(0)
+        return np.append(others / others.sum() * (1 - share), share)
 
     @property
-    def share(self) -> float:
-        """A first estimate, which allows for the usual drift."""
-        return self.share_for(max(self.residual - _USUAL_DRIFT, _LEAST_OWN * self.residual))
+    def share_range(self) -> tuple[float, float]:
+        """From its share if it is as distant as can be, to well above that if all the residual is its own."""
+        squared = max(self.residual, 0) ** 2
+        largest = min(1.4 * squared / (squared + 2 * self.variance) + 0.05, _SHARES[-1])
+        smallest = _SHARES[np.argmax(self.score(_SHARES) / _SHARES <= _MOST_DISTANCE)]
+        return float(smallest), float(min(max(largest, 2 * smallest), _SHARES[-1]))
 
     @property
     def ancestry(self) -> Values:
-        """A first estimate of every source's share, its own last."""
-        others = (self.apparent - self.share * self.likeness(self.share)).clip(0)
-        return np.append(others / others.sum() * (1 - self.share), self.share)
+        """A first estimate of every source's share: the likeliest, given the usual distances and drift."""
+        own, drift = _SHARES * self.score(_SHARES), self.recent_drift / 2 + _STAND_INS_DRIFT
+        misfit = (self.residual - own - drift) ** 2 / (drift**2 + (0.1 * own) ** 2)
+        misfit += (np.log(own / _SHARES**2 / _USUAL_DISTANCE) / _LOG_SPREAD_OF_DISTANCE) ** 2
+        return self.ancestry_given(_SHARES[misfit.argmin()])
 
     @property
     def is_only_a_relative(self) -> bool:
-        """Whether it is near one sampled source, and outweighs it. That one is then just a distant stand-in for it."""
-        nearest = self.likeness(self.share).argmax()
-        return bool(self.distance(self.share) < _FARTHEST_RELATIVE and self.share > self.ancestry[nearest])
+        """Whether it may be most of one source's ancestry, and near that source's sample, which stands in for it."""
+        is_near = self.source_scores < _FARTHEST_RELATIVE * self.apparent
+        return bool((is_near & (self.variance < self.apparent * self.source_scores**2 / 2)).any())
 
     def to_dict(self, sources: tuple[str, ...]) -> dict[str, Any]:
         """Its entry `unsampled` in results.json."""

@@ -40,9 +40,13 @@ def flexible_scenario(sources: Sequence[str], shared: Mapping[str, Any], cohort:
         oldest = _OLDEST_WITHOUT_LINKAGE if any(design.needs_whole_pedigree for design in designs) else _OLDEST
         smallest = max(smallest, size_needed(len(males_of(designs)), like_methis=False))
         if len(sources) > 2 and (shares := cohort.all_ancestry()):
+            lows, highs = np.subtract(shares, _ANCESTRY_REACH), np.add(shares, _ANCESTRY_REACH)
+            if unsampled := cohort.unsampled:
+                ends = [unsampled.ancestry_given(share) for share in unsampled.share_range]
+                lows, highs = np.min(ends, axis=0) - _ANCESTRY_REACH / 2, np.max(ends, axis=0) + _ANCESTRY_REACH / 2
             founding = {
-                source: Uniform(round(max(share - _ANCESTRY_REACH, 0), 2), round(min(share + _ANCESTRY_REACH, 1), 2))
-                for source, share in zip(sources, shares, strict=True)
+                source: Uniform(round(max(low, 0), 2), round(min(high, 1), 2))
+                for source, low, high in zip(sources, lows.tolist(), highs.tolist(), strict=True)
                 if source != sources[int(np.argmax(shares))]
             }
     usual = {

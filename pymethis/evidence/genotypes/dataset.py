@@ -17,8 +17,8 @@ from pymethis.evidence.genotypes.genotype_design import GenotypeDesign
 from pymethis.evidence.genotypes.markers import FEWEST_LOCI, Genotypes, Layout, most_loci
 from pymethis.evidence.genotypes.microsatellites.microsatellite_sample import MicrosatelliteSample
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
-from pymethis.evidence.genotypes.sources import residual_ancestry
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
+from pymethis.evidence.genotypes.sources.unsampled_search import FEWEST_SEARCHED, SURE_Z, TRACE_Z, search_unsampled
 from pymethis.evidence.genotypes.statistics.formulas import ancestry_proportions
 from pymethis.evidence.genotypes.statistics.genotype_columns import genotype_statistics
 from pymethis.evidence.genotypes.statistics.summarizer import SHARPNESS, GenotypeSummarizer, mds_coordinates
@@ -172,7 +172,7 @@ class Dataset(Evidence):
             return dict.fromkeys(declared, np.nan)
         values = GenotypeSummarizer(self.sample, layout, like_methis=like_methis)(self.sample)
         found = dict(zip(declared, values.tolist(), strict=True))
-        if isinstance(self.sample, SnpSample) and (residuals := self.simulation_design().residual_ancestry()):
+        if isinstance(self.sample, SnpSample) and (residuals := self.simulation_design().residual_statistics()):
             found |= zip(residuals.declared(self.sources), residuals.summarize(self.sample).tolist(), strict=True)
         return found
 
@@ -182,19 +182,18 @@ class Dataset(Evidence):
         Args:
             name: Its name, if you declare that there is one. It is then an error if the SNPs show no trace of it.
         """
-        sample, fewest = self.sample, residual_ancestry.FEWEST_PEOPLE
+        sample, fewest = self.sample, FEWEST_SEARCHED
         if not isinstance(sample, SnpSample) or sample.sizes[-1] < fewest or self.is_planned:
             if name:
                 raise PymethisError(f"To model {name}, which has no sample, {fewest} admixed people need SNPs.")
             return self
-        residuals = residual_ancestry.ResidualAncestry(sample, self.layout, self.single_alleles)
-        found = residuals.estimate(sample, name or UNSAMPLED, is_declared=bool(name))
-        if name and found.z < residual_ancestry.TRACE_Z:
+        found = search_unsampled(sample, self.layout, self.single_alleles, name or UNSAMPLED, is_declared=bool(name))
+        if name and found.z < TRACE_Z:
             raise PymethisError(
                 f"{self.file} shows no trace of ancestry from beyond {join_and(self.sources)}, so nothing can be said "
                 f"of {name}. It may be too small, too old or too like those. Remove `unsampled`, or give it a sample."
             )
-        is_found = found.z >= residual_ancestry.SURE_Z and not found.is_only_a_relative
+        is_found = found.z >= SURE_Z and not found.is_only_a_relative
         return replace(self, unsampled=found) if name or is_found else self
 
     def mean_ancestry(self) -> list[float] | None:

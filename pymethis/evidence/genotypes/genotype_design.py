@@ -16,7 +16,7 @@ from pymethis.evidence.genotypes.snps.linked import diploids_for
 from pymethis.evidence.genotypes.snps.snp_inheritance import SnpInheritance
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
-from pymethis.evidence.genotypes.sources.residual_ancestry import ResidualAncestry
+from pymethis.evidence.genotypes.sources.residual_statistics import ResidualStatistics
 from pymethis.evidence.genotypes.statistics.summarizer import GenotypeSummarizer
 from pymethis.evidence.inspection.inbreeding import Outcrossing, selfing_rate
 from pymethis.evidence.unsampled import Unsampled
@@ -115,11 +115,11 @@ class GenotypeDesign(Design):
             return self.reservoir
         return Reservoir.of_data(self) if self.like_methis else Reservoir.behind_data(self, seed)
 
-    def residual_ancestry(self) -> ResidualAncestry | None:
+    def residual_statistics(self) -> ResidualStatistics | None:
         """What computes the statistics of an `unsampled` source, if there is one."""
         if not (self.unsampled and self.layout and isinstance(self.sample, SnpSample)):
             return None
-        return ResidualAncestry(self.sample, self.layout, self.single_alleles)
+        return ResidualStatistics(self.sample, self.layout, self.single_alleles)
 
     def seconds_per_sample(self, scenario: Scenario) -> float:
         bits = (self.reservoir or self.sample).loci * (1 if isinstance(self.sample, SnpSample) else 64)
@@ -143,7 +143,7 @@ class GenotypeDesign(Design):
             unsampled=self.unsampled,
             mixed_sources=() if self.like_methis or self.reservoir else self.mixed_sources,
         )
-        return GenotypeInheritance(snps, summarizer, self.residual_ancestry())
+        return GenotypeInheritance(snps, summarizer, self.residual_statistics())
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ class GenotypeInheritance:
 
     markers: SnpInheritance | MicrosatelliteInheritance
     summarizer: GenotypeSummarizer
-    residuals: ResidualAncestry | None = None
+    residuals: ResidualStatistics | None = None
 
     def sample(self, descent: Descent) -> Genotypes:
         return self.markers.sample(descent)

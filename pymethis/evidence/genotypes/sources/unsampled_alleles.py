@@ -9,8 +9,6 @@ from pymethis.evidence.unsampled import Unsampled
 from pymethis.streams import generator
 
 VERSIONS = 12
-_SHARES = (0.02, 0.9)
-_ABOVE_FIRST_ESTIMATE = 1.4
 _LOG_SPREAD_OF_SHARE = 0.08
 
 
@@ -25,8 +23,7 @@ class UnsampledAlleles:
     """
 
     def __init__(self, unsampled: Unsampled, frequencies: Values, seed: int) -> None:
-        largest = min(_ABOVE_FIRST_ESTIMATE * unsampled.share_for(unsampled.residual) + 0.05, _SHARES[1])
-        shares, random = np.geomspace(max(_SHARES[0], largest / 6), largest, VERSIONS), generator(seed, "unsampled")
+        shares, random = np.geomspace(*unsampled.share_range, VERSIONS), generator(seed, "unsampled")
         errors = random.standard_normal(VERSIONS)[:, None] * unsampled.slope_errors
         errors *= np.sign(unsampled.slopes - unsampled.slopes.mean() + 1e-300)
         chances, versions = random.random(frequencies.shape[1]), []
