@@ -9,6 +9,7 @@ from pymethis.evidence.cohort import Cohort, Evidence, as_cohort
 from pymethis.evidence.genotypes.dataset import Dataset
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.evidence.genotypes.sources.reservoir_reading import read_reservoir
+from pymethis.evidence.inspection.inspection import FOREIGN
 from pymethis.evidence.reads.count_reading import GENOTYPES, open_genotypes_of, read_for_dating, read_for_inspection
 from pymethis.evidence.registry import KINDS
 from pymethis.evidence.study_keys import Request
@@ -81,17 +82,25 @@ class Study:
 
         Phased genotypes with a map are painted with `workers` threads, and their tracts join the evidence.
         """
-        data, request, read = self.settings.data, self._request(dating=dating), list[Cohort]()
-        for kind in KINDS:
-            if (own := getattr(data, kind.key)) is not None:
-                read.append(kind.read(own, replace(request, first=read[0].parts[0] if read else None)))
-        read[0] = self._with_unsampled(read[0])
+        data = self.settings.data
+        request = replace(self._request(dating=dating), has_unsampled=bool(data.unsampled))
+        read = self._read_kinds(request)
+        if read[0].unsampled and not request.has_unsampled and _drops_foreign(read[0]):
+            again = self._read_kinds(replace(request, has_unsampled=True))
+            read = again if again[0].unsampled else read
         if not read[0].unsampled and (painting := self._painting_for(read, request, workers)):
             read = [replace(read[0], painting=painting), *read[1:], Cohort((painting.tract_data(),))]
         matched, key = as_cohort([part for cohort in read for part in cohort.parts]), read[0].parts[0].key
         first = getattr(matched, key).subsample(people=data.max_people, loci=data.max_loci, seed=self.settings.seed)
         parts = as_cohort([first if part.key == key else part for part in matched.parts]).parts
         return replace(read[0], parts=parts)
+
+    def _read_kinds(self, request: Request) -> list[Cohort]:
+        read = list[Cohort]()
+        for kind in KINDS:
+            if (own := getattr(self.settings.data, kind.key)) is not None:
+                read.append(kind.read(own, replace(request, first=read[0].parts[0] if read else None)))
+        return [self._with_unsampled(read[0]), *read[1:]]
 
     def _with_unsampled(self, cohort: Cohort) -> Cohort:
         """With any source that has no sample. Local ancestry would give it to the others, so pulses are not dated."""
@@ -189,6 +198,10 @@ class Study:
 
     def __repr__(self) -> str:
         return f"Study {self.path}: {', '.join(scenario.name for scenario in self.scenarios_for())}"
+
+
+def _drops_foreign(cohort: Cohort) -> bool:
+    return cohort.inspection is not None and bool((cohort.inspection.people["status"] == FOREIGN).any())
 
 
 def as_study(study: Study | PathLike) -> Study:

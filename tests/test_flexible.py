@@ -117,6 +117,14 @@ def test_a_saved_sample_gives_the_unsampled_source_its_share(world, tmp_path):
     np.testing.assert_allclose(people.filter(like="ancestry.").mean(), [0.1, 0.55, 0.35], atol=0.05)
 
 
+def test_those_richest_in_a_modelled_source_are_kept(world, tmp_path):
+    groups = [three_ways(world, [0.3, 0.55, 0.15]), three_ways(world, [0.02, 0.03, 0.95], people=3)]
+    ignoring = study_of(tmp_path, world, groups, data="max_kinship = 1\nunsampled = false")
+    assert len(ignoring.read_data().names) == 45
+    data = study_of(tmp_path, world, groups, data="max_kinship = 1").read_data()
+    assert data.unsampled and len(data.names) == 48
+
+
 @pytest.mark.parametrize("size", [60, 5000])
 def test_drift_is_not_taken_for_a_source(world, tmp_path, size):
     admixed = three_ways(world, [0.3, 0.7, 0], size, generations=12)

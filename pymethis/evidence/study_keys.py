@@ -104,6 +104,7 @@ class Request:
         genetic_map: The study's map, already read.
         needs_map: Whether pulses are dated only with a map or a rate.
         first: The kind that was read first, if this is not it. That one says who is in the study.
+        has_unsampled: Whether a source that has no sample is known to be modelled.
     """
 
     data: SharedSettings
@@ -114,6 +115,7 @@ class Request:
     genetic_map: GeneticMap | None
     needs_map: bool = True
     first: Evidence | None = None
+    has_unsampled: bool = False
 
     def locate(self, file: str) -> Path:
         return self.folder / Path(file).expanduser()

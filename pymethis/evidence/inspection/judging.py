@@ -37,12 +37,16 @@ _SITES_FOR_PLOIDY = 8000
 
 @dataclass(frozen=True)
 class Rules:
-    """The settings of the first look. `screen` describes them, and `read_genotypes` describes `selfing`."""
+    """The settings of the first look. `screen` describes them, and `read_genotypes` describes `selfing`.
+
+    With `has_unsampled`, a source that has no sample is modelled, so those who have most of it are no outliers.
+    """
 
     max_kinship: float = MAX_KINSHIP
     max_missing: float = MAX_MISSING
     keep_outliers: bool = False
     selfing: float | None = None
+    has_unsampled: bool = False
 
     def __post_init__(self) -> None:
         for name in ("max_kinship", "max_missing"):
@@ -191,10 +195,11 @@ class _Look:
         is_foreign, is_used = np.zeros(len(self.groups), bool), self.is_admixed & (self.status == USED)
         people, (scattered, error) = is_used & self.has_heterozygotes, self.homozygosity.scattered
         own = Estimate(np.where(self.observations.kinds == CALLS, scattered, np.nan)[people], error[people])
-        pairs = np.ix_(people, people)
-        is_foreign[people] = outliers.shares_unknown_drift(
-            self.kinship.covariances[pairs], self.kinship.values[pairs], own
-        )
+        if not self.rules.has_unsampled:
+            pairs = np.ix_(people, people)
+            is_foreign[people] = outliers.shares_unknown_drift(
+                self.kinship.covariances[pairs], self.kinship.values[pairs], own
+            )
         for alike in self._each(self.observations.kinds):
             is_foreign[alike & is_used] |= outliers.differs_from_all_sources(
                 self.fractions, self.residuals, alike & is_used

@@ -140,7 +140,8 @@ def _count_options(request: Request) -> CountOptions:
 
 def _rules(request: Request) -> Rules:
     keys = request.data
-    return Rules(keys.max_kinship, keys.max_missing, keys.keep_outliers or request.like_methis, keys.selfing)
+    keep_outliers = keys.keep_outliers or request.like_methis
+    return Rules(keys.max_kinship, keys.max_missing, keep_outliers, keys.selfing, request.has_unsampled)
 
 
 def _read(file: str, request: Request) -> Cohort:
