@@ -13,7 +13,7 @@ _MOST_PEOPLE = 300
 _LEAST_DIVERSITY, _LEAST_CALL_RATE = 0.05, 0.05
 
 
-class Residuals(NamedTuple):
+class GroupResiduals(NamedTuple):
     """The admixed people are dealt into groups, so that each can be scored with residuals that it had no part in.
 
     Attributes:
@@ -48,7 +48,7 @@ class MixtureFit:
         singles = np.zeros(self._sizes.sum()) if single_alleles is None else single_alleles
         self._alleles = self._copies[:-1] / [[1 + own.mean()] for own in np.split(singles, self._sizes.cumsum())[:-2]]
 
-    def residuals(self, sample: SnpSample, groups: int) -> Residuals:
+    def residuals(self, sample: SnpSample, groups: int) -> GroupResiduals:
         frequencies = unshuffle(count_alleles(sample.planes, self._sizes, False))[:, : self.loci] / self._copies
         panels, admixed, first = frequencies[:-1], frequencies[-1], self._sizes[:-1].sum()
         middle = (panels.mean(axis=0) + admixed) / 2
@@ -71,4 +71,6 @@ class MixtureFit:
         by_group, apparent = offsets - shares @ contrasts, np.append(shares.mean(axis=0), 1 - shares.mean(axis=0).sum())
         products = by_group * weights @ by_group.T
         size = products[np.triu_indices(groups, 1)].mean() - apparent**2 @ noise
-        return Residuals(by_group, dosages, weights, diversity, contrasts, inverse @ contrasts, apparent, float(size))
+        return GroupResiduals(
+            by_group, dosages, weights, diversity, contrasts, inverse @ contrasts, apparent, float(size)
+        )

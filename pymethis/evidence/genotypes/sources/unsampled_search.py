@@ -14,7 +14,7 @@ import scipy
 from pymethis.arrays import Singles, Values
 from pymethis.evidence.genotypes.markers import Layout
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
-from pymethis.evidence.genotypes.sources.residuals import MixtureFit, Residuals
+from pymethis.evidence.genotypes.sources.residuals import GroupResiduals, MixtureFit
 from pymethis.evidence.unsampled import Unsampled
 from pymethis.io.chromosomes import X
 
@@ -86,7 +86,7 @@ def search_unsampled(
     )
 
 
-def _scores(sample: SnpSample, residuals: Residuals, starts: Values, singles: float) -> tuple[_Scores, float]:
+def _scores(sample: SnpSample, residuals: GroupResiduals, starts: Values, singles: float) -> tuple[_Scores, float]:
     """The scores of cells that begin at these loci; and a haplotype's score with itself in the residuals' own units.
 
     In each cell the residuals are whitened by the panels' covariance, which undoes the sources' linkage. Their part
