@@ -5,19 +5,21 @@ ENGINE ?= builtin
 # These try to lead the kernels astray, so they run with Numba's bounds checks.
 GUARDS := tests/test_guards.py tests/test_parsers.py
 
-.PHONY: demo test slow-tests types guards setup
+.PHONY: demo test quick-tests slow-tests types guards setup
 
 demo: setup
 	@test -f demo/study.toml || $(ENV)/bin/python -m pymethis example demo > /dev/null
 	$(ENV)/bin/python -m pymethis run demo/study.toml --out demo/results --engine $(ENGINE)
 
-# The tests' processes fill the cores, so BLAS's own threads would only spin.
 test: setup
 	$(ENV)/bin/ruff check .
 	$(ENV)/bin/ruff format --check .
-	$(MAKE) --jobs 2 types guards
+	$(MAKE) --jobs 2 types guards quick-tests
+
+# The tests' processes fill the cores, so BLAS's own threads would only spin.
+quick-tests: $(ENV)/.installed
 	OPENBLAS_NUM_THREADS=1 $(ENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder \
-		-m "not slow" --durations 15 $(addprefix --ignore=,$(GUARDS))
+		-m "not slow" --durations 25 $(addprefix --ignore=,$(GUARDS))
 
 slow-tests: setup
 	OPENBLAS_NUM_THREADS=1 $(ENV)/bin/pytest --numprocesses auto --maxprocesses 4 -m slow

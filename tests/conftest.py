@@ -22,7 +22,7 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that no worker is left with one of them at the end."""
-    longest = ("test_vignettes", "test_doc_commands", "test_docs", "test_long_runs", "test_deep", "test_command_line")
+    longest = ("test_vignettes", "test_doc_commands", "test_docs", "test_flexible", "test_outputs", "test_long_runs")
     items.sort(key=lambda item: item.path.stem not in longest)
 
 

@@ -37,6 +37,11 @@ needs_shared_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the rea
 VCF_HEADER = '##fileformat=VCFv4.2\n##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">\n'
 
 
+def as_cases(pages, slow=()):
+    """A test's parameters for these pages, with those named in `slow` left to `make slow-tests`."""
+    return [pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in slow)) for page in pages]
+
+
 def blocks(page, language):
     return re.findall(f"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 

@@ -49,6 +49,7 @@ def check_results(folder):
     return results
 
 
+@pytest.mark.slow
 def test_the_example_runs_to_a_report(tmp_path, engine):
     """In a real process, as a user runs it."""
     program = [sys.executable, "-m", "pymethis"]
@@ -68,6 +69,7 @@ def test_the_example_runs_to_a_report(tmp_path, engine):
 @needs_shared_data
 @pytest.mark.parametrize("admixed", ["ACB", "ASW"])
 @pytest.mark.parametrize("genotypes", ["kg3_random/kg3_random.vcf.gz", "kg3_combined/pruned.bed"])
+@pytest.mark.slow
 def test_real_data_run_to_a_report(tmp_path, genotypes, admixed):
     study = write_study(tmp_path, SHARED_DATA / genotypes, admixed, "YRI", "GBR")
     study.write_text(study.read_text().replace("[data]", "[data]\nkeep_outliers = true"))  # as in the known shares
@@ -99,6 +101,7 @@ def test_the_cattle_example_runs_alike_from_both_formats(tmp_path):
 
 
 @needs_shared_data
+@pytest.mark.slow
 def test_mozabites_run_to_a_report(tmp_path):
     study = write_study(
         tmp_path, SHARED_DATA / "mozabite_100k/mozabite_100k.vcf.gz", "Mozabite", "Yoruba", "Palestinian"
@@ -110,6 +113,7 @@ def test_mozabites_run_to_a_report(tmp_path):
 
 
 @needs_shared_data
+@pytest.mark.slow
 def test_three_sources_run_to_a_report_even_under_scenarios_that_cannot_fit(tmp_path):
     genotypes = json.dumps(str(SHARED_DATA / "kg3_exome/kg3_exome.bed"))
     data = f'[data]\ngenotypes = {genotypes}\nadmixed = "MXL"\nsources = {{ Eur = "IBS", Nat = "PEL", Afr = "YRI" }}\n'
@@ -120,6 +124,7 @@ def test_three_sources_run_to_a_report_even_under_scenarios_that_cannot_fit(tmp_
     assert "No simulation" in report and max(map(abs, results["misfit_given_ancestry"].values())) < 1000
 
 
+@pytest.mark.slow
 def test_a_study_may_give_its_reservoir_and_a_history_and_be_previewed_and_sampled(command, files, data, tmp_path):
     pd.DataFrame(data.sample.frequencies()[:2].T, columns=["x", "y"]).to_csv(tmp_path / "f.csv", index=False)
     (tmp_path / "h.tsv").write_text("generation size Afr Eur\n0 50 0.6 0.4\n1 60 0 0.1\n")
@@ -135,6 +140,7 @@ def test_a_study_may_give_its_reservoir_and_a_history_and_be_previewed_and_sampl
     assert pd.read_csv(tmp_path / "s/parameters.tsv", sep="\t")["generations"][0] == row["generations"]
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_workers(command, files, tmp_path):
     study = write_study(tmp_path, files / "small.vcf")
     for workers in "13":

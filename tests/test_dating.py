@@ -113,7 +113,9 @@ def test_three_sources_find_the_last_to_come():
     np.testing.assert_allclose(found["time"][1:], [80, 10], rtol=0.25)
 
 
-@pytest.mark.parametrize(("method", "datasets"), [("ancestry", 12), ("likelihood", 4)])
+@pytest.mark.parametrize(
+    ("method", "datasets"), [("ancestry", 12), pytest.param("likelihood", 4, marks=pytest.mark.slow)]
+)
 def test_two_pulses_are_chosen_only_where_there_are_two(method, datasets):
     options = {"method": method, "simulations": 19}
     two = pm.choose_pulses(observe(pulses((120, 0.3), ("B", 8, 0.25)), 1)[0], bootstrap=20, **options)

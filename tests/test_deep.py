@@ -99,6 +99,7 @@ def mating(tmp_path_factory):
         return pm.run(study, out=study.parent / "results", simulations=700)
 
 
+@pytest.mark.slow
 def test_the_mating_example_finds_its_truth(mating):
     folder = mating.study.path.parent
     results, page = (
@@ -115,6 +116,7 @@ def test_the_mating_example_finds_its_truth(mating):
     assert all(figure in page for figure in ("The mating kernel", "Observed and fitted tract lengths"))
 
 
+@pytest.mark.slow
 def test_the_check_rejects_data_that_the_scenario_cannot_make(mating):
     older = pm.Scenario(
         name="x", generations=30, size=1000, sources=mating.cohort.sources, founding={"AFR": 0.08, "NAT": 0.28}
@@ -124,6 +126,7 @@ def test_the_check_rejects_data_that_the_scenario_cannot_make(mating):
     assert pm.check_posterior(table, pm.estimate(table, data), data, simulations=100).p_value < 0.05
 
 
+@pytest.mark.slow
 def test_the_papers_tools(mating):
     data, table = mating.cohort.tracts, mating.table
     profile, replicates = pm.tract_profile(data).iloc[0], pm.tract_profile(data, bootstrap=400)
@@ -150,6 +153,7 @@ def test_the_papers_tools(mating):
     assert not pm.composite_likelihood_ratio(table, simpler, simpler, data, bootstrap=5).any(axis=None)
 
 
+@pytest.mark.slow
 def test_a_table_refuses_tracts_that_were_seen_otherwise(mating):
     with pytest.raises(pm.PymethisError, match="chromosomes, sexes or settings of reading"):
         pm.choose(mating.table, pm.TractData.of(mating.cohort.tracts.tracts, resolution=2))

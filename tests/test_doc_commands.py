@@ -11,13 +11,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ORACLE, PAGES, ROOT, blocks, make_dosages, make_lengths, run_r, vcf_text, write_populations
+from helpers import (
+    ORACLE,
+    PAGES,
+    ROOT,
+    as_cases,
+    blocks,
+    make_dosages,
+    make_lengths,
+    run_r,
+    vcf_text,
+    write_populations,
+)
 
 import pymethis as pm
 
 SMALL = "simulations = 40\n{}\n[inference]\nengine = 'builtin'\nstatistics = 'paper'\ntrees = 50\nvalidations = 4\n"
 SHAPE = "default/Inc/default/default"
 SHARDS = 20
+SLOW_PAGES = {"clusters.md", "inference.md", "mas-sandoval.md", "methis.md", "microsatellites.md"}
 
 
 def commands(page):
@@ -103,7 +115,7 @@ def scheduler(page):
         yield own.scheduler_address
 
 
-@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", as_cases(filter(commands, PAGES), slow=SLOW_PAGES))
 def test_the_commands_run(page, command, scheduler, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("pymethis.inference.engines.r_versions", dict)  # R would take minutes over the validations
@@ -121,6 +133,7 @@ def test_the_commands_run(page, command, scheduler, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("package", [pytest.param(name, marks=pytest.mark.r(name)) for name in ("abc", "abcrf")])
+@pytest.mark.slow
 def test_the_r_examples_run(package, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write_tables()

@@ -7,16 +7,20 @@ import tomllib
 from annotationlib import Format, get_annotations
 
 import pytest
-from helpers import PAGES, ROOT, blocks
+from helpers import PAGES, ROOT, as_cases, blocks
 
 import pymethis as pm
 from pymethis.settings import Settings
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", as_cases(PAGES, slow={"inference.md", "tracts.md", "sources.md"}))
+def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks(page, "python")), {})
+
+
+@pytest.mark.parametrize("page", as_cases(PAGES))
+def test_links_resolve(page):
     for link in re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8")):
         assert (page.parent / link).exists(), link
 
@@ -57,7 +61,7 @@ def test_a_public_name_has_a_docstring_in_its_source(name):
     assert ast.get_docstring(ast.parse(inspect.getsource(getattr(pm, name))).body[0])
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", as_cases(PAGES))
 def test_studies_in_toml_are_valid(page):
     data = {"genotypes": "a.vcf", "admixed": "MIX", "sources": ["Afr", "Eur"]}
     for block in blocks(page, "toml"):

@@ -151,7 +151,14 @@ def test_forest_quantiles_equal_regabcrf():
         np.testing.assert_allclose(found, expected, atol=1e-8)
 
 
-@pytest.mark.parametrize("case", [c for c in abc_oracle("cv4abc")["cases"] if c["settings"]["method"] != "ridge"])
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(case, marks=[pytest.mark.slow] * (case["settings"]["method"] == "neuralnet"))
+        for case in abc_oracle("cv4abc")["cases"]
+        if case["settings"]["method"] != "ridge"
+    ],
+)
 def test_leaving_rows_out_equals_cv4abc(case):
     settings, rows = case["settings"], np.array(case["rows"])
     for tolerance, estimates, errors in zip(settings["tols"], case["estimates"], case["error"], strict=True):
@@ -193,7 +200,9 @@ def test_a_known_posterior_is_recovered(normal_model, method):
     np.testing.assert_allclose(np.mean(misses, axis=0), 0, atol=0.1)
 
 
-@pytest.mark.parametrize("method", ["rejection", "loclinear", "ridge", "neuralnet"])
+@pytest.mark.parametrize(
+    "method", ["rejection", "loclinear", "ridge", pytest.param("neuralnet", marks=pytest.mark.slow)]
+)
 def test_intervals_cover_the_truth(normal_model, method):
     found = pm.cross_validate(normal_model, method=method, tolerance=0.015, validations=300, engine="builtin")
     assert found.to_frame().loc["mean", "coverage"] == pytest.approx(0.95, abs=0.045)

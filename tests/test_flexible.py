@@ -134,6 +134,7 @@ def test_drift_is_not_taken_for_a_source(world, tmp_path, size):
         data.with_unsampled("C")
 
 
+@pytest.mark.slow
 def test_two_towns_are_not_taken_for_steady_flow(world, tmp_path, small_rounds):
     towns = [Seen(world.pulse(25, 12, share)) for share in (0.3, 0.7)]
     scenarios = '[scenarios.pulse]\n[scenarios.flow]\ncontributions = { A = "constant", B = "constant" }'

@@ -68,6 +68,7 @@ def test_an_estimated_date_keeps_its_prior_and_times_fall_after_it(times):
         assert (alone.contributions[1:, 0] > 0).sum() == 2
 
 
+@pytest.mark.slow
 def test_the_date_of_a_founding_is_recovered(data):
     dated = pm.Scenario(name="dated", generations=[1, 8], size=400, founding={"Afr": 0.5}, sources=data.sources)
     table = pm.simulate(dated, like=data, simulations=3000, seed=1)

@@ -94,10 +94,12 @@ def z_scores(size, generations, flow, source_size, *, simulated_size=None, repli
 @pytest.mark.parametrize(
     "history", [(300, 10, 0.0, 5000), (200, 20, 0.1, 2000), (5000, 4, 0.0, 3000)], ids=["pulse", "flow", "sources"]
 )
+@pytest.mark.slow
 def test_the_statistics_are_those_of_msprimes_segments(history):
     assert z_scores(*history).abs().max() < 3.5
 
 
+@pytest.mark.slow
 def test_that_comparison_sees_a_wrong_size():
     assert z_scores(300, 10, 0.0, 5000, simulated_size=400).abs().max() > 5
 

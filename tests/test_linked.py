@@ -147,6 +147,7 @@ def test_x_is_read_with_its_sexes(tmp_path):
         pm.read_genotypes(tmp_path / "a.vcf", sexes=dict(zip(names, "FM" * 6, strict=True)), **given)
 
 
+@pytest.mark.slow
 def test_with_x_every_scenario_estimates_sex_bias():
     like = diagnostic(40, [*"123", "X"], each=300, males=np.arange(80) % 2 == 0)
     table = pm.simulate(PULSE, like=like, simulations=3000, seed=1)

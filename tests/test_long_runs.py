@@ -61,7 +61,11 @@ def parts(out):
     return sorted(out.parent.glob(f"{out.name}.parts/part-*"))
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM], ids=lambda stop: stop.name)
+@pytest.mark.parametrize(
+    "stop",
+    [signal.SIGTERM, *(pytest.param(stop, marks=pytest.mark.slow) for stop in (signal.SIGKILL, signal.SIGINT))],
+    ids=lambda stop: stop.name,
+)
 def test_a_stopped_run_keeps_rivals_away_and_is_resumed(study, undisturbed, tmp_path, stop, monkeypatch):
     out = tmp_path / "t.arrow"
     # More rows than any machine finishes first. Those of the second scenario are never reached.
@@ -158,6 +162,7 @@ def test_shards_merge_into_the_undivided_table(command, study, undisturbed, tmp_
     assert (tmp_path / "whole.arrow").read_bytes() == undisturbed
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_same_table(command, study, undisturbed, tmp_path, monkeypatch):
     monkeypatch.setattr(cluster, "_SECONDS_PER_TASK", 0.1)
     local = {

@@ -126,6 +126,7 @@ def test_a_pooled_sample_has_people_of_each_place_in_a_random_order():
     assert (origins[descent.pieces[:, 0] == descent.pieces[:, 0].max()] == 1 - first.repeat(2)).all()
 
 
+@pytest.mark.slow
 def test_assortment_and_sex_bias_are_shown_where_they_are_and_not_for_migration():
     flow = {name: pm.Constant(share=0.08) for name in "AB"}
     samples = [

@@ -160,6 +160,7 @@ def test_a_stopped_run_leaves_the_old_results_and_goes_on_from_its_simulations(m
     assert visible() == visible("undisturbed")
 
 
+@pytest.mark.slow
 def test_an_earlier_winners_table_leaves_the_folder_but_is_not_lost(monkeypatch):
     notes = []
     monkeypatch.setitem(vars(sys.modules["pymethis.simulation.reference"]), "say", notes.append)

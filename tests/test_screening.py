@@ -125,6 +125,7 @@ def test_poorly_called_loci_go_before_poorly_called_people():
 
 
 @pytest.mark.parametrize("markers", ["snps", "microsatellites"])
+@pytest.mark.slow
 def test_with_a_tenth_of_the_genotypes_missing_posteriors_centre_on_the_truth(markers):
     """The data are made whole and then lose their genotypes, unevenly, as real ones do."""
     sizes, random = (25, 25, 25), np.random.default_rng(1)

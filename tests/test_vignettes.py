@@ -26,6 +26,7 @@ def test_a_replication_runs_and_gives_the_figures_of_its_page(tmp_path, name):
 
 
 @pytest.mark.r("abcrf")
+@pytest.mark.slow
 def test_the_r_vignette_runs(tmp_path, monkeypatch):
     shutil.copy(VIGNETTES / "from-r.Rmd", tmp_path)
     run_r("R", "CMD", "INSTALL", f"--library={tmp_path}", ROOT / "r_bridge")
