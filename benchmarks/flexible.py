@@ -58,6 +58,7 @@ def analyse(name: str, options: argparse.Namespace) -> pd.DataFrame:
     first = pm.run(
         write(0), out=folder / "results", simulations=options.simulations, workers=options.workers, overwrite=True
     )
+    print(first.diagnosis or first.verdict)
     table = pm.read_table(folder / "results/winner-flexible.arrow")
     estimator = DeepNetworks().fit(simulations_of(table, None, None, None, 1, options.workers))
     simulator, rows = Simulator(prepare_job(first.cohort, 1), options.workers), []

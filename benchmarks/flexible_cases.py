@@ -35,6 +35,7 @@ class Case(NamedTuple):
     places: list[dict]
     panels: str = ""
     is_phased: bool = True
+    is_map_right: bool = True
 
     @property
     def history(self) -> History:
@@ -56,6 +57,7 @@ CASES = {
     "a mixed panel": Case("mosaics", [{20: (0.4, 0.6)}], "mixed", is_phased=False),
     "msprime, pulse": Case("msprime", [{25: (0.25, 0.75)}]),
     "msprime, steady flow": Case("msprime", [steady(30, (0.5, 0.5), (0.02, 0))]),
+    "msprime, a wrong map": Case("msprime", [{25: (0.25, 0.75)}], is_map_right=False),
     "SLiM, pulse": Case("SLiM", [{10: (0.6, 0.4)}]),
     "SLiM, steady flow": Case("SLiM", [steady(15, (0.8, 0.2), (0.02, 0.03))]),
 }
@@ -106,7 +108,11 @@ def write_tracts(case: Case, slim: str, folder: Path, seed: int) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     columns = ["chromosome", "start", "end", "sample", "haplotype", "ancestry"]
     pd.concat(rows)[columns].to_csv(folder / "tracts.bed", sep="\t", index=False)
-    knots = (f"{name} . {cm} {int(cm * 1e6) + 1}\n" for name, length in CHROMOSOMES.items() for cm in (0, length))
+    random, knots = np.random.default_rng(0), []
+    for name, length in CHROMOSOMES.items():  # a wrong map's rate is off by a factor of about e in each tenth
+        steps = np.append(0, np.exp(random.normal(0, not case.is_map_right, 10))).cumsum()
+        places = zip(length * steps / steps[-1], np.linspace(1, length * 1e6 + 1, 11), strict=True)
+        knots += [f"{name} . {cm:.6f} {base:.0f}\n" for cm, base in places]
     (folder / "plink.map").write_text("".join(knots))
     (study := folder / "study.toml").write_text(
         '[data]\nadmixed = "Mixed"\nsources = ["Afr", "Eur"]\nmap = "plink.map"\n'

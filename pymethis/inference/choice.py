@@ -194,7 +194,7 @@ def choose(
     Keyword Args:
         method: "forest" or "deep". The default is "deep" with over 100 statistics, unless the engine is "r".
         trees: The number of trees in the forest (1,000).
-        networks, layers, epochs: As in `estimate`.
+        networks, layers, epochs: As in `estimate`, but by default 5 networks with three times the epochs.
 
     Example:
         >>> choice = pm.choose(table, trees=100, engine="builtin")

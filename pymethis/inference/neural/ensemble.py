@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 type Rows = NDArray[np.intp]
 
 _BATCH, _BATCHES_AT_ONCE, _ROWS_AT_ONCE = 128, 16, 256
-_RATE, _WARM_UP = 5e-3, 0.05
+_MOST_EPOCHS, _WARM_UP = 100, 0.05
 _ROWS_FOR_FULL_DECAY = 3500
 _FEWEST_STEPS, _TESTS, _MOST_TESTED = 48, 12, 4096
 
@@ -63,7 +63,7 @@ class Ensemble[Kind: Network]:
         self.inputs, self._truth, rows = inputs, truth, len(truth)
         self.network, self._count = layout(len(inputs.noise), training.layers), training.networks
         self.fold_of, self._folds = np.argsort(validation_order(rows, seed)) * folds // rows, folds
-        epochs = training.epochs or min(25 * (10_000 / rows) ** 0.4, 100)
+        epochs = training.epochs or min(self.network.usual_epochs * (10_000 / rows) ** 0.4, _MOST_EPOCHS)
         self._steps = max(round(epochs * rows * (1 - 1 / folds) / _BATCH), _FEWEST_STEPS)
         self._seed, self._workers, self._weights = seed, workers, dict[int, Singles]()
         self._train(list(range(self._count)))
@@ -129,7 +129,8 @@ class Ensemble[Kind: Network]:
         size, state = _BATCHES_AT_ONCE * _BATCH, self.network.untrained(random)
         noise = random.standard_normal((2 * size, len(self.inputs.noise)), np.float32) * self.inputs.noise
         progress = np.arange(1, self._steps + _BATCHES_AT_ONCE) / self._steps
-        rates = (_RATE * np.minimum(progress / _WARM_UP, 1) * np.cos(np.pi / 2 * progress) ** 2) * (progress < 1)
+        rates = np.minimum(progress / _WARM_UP, 1) * np.cos(np.pi / 2 * progress) ** 2 * (progress < 1)
+        rates *= self.network.learning_rate
         starts, waiting = range(0, self._steps, _BATCHES_AT_ONCE), rows[:0]
         least, best = np.inf, np.asarray(state[0])
         for done, start in enumerate(starts, 1):

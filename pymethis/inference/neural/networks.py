@@ -10,7 +10,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -57,6 +57,9 @@ class Network(ABC):
     inputs: int
     widths: tuple[int, ...]
     unknowns: int
+
+    learning_rate: ClassVar[float] = 5e-3
+    usual_epochs: ClassVar[int] = 25  # for 10,000 rows
 
     @abstractmethod
     def _head_shapes(self) -> Shapes:
@@ -117,6 +120,10 @@ class Network(ABC):
 
 class ClassNetwork(Network):
     """Scores the classes. A row's `truth` is 1 for its class and 0 for the others."""
+
+    # A class tells less than parameters do, so it takes more steps; but each is far cheaper.
+    learning_rate = 3e-3
+    usual_epochs = 75
 
     def _head_shapes(self) -> Shapes:
         return _layer_shapes("to scores", self.unknowns + self.widths[-1], self.unknowns)

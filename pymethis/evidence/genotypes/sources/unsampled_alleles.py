@@ -8,33 +8,37 @@ from pymethis.arrays import Values
 from pymethis.evidence.unsampled import Unsampled
 from pymethis.streams import generator
 
-VERSIONS = 12
+_SHARES = 6
+VERSIONS = 2 * _SHARES
 _LOG_SPREAD_OF_SHARE = 0.08
+_DOUBT_OF_LIKENESS = 0.06  # a real source is no exact mixture, so its likeness depends on which alleles are weighed
 
 
 class UnsampledAlleles:
-    """VERSIONS of the source, each with the distance and likeness that the data imply if it has some share.
+    """VERSIONS of the source. For each of several shares, two have the distance that the data then imply.
 
-    All drift from a mixture of the sampled sources' (sources, loci) `frequencies` by the same random numbers, so that
-    two neighbours can be blended.
+    One of the two is as like some sampled sources as the data allow, and the other as unlike. All drift from a mixture
+    of those sources' (sources, loci) `frequencies` by the same random numbers, so that they can be blended.
 
     Attributes:
         frequencies: (VERSIONS, loci) allele frequencies.
     """
 
     def __init__(self, unsampled: Unsampled, frequencies: Values, seed: int) -> None:
-        shares, random = np.geomspace(*unsampled.share_range, VERSIONS), generator(seed, "unsampled")
-        errors = random.standard_normal(VERSIONS)[:, None] * unsampled.slope_errors
-        errors *= np.sign(unsampled.slopes - unsampled.slopes.mean() + 1e-300)
-        chances, versions = random.random(frequencies.shape[1]), []
-        for share, error in zip(shares, errors - errors.mean(axis=1, keepdims=True), strict=True):
-            likeness = unsampled.likeness(share) + (1 - share) * unsampled.score(share) * error
-            centres, size = (likeness @ frequencies).clip(1e-4, 1 - 1e-4), 1 / unsampled.distance(share) - 1
-            versions.append(scipy.special.betaincinv(centres * size, (1 - centres) * size, chances) * likeness.any())
+        shares, versions = np.geomspace(*unsampled.share_range, _SHARES), []
+        chances = generator(seed, "unsampled").random(frequencies.shape[1])
+        for share in shares:
+            doubts = _DOUBT_OF_LIKENESS + 2 * (1 - share) * unsampled.score(share) * unsampled.slope_errors
+            doubts *= np.sign(unsampled.slopes - unsampled.slopes.mean())
+            for likeness in unsampled.likeness(share) + np.outer([-1, 1], doubts - doubts.mean()):
+                centres, size = (likeness @ frequencies).clip(1e-4, 1 - 1e-4), 1 / unsampled.distance(share) - 1
+                drifted = scipy.special.betaincinv(centres * size, (1 - centres) * size, chances)
+                versions.append(drifted * likeness.any())
         self.frequencies, self._log_shares = np.array(versions), np.log(shares)
 
     def choose(self, share: float, migrants: int, random: np.random.Generator) -> NDArray[np.int32]:
         """The version for each of so many migrants' gametes, in a history that gives the source this `share` today."""
         log_share = np.log(share + 1e-9) + random.normal(0, _LOG_SPREAD_OF_SHARE)
-        place = np.interp(log_share, self._log_shares, np.arange(VERSIONS))
-        return np.minimum(place + random.random(migrants), VERSIONS - 1).astype(np.int32)
+        place = np.interp(log_share, self._log_shares, np.arange(_SHARES))
+        pairs = np.minimum(place + random.random(migrants), _SHARES - 1).astype(np.int32)
+        return 2 * pairs + (random.random(migrants) < random.random())
