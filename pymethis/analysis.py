@@ -25,7 +25,7 @@ from pymethis.model.scenario import Scenario
 from pymethis.parallel import worker_count
 from pymethis.planning import PAPERS_SIMULATIONS, plan_run
 from pymethis.progress import say
-from pymethis.report.page import PAINTING_FILES, save_results
+from pymethis.report.page import PAINTING_FILES, REPORT_FILES, save_results
 from pymethis.report.results import Repetition, Results
 from pymethis.simulation.jobs import (
     why_not_simulated,
@@ -36,8 +36,6 @@ from pymethis.study import Study, as_study
 from pymethis.tables.provenance import Provenance
 from pymethis.tables.store import discard_unfinished, has_saved_rows, parse_shard, saved_tables
 from pymethis.tables.table import ReferenceTable
-
-_ALWAYS_WRITTEN = ("report.html", "results.json", "dropped.tsv")
 
 
 def simulate_study(
@@ -108,7 +106,7 @@ def run(
     """Analyse a study: estimate its history and, if the data allow, date pulses.
 
     The history is that of the best of the study's scenarios or, if it has none, of the flexible model.
-    It writes report.html, results.json, history.yaml, dropped.tsv, the Arrow tables and any tracts.bed.
+    It writes report.html, results.json, history.yaml, dropped.tsv, figures, tables and any tracts.bed.
 
     Args:
         study: A study, or its file.
@@ -158,9 +156,7 @@ def run(
         if diagnosis or (cohort.inspection and not (cohort.inspection.is_admixed or assumed)):
             found = Results(cohort, study, repetition=Repetition(["run", study.path], checksums), diagnosis=diagnosis)
             found = replace(found, assumes_admixture=assumed)
-            with job_outputs(
-                out, _ALWAYS_WRITTEN, _identity(job, ()), overwrite=overwrite, inputs=checksums
-            ) as outputs:
+            with job_outputs(out, REPORT_FILES, _identity(job, ()), overwrite=overwrite, inputs=checksums) as outputs:
                 results = _finish(found, outputs, warned)
             warn(*results.warnings)
             return results
@@ -169,7 +165,7 @@ def run(
         whole_prior, folder = whole_prior or study.settings.whole_prior, Path(out).expanduser()
         plan = plan_run(study, job, estimation, engines, simulations, whole_prior, folder)
         scenarios, provenance = plan.scenarios, plan.provenance
-        names = [*_ALWAYS_WRITTEN, *(PAINTING_FILES if cohort.painting else ["tracts.bed"] * bool(cohort.counts))]
+        names = [*REPORT_FILES, *(PAINTING_FILES if cohort.painting else ["tracts.bed"] * bool(cohort.counts))]
         names += ["history.yaml"] * (plan.method.is_joint and any(scenario.parameters() for scenario in scenarios))
         with job_outputs(out, names, _identity(job, scenarios), overwrite=overwrite, inputs=checksums) as outputs:
             _check_saved_winners(provenance, outputs, overwrite=overwrite)

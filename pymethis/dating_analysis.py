@@ -14,12 +14,12 @@ from pymethis.hmm.pulse_choice import PulseChoice, choose_pulses
 from pymethis.io.files import PathLike, write_tsv
 from pymethis.io.outputs import Outputs, job_outputs
 from pymethis.parallel import worker_count
-from pymethis.report.page import save_results
+from pymethis.report.page import REPORT_FILES, save_results
 from pymethis.report.results import Results
 from pymethis.report.wording import cautions
 from pymethis.study import Study
 
-_FILES = ("report.html", "results.json", "dropped.tsv", "tracts.bed", "ancestry.arrow")
+_FILES = (*REPORT_FILES, "tracts.bed", "ancestry.arrow")
 
 
 def date(
@@ -43,7 +43,9 @@ def date(
     worker_count(workers)
     with collecting_warnings() as warned:
         study, found = read_arguments("date", Study.read_counts, source, options)
-        with command_outputs(found, out, _FILES if found.cohort.counts else _FILES[:3], overwrite=overwrite) as outputs:
+        with command_outputs(
+            found, out, _FILES if found.cohort.counts else REPORT_FILES, overwrite=overwrite
+        ) as outputs:
             results = _save(with_dates(found, study, workers) if found.cohort.counts else found, outputs, warned)
         warn(*results.warnings)
     return results
@@ -67,7 +69,7 @@ def inspect(
     with collecting_warnings() as warned:
         _, results = read_arguments("inspect", Study.read_inspection, source, options, is_saved=out is not None)
         if out is not None:
-            with command_outputs(results, out, (*_FILES[:3], "people.tsv"), overwrite=overwrite) as outputs:
+            with command_outputs(results, out, (*REPORT_FILES, "people.tsv"), overwrite=overwrite) as outputs:
                 write_tsv(outputs.path("people.tsv"), results.people.reset_index())
                 _save(results, outputs, warned)
         warn(*cautions(results))

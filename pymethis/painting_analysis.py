@@ -12,13 +12,13 @@ from pymethis.io.files import PathLike, write_text, write_tsv
 from pymethis.painting.exports import write_flare_vcf, write_msp, write_posteriors
 from pymethis.painting.painted import Painting
 from pymethis.parallel import worker_count
-from pymethis.report.page import PAINTING_FILES, save_results
+from pymethis.report.page import PAINTING_FILES, REPORT_FILES, save_results
 from pymethis.report.wording import cautions
 from pymethis.settings import PaintingSettings
 from pymethis.study import Study
 
 _VCF, _MSP = "painted.anc.vcf.gz", "painted.msp.tsv"
-_FILES = ("report.html", "results.json", "dropped.tsv", *PAINTING_FILES, "ancestry.tsv", "posteriors.arrow")
+_FILES = (*REPORT_FILES, *PAINTING_FILES, "ancestry.tsv", "posteriors.arrow")
 _USUAL_KARYOGRAMS = 3
 
 

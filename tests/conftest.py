@@ -9,6 +9,7 @@ from hypothesis import settings
 import pymethis as pm
 from pymethis.cli.main import main
 from pymethis.inference.r.r_engine import r_versions
+from pymethis.report import paper_files
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -89,6 +90,15 @@ def command(monkeypatch, capsys):
         return stop.value.code, capsys.readouterr().out
 
     return call
+
+
+@pytest.fixture(scope="session", autouse=True)
+def save_pdf():
+    """Skips the PDFs of the results' figures, which take seconds a run. Returns the function that saves one."""
+    with pytest.MonkeyPatch.context() as patch:
+        original = paper_files._save_pdf
+        patch.setattr(paper_files, "_save_pdf", lambda *arguments: None)
+        yield original
 
 
 @pytest.fixture

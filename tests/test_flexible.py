@@ -91,6 +91,8 @@ def test_the_data_alone_give_a_history_with_its_unsampled_source(world, tmp_path
         assert saved["derived"][name]["lower"] < truth < saved["derived"][name]["upper"]
     assert saved["derived"]["ancestry.A"]["upper"] < 0.25 and saved["flexible"]["horizon"] >= 2
     assert all(words in page for words in ("a source that has no sample", "Plain statements"))
+    people = pd.read_csv(tmp_path / "out/tables/people.tsv", sep="\t")
+    assert (people["ancestry.A"].isna() == (people["population"] == "M")).all()
     assert results.history.to_demes().demes[-1].name == "M"
 
 

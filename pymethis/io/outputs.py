@@ -87,8 +87,8 @@ def job_outputs(
 
     Args:
         folder: The output folder.
-        names: The files that the job may write. An earlier job that wrote any of them has all its files replaced. The
-            first name is moved in last, so its presence shows that the results are complete.
+        names: The files that the job may write, in the folder or in one below it. An earlier job that wrote any of them
+            has all its files replaced. The first name is moved in last, so its presence shows that all are there.
         job: The settings that identify the job. An earlier job counts as the same if every setting that it recorded has
             the same value here.
         overwrite: Whether to replace files that this job did not write.
@@ -128,6 +128,7 @@ class Outputs:
     def path(self, name: str) -> Path:
         """Return the temporary path at which to write one of the job's `names`."""
         assert name in self._names
+        (self._new / name).parent.mkdir(exist_ok=True)
         return self._new / name
 
     def resumable(self, name: str) -> Resumable:
@@ -198,6 +199,7 @@ class Outputs:
         due = [(source, target) for source, target, seen in steps if seen and signature(source) == seen]
         for source, target in due:
             if not target.exists() and _is_within(self.folder, source, target):
+                target.parent.mkdir(exist_ok=True)
                 source.rename(target)
         plan.unlink(missing_ok=True)
 
@@ -205,7 +207,7 @@ class Outputs:
         """Return the records of the jobs that this one would replace, by each record's path."""
         records: dict[Path, _Record] = {path: found for path in self._state.glob("*.json") if (found := _load(path))}
         is_recorded = any("results.json" in record["files"] for record in records.values())
-        if not is_recorded and (found := _record_from_results(self.folder)):
+        if not is_recorded and (found := _record_from_results(self.folder, self._names)):
             records[self._state / "none"] = found
         return {path: record for path, record in records.items() if not record["files"].keys().isdisjoint(self._names)}
 
@@ -226,6 +228,9 @@ class Outputs:
                 raise PymethisError(
                     f"{self.folder} holds results of another job, which differs in its {difference}. {OVERWRITE_REMEDY}"
                 )
+        for part in {(self.folder / name).parent for name in names} - {self.folder}:
+            if os.path.lexists(part) and (part.is_symlink() or not part.is_dir()):
+                raise PymethisError(f"{part} is not a plain folder, and results go there. Choose another output.")
         for name in [*names, *ours]:
             if not os.path.lexists(path := self.folder / name):
                 continue
@@ -251,10 +256,11 @@ def _load(path: Path) -> Any:
         return None
 
 
-def _record_from_results(folder: Path) -> _Record | None:
+def _record_from_results(folder: Path, possible: Sequence[str]) -> _Record | None:
     """Rebuild a job's record from results.json, for an output folder of `run` or `date` that has no record.
 
-    Such a folder was copied without its hidden files, or written by release 0.1.
+    Such a folder was copied without its hidden files, or written by release 0.1. Those of the `possible` names
+    that lie in its `folders` count too.
     """
     try:
         results, written = _load(folder / "results.json"), (folder / "results.json").stat().st_mtime
@@ -267,6 +273,7 @@ def _record_from_results(folder: Path) -> _Record | None:
             names = ["dropped.tsv", *["history.yaml"] * bool(results["history"])]
             names += ["tracts.bed"] * bool(results.get("dating"))
             tables = ["reference.arrow", *[winner_table_name(results["choice"]["best"])] * bool(results["estimation"])]
+        names += [name for name in possible if Path(name).parent.name in results.get("folders", ())]
     except OSError, KeyError, TypeError:
         return None
     files = {

@@ -47,9 +47,9 @@ def styled[**Arguments](draw: Callable[Arguments, Figure]) -> Callable[Arguments
 
 
 def figure_bytes(figure: Figure, kind: str) -> bytes:
-    """The figure as a "pdf", "svg" or "png" file, without dates or random names, so that the bytes are reproducible."""
+    """The figure as a "pdf", "svg" or "png" file. Its text stays text, and its bytes are reproducible."""
     buffer, undated = io.BytesIO(), {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
-    with mpl.rc_context({"svg.hashsalt": "pymethis"}):
+    with mpl.rc_context({"svg.hashsalt": "pymethis", "svg.fonttype": "none", "pdf.fonttype": 42}):
         figure.savefig(buffer, format=kind, metadata=undated.get(kind), dpi=150 if kind == "png" else "figure")
     return buffer.getvalue()
 

@@ -17,15 +17,28 @@ from pymethis.io.callers.segments import as_bed
 from pymethis.io.files import write_text, write_tsv
 from pymethis.io.outputs import Outputs
 from pymethis.report import wording
+from pymethis.report.paper_files import PAPER_FILES, save_figures, save_tables
 from pymethis.report.results import Results
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+REPORT_FILES = ("report.html", "results.json", "dropped.tsv", *PAPER_FILES)
 PAINTING_FILES = ("tracts.bed", record_beside(Path("tracts.bed")).name)
 
 
-def render_report(results: Results) -> str:
+def render_report(results: Results) -> tuple[str, dict[str, tuple[Figure, bytes]]]:
+    """The page; and by the name of its file, each figure with its SVG."""
+    figures = {}
+
+    def svg_address(figure: Figure | str, file: str | None) -> str:
+        if isinstance(figure, str):
+            svg = figure.encode()
+        else:
+            svg = plots.canvas.figure_bytes(figure, "svg")
+            figures[str(file)] = figure, svg
+        return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
+
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -33,24 +46,20 @@ def render_report(results: Results) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"svg": _svg_address, "count": "{:,}".format, "percent": "{:.1%}".format}
+    templates.filters |= {"svg": svg_address, "count": "{:,}".format, "percent": "{:.1%}".format}
     templates.filters |= {"number": number, "plural": plural}
     templates.globals |= {"plots": plots, "wording": wording, "plot_mating": plot_mating}
     templates.globals |= {"most_drifting": MOST_DRIFTING}
     sections = [(data, templates.from_string(_section_text(data)).module) for data in results.cohort.inputs]
-    return templates.get_template("report.html").render(
+    page = templates.get_template("report.html").render(
         vars(results), results=results, painting=results.painting, sections=sections
     )
+    return page, figures
 
 
 def _section_text(data: object) -> str:
     """Load the Jinja macros with which a kind of data describes itself, from its own folder."""
     return Path(inspect.getfile(type(data))).with_name("section.html").read_text(encoding="utf-8")
-
-
-def _svg_address(figure: Figure | str) -> str:
-    svg = figure.encode() if isinstance(figure, str) else plots.canvas.figure_bytes(figure, "svg")
-    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
 
 
 def save_results(results: Results, outputs: Outputs) -> None:
@@ -66,4 +75,7 @@ def save_results(results: Results, outputs: Outputs) -> None:
         )
     elif results.local_ancestry:
         results.local_ancestry.write_tracts(outputs.path("tracts.bed"))
-    write_text(outputs.path("report.html"), render_report(results))
+    page, figures = render_report(results)
+    write_text(outputs.path("report.html"), page)
+    save_figures(results, figures, outputs)
+    save_tables(results, outputs)

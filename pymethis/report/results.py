@@ -133,9 +133,13 @@ class Results:
             return NOT_ADMIXED
         if self.diagnosis:
             return MISFITS
-        if (dating := self.dating) and not self.table:
-            return MISFITS if TOO_BROKEN in dating.verdicts or (dating.check and dating.check.fails) else FITS
-        return FITS
+        return MISFITS if self.dating and not (self.table or self.dates_fit) else FITS
+
+    @property
+    def dates_fit(self) -> bool:
+        """Whether pulses were dated, and their model fits."""
+        dating = self.dating
+        return bool(dating and not (TOO_BROKEN in dating.verdicts or (dating.check and dating.check.fails)))
 
     @property
     def painting(self) -> Painting | None:
@@ -166,8 +170,15 @@ class Results:
 
     @cached_property
     def people(self) -> pd.DataFrame:
-        """The cohort's table of people. Where there is local ancestry, their ancestry is its mean."""
+        """The cohort's table of people. Where there is local ancestry, their ancestry is its mean.
+
+        With an unsampled source, the admixed people's ancestry is left out: the others would be given its share.
+        """
         people = self.cohort.people
+        if self.cohort.unsampled:
+            unknown = people.filter(regex=r"^(ancestry\.|error\.|p\.|hybrid_|interclass_)").columns
+            is_admixed = people["population"].isin(self.cohort.record().populations[self.cohort.admixed])
+            people[unknown] = people[unknown].mask(is_admixed, axis=0)
         if self.local_ancestry and not self.painting:
             shares = self.local_ancestry.proportions()
             shares = ancestry_columns(shares.to_numpy(), shares.index, shares.columns)
@@ -212,6 +223,7 @@ class Results:
             "like_methis": bool(provenance and provenance.like_methis),
             "settings": dict(sorted(self.settings.items())),
             "software": self.software,
+            "folders": ["figures", "tables"],
             "repeat": self.repetition and self.repetition.to_dict(),
         }
         return json.dumps(results, indent=2, ensure_ascii=False, allow_nan=False, default=str) + "\n"

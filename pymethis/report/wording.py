@@ -218,7 +218,8 @@ def cautions(results: Results) -> list[str]:
     if (unsampled := results.cohort.unsampled) and not results.diagnosis:
         first.append(
             f"The source {unsampled.name} has no sample, so its share rests on how the others' ancestry falls short, "
-            "and is far less sure than with one. The table of people gives its share to the sampled sources."
+            "and is far less sure than with one. Each person's ancestry is not given, and the figure of the "
+            "first look counts it as the others'."
         )
     first += results.painting.cautions() if results.painting else ()
     return [*first, *_history_cautions(results), *(dating_cautions(results.dating) if results.dating else ())]
@@ -297,7 +298,7 @@ def shown_columns(people: pd.DataFrame, sources: tuple[str, ...]) -> pd.DataFram
     classes = [f"p.{name}" for name in class_names(*sources)] if len(sources) == 2 else []
     classes = [name for name in classes if name in people]
     shown = people.drop(columns=classes).dropna(axis=1, how="all")
-    if classes:
+    if classes and "hybrid_class" in shown:
         shown.insert(shown.columns.get_loc("hybrid_class") + 1, "probability", people[classes].max(axis=1))
     return shown
 

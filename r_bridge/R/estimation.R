@@ -1,21 +1,12 @@
 # A posterior from abc, with the defaults of pymethis's own R engine.
 
-# The small set of statistics for methods that compare distances. With many, every simulation seems equally far.
-distance_statistics <- function(table) {
-  declared <- table$provenance$statistics
-  if (!is.null(declared)) return(names(Filter(function(statistic) "distances" %in% statistic$sets, declared)))
-  # A table of format 1 declares no sets, so they are inferred from the statistics' names.
-  beyond_methis <- grepl("^(tracts|X|local|between|ALD)\\.", table$statistics)
-  table$statistics[!beyond_methis | grepl("^(tracts|X)\\.profile", table$statistics)]
-}
-
 estimate_parameters <- function(table, scenario = NULL, statistics = NULL,
                                 method = c("neuralnet", "loclinear", "rejection"), tolerance = NULL,
                                 hidden_units = 4, seed = 1) {
   method <- match.arg(method)
   if (is.null(scenario)) scenario <- names(table$priors)
   if (length(scenario) != 1) stop("Say which `scenario` is meant: one of ", toString(scenario), ".", call. = FALSE)
-  if (is.null(statistics)) statistics <- distance_statistics(table)
+  if (is.null(statistics)) statistics <- "distances"  # with many, every simulation seems equally far
   kept <- usable(table, scenario, statistics)
   priors <- table$priors[[scenario]]
   if (nrow(priors) == 0) stop(scenario, " has nothing to estimate: its values are fixed.", call. = FALSE)

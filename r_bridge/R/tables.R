@@ -49,12 +49,35 @@ check_names <- function(wanted, known, kind) {
   }
 }
 
+# By the name of each set of statistics, its members.
+statistic_sets <- function(table) {
+  declared <- lapply(table$provenance$statistics, function(statistic) unlist(statistic$sets))
+  if (length(declared) > 0) return(split(rep(names(declared), lengths(declared)), unlist(declared)))
+  # A table of format 1 declares no sets, so they are inferred from the statistics' names.
+  beyond_methis <- grepl("^(tracts|X|local|between|ALD)\\.", table$statistics)
+  few <- table$statistics[!beyond_methis | grepl("^(tracts|X)\\.profile", table$statistics)]
+  list(default = table$statistics, paper = few, distances = few)
+}
+
+select_statistics <- function(table, statistics = "default") {
+  known <- names(table$observed)
+  sets <- c(list(all = known), statistic_sets(table))
+  expand <- function(name) {
+    if (name %in% known) return(name)
+    if (name %in% names(sets)) return(sets[[name]])
+    found <- known[grepl(utils::glob2rx(name), known)]
+    if (length(found) == 0) check_names(name, c(names(sets), known), "statistic")
+    found
+  }
+  unique(unlist(lapply(statistics, expand)))
+}
+
 keep_rows <- function(rows, wanted) if (all(wanted)) rows else rows[wanted, ]
 
 # The rows of these scenarios that have every statistic, and the statistics that vary and were observed.
 usable <- function(table, scenarios, statistics) {
   check_names(scenarios, names(table$priors), "scenario")
-  check_names(statistics, names(table$observed), "statistic")
+  statistics <- select_statistics(table, statistics)
   rows <- keep_rows(table$rows, table$rows$scenario %in% scenarios)
   varies <- vapply(rows[statistics], function(values) {
     values <- values[is.finite(values)]

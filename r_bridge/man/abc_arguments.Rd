@@ -11,7 +11,7 @@ is 0 are left out with a warning.
 \arguments{
   \item{table}{From \code{\link{read_reference_table}}.}
   \item{scenario}{One scenario's name.}
-  \item{statistics}{The statistics to use.}
+  \item{statistics}{The statistics to use, as in \code{\link{select_statistics}}.}
 }
 \value{
 A list for \code{do.call}: \code{target}, \code{param}, \code{sumstat}, \code{transf} and \code{logit.bounds}. Without

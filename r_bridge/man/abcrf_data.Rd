@@ -11,7 +11,7 @@ Another warning asks for \code{lda = FALSE} if a statistic is constant within sc
 \arguments{
   \item{table}{From \code{\link{read_reference_table}}.}
   \item{scenarios}{The scenarios to compare.}
-  \item{statistics}{The statistics to use.}
+  \item{statistics}{The statistics to use, as in \code{\link{select_statistics}}.}
 }
 \value{A list of two data frames, \code{training} and \code{observed}.}
 \note{Give \code{predict} the same \code{ntree} as \code{abcrf}, or it miscounts the votes.}

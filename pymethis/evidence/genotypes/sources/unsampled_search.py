@@ -6,10 +6,11 @@ residuals, and at another place with a third's. Neither their own alleles nor on
 """
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
+from numpy.typing import NDArray
 
 from pymethis.arrays import Singles, Values
 from pymethis.evidence.genotypes.markers import Layout
@@ -41,6 +42,13 @@ class _Scores(NamedTuple):
     by_group: Singles
     ancestry: Singles
     sizes: Values
+
+    def of(self, cells: Any) -> _Scores:
+        return _Scores(self.by_group[cells], self.ancestry[cells], self.sizes[cells])
+
+    def total(self) -> _Scores:
+        """As one cell."""
+        return _Scores(self.by_group.sum(axis=0)[None], self.ancestry.sum(axis=0)[None], self.sizes.sum()[None])
 
 
 class _Finding(NamedTuple):
@@ -86,7 +94,9 @@ def search_unsampled(
     )
 
 
-def _scores(sample: SnpSample, residuals: GroupResiduals, starts: Values, singles: float) -> tuple[_Scores, float]:
+def _scores(
+    sample: SnpSample, residuals: GroupResiduals, starts: NDArray[np.intp], singles: float
+) -> tuple[_Scores, float]:
     """The scores of cells that begin at these loci; and a haplotype's score with itself in the residuals' own units.
 
     In each cell the residuals are whitened by the panels' covariance, which undoes the sources' linkage. Their part
@@ -105,7 +115,7 @@ def _scores(sample: SnpSample, residuals: GroupResiduals, starts: Values, single
             whitened[first:last] = np.linalg.solve(covariance, left[first:last])
     channels = np.vstack([whitened.T * roots, residuals.loadings * residuals.weights], dtype=np.float32) / 2
     people -= people.mean(axis=1, keepdims=True)
-    found = np.array([channels[:, start:end] @ people[start:end] for start, end in cells])
+    found: Any = np.array([channels[:, start:end] @ people[start:end] for start, end in cells])
     is_other = np.arange(len(channels))[:, None] != group_of
     found -= (found * is_other).sum(axis=2, keepdims=True) / is_other.sum(axis=1, keepdims=True)
     found *= is_other
@@ -113,7 +123,7 @@ def _scores(sample: SnpSample, residuals: GroupResiduals, starts: Values, single
     call_rate = 1 - sample.missing_by_person()[-sample.sizes[-1] :].mean() / sample.loci
     per_haplotype = 2 / (1 / np.bincount(group_of)).mean() / (groups - 1) / (1 + singles) * call_rate
     left -= left.mean(axis=1, keepdims=True)
-    sizes = per_haplotype * np.diff(np.append(0, np.vecdot(left, whitened).cumsum())[starts])
+    sizes = per_haplotype * np.diff(np.append(0, np.vecdot(left, whitened).cumsum())[starts]).clip(0)
     total = sizes.sum() + 1e-30
     scores = _Scores(found[:, :groups] / np.float32(total), found[:, groups:], sizes / total)
     return scores, per_haplotype * np.vdot(left, left) / loci + 1e-30
@@ -147,30 +157,28 @@ def _products(first: _Scores, second: _Scores, keep: str) -> Values:
     return (found + found.swapaxes(1, 2)) / 2
 
 
-def _among_people(scores: _Scores, chromosome_of: Values, drift: float) -> _Finding:
+def _among_people(scores: _Scores, chromosome_of: NDArray[np.intp], drift: float) -> _Finding:
     """The evidence from two halves of the genome, whose scores agree if people differ in the missing ancestry."""
     is_first = chromosome_of % 2 == 0 if chromosome_of.any() else np.arange(len(chromosome_of)) < len(chromosome_of) / 2
-    first, second = (
-        _Scores(*(own[half].sum(axis=0, keepdims=True) for own in scores)) for half in (is_first, ~is_first)
-    )
+    first, second = scores.of(is_first).total(), scores.of(~is_first).total()
     by_person = _products(first, second, "p")
     weights = np.full(len(by_person), first.sizes[0] * second.sizes[0])
     sharing = by_person[:, 1, 1].sum() / (weights.sum() + 1e-300)
     return _finding(by_person, weights, weights.sum(), max(sharing, 0) * drift)
 
 
-def _along_chromosomes(scores: _Scores, chromosome_of: Values, width: float, drift: float) -> _Finding | None:
+def _along_chromosomes(scores: _Scores, chromosome_of: NDArray[np.intp], width: float, drift: float) -> _Finding | None:
     """The evidence from the decay with distance, at the age that gives most; or None if the chromosomes are short."""
     cells, people = len(chromosome_of), scores.by_group.shape[2]
-    sizes = scores.sizes.astype(np.float32)[:, None, None]
-    scores = _Scores(*(own - sizes * own.sum(axis=0) for own in scores[:2]), scores.sizes)
+    sizes, total = scores.sizes.astype(np.float32)[:, None, None], scores.total()
+    scores = _Scores(scores.by_group - sizes * total.by_group, scores.ancestry - sizes * total.ancestry, scores.sizes)
     regions = np.arange(0, cells, max(min(round(_REGION_CM / width), cells // _FEWEST_REGIONS), 1))
     products, weights = [], []
     for lag in _LAGS[cells > _LAGS]:
-        first, second = _Scores(*(own[:-lag] for own in scores)), _Scores(*(own[lag:] for own in scores))
+        first, second = scores.of(slice(-lag)), scores.of(slice(lag, None))
         is_linked = chromosome_of[:-lag] == chromosome_of[lag:]
-        found = np.pad(_products(first, second, "c") * is_linked[:, None, None], ((0, lag), (0, 0), (0, 0)))
-        products.append(np.add.reduceat(found / people, regions))
+        by_cell = np.pad(_products(first, second, "c") * is_linked[:, None, None], ((0, lag), (0, 0), (0, 0)))
+        products.append(np.add.reduceat(by_cell / people, regions))
         weights.append(np.add.reduceat(np.pad(first.sizes * second.sizes * is_linked, (0, lag)), regions))
     if not weights or np.count_nonzero(weights[0]) < _FEWEST_REGIONS:
         return None
