@@ -42,6 +42,8 @@ def main() -> None:
         "coalescent": (made.sites, [africans[:120], europeans[:120]], [africans[120:], europeans[120:], americans]),
         "1000 Genomes": (real.sites, [yoruba[:108], british], [yoruba[108:], utahns]),
     }
+    inbred = [breed(made.sites, [own], {60: [1]}, 160, random, 300)[0] for own in (africans, europeans)]
+    sets["sources of 300 people"] = made.sites, [own[:60] for own in inbred], [own[60:] for own in inbred]
     for name, share, generations, size in product(sets, (0, 0.1, 0.2), (8, 20, 50), (1000, 10_000)):
         sites, panels, donors = sets[name]
         for _ in range(options.replicates * (len(donors) > 2 or not share)):

@@ -5,50 +5,29 @@ ancestry comes in long tracts that many people share. So a person is scored at o
 residuals, and at another place with a third's. Neither their own alleles nor one relative's can make those agree.
 """
 
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from pymethis.arrays import Singles, Values
+from pymethis.arrays import Values
 from pymethis.evidence.genotypes.markers import Layout
 from pymethis.evidence.genotypes.snps.snp_sample import SnpSample
-from pymethis.evidence.genotypes.sources.residuals import GroupResiduals, MixtureFit
+from pymethis.evidence.genotypes.sources.residual_scores import LOCI_AT_ONCE, CellScores, score_cells
+from pymethis.evidence.genotypes.sources.residuals import MixtureFit
 from pymethis.evidence.unsampled import Unsampled
 from pymethis.io.chromosomes import X
 
 FEWEST_SEARCHED = 12
 SURE_Z, TRACE_Z = 3.0, 1.0  # to find a source, and to model one that was declared
-_MOST_GROUPS, _MOST_OF_PANEL = 24, 80
-_LOCI_A_SOURCE, _LOCI_AT_ONCE = 4, 48  # the fewest that a cell has on average, and the most that are whitened together
-_RIDGE, _ANCESTRY_WEIGHT = 0.5, 10
+_MOST_GROUPS = 24
+_LOCI_A_SOURCE = 4  # the fewest that a cell has on average
 _LAGS, _FEWEST_REGIONS, _REGION_CM = np.arange(2, 40), 20, 25  # neighbouring cells share the sources' own linkage
-_AGES, _TIMES = (3, 6, 12, 24, 48), np.geomspace(1, 300, 24)
+_AGES = (6, 12, 24, 48)  # a slower decay would be mimicked by large families
+_TIMES = np.geomspace(1, 300, 24)
 _LATELY = 70  # generations; older sharing is too short to measure
 _LEAST_VARIANCE = 4e-6  # that of about 5% from another continent
-
-
-class _Scores(NamedTuple):
-    """Each person's scores in each cell of the genome, about the mean over people.
-
-    Attributes:
-        by_group: (cells, groups, people) products with each group's residuals; 0 for the group's own people.
-        ancestry: (cells, sources - 1, people) products with the sources' loadings.
-        sizes: What a haplotype would score with itself in each cell. They sum to 1.
-    """
-
-    by_group: Singles
-    ancestry: Singles
-    sizes: Values
-
-    def of(self, cells: Any) -> _Scores:
-        return _Scores(self.by_group[cells], self.ancestry[cells], self.sizes[cells])
-
-    def total(self) -> _Scores:
-        """As one cell."""
-        return _Scores(self.by_group.sum(axis=0)[None], self.ancestry.sum(axis=0)[None], self.sizes.sum()[None])
 
 
 class _Finding(NamedTuple):
@@ -72,10 +51,10 @@ def search_unsampled(
     autosomes = [cm for chromosome, cm in layout.chromosomes.items() if chromosome != X]
     width = max(1, _LOCI_A_SOURCE * len(sample.sizes[:-1]) * sum(cm[-1] for cm in autosomes) / fit.loci)
     counts = [np.bincount((cm / width).astype(np.intp)) for cm in autosomes]
-    counts = counts or [np.array([len(own)]) for own in np.array_split(range(fit.loci), -(-fit.loci // _LOCI_AT_ONCE))]
+    counts = counts or [np.array([len(own)]) for own in np.array_split(range(fit.loci), -(-fit.loci // LOCI_AT_ONCE))]
     chromosome_of = np.repeat(np.arange(len(counts)), list(map(len, counts)))
     singles = 0 if single_alleles is None else single_alleles[-sample.sizes[-1] :].mean()
-    scores, unit = _scores(sample, residuals, np.append(0, np.concatenate(counts).cumsum()), singles)
+    scores, unit = score_cells(sample, residuals, np.append(0, np.concatenate(counts).cumsum()), singles)
     drift = max(residuals.size, 0) / unit
     among = _among_people(scores, chromosome_of, drift)
     along = _along_chromosomes(scores, chromosome_of, width, drift) or among._replace(z=-np.inf, variance=0)
@@ -94,51 +73,7 @@ def search_unsampled(
     )
 
 
-def _scores(
-    sample: SnpSample, residuals: GroupResiduals, starts: NDArray[np.intp], singles: float
-) -> tuple[_Scores, float]:
-    """The scores of cells that begin at these loci; and a haplotype's score with itself in the residuals' own units.
-
-    In each cell the residuals are whitened by the panels' covariance, which undoes the sources' linkage. Their part
-    along the sources' differences is removed, since local ancestry drifts too.
-    """
-    (groups, loci), people = residuals.by_group.shape, np.hstack(residuals.dosages)
-    group_of = np.repeat(np.arange(groups), [own.shape[1] for own in residuals.dosages])
-    roots = np.sqrt(residuals.weights * loci).astype(np.float32)
-    factors = np.hstack([_deviations(sample, loci), _ANCESTRY_WEIGHT * residuals.contrasts.T], dtype=np.float32)
-    factors *= roots[:, None]
-    left = (residuals.by_group * roots).T
-    whitened, cells = np.empty_like(left), list(pairwise(starts))
-    for start, end in cells:
-        for first, last in pairwise(np.linspace(start, end, 1 - (start - end) // _LOCI_AT_ONCE).astype(int)):
-            covariance = factors[first:last] @ factors[first:last].T + _RIDGE * np.eye(last - first)
-            whitened[first:last] = np.linalg.solve(covariance, left[first:last])
-    channels = np.vstack([whitened.T * roots, residuals.loadings * residuals.weights], dtype=np.float32) / 2
-    people -= people.mean(axis=1, keepdims=True)
-    found: Any = np.array([channels[:, start:end] @ people[start:end] for start, end in cells])
-    is_other = np.arange(len(channels))[:, None] != group_of
-    found -= (found * is_other).sum(axis=2, keepdims=True) / is_other.sum(axis=1, keepdims=True)
-    found *= is_other
-    # The groups' means vary as a haplotype does over their number of haplotypes; more with single or missing alleles.
-    call_rate = 1 - sample.missing_by_person()[-sample.sizes[-1] :].mean() / sample.loci
-    per_haplotype = 2 / (1 / np.bincount(group_of)).mean() / (groups - 1) / (1 + singles) * call_rate
-    left -= left.mean(axis=1, keepdims=True)
-    sizes = per_haplotype * np.diff(np.append(0, np.vecdot(left, whitened).cumsum())[starts]).clip(0)
-    total = sizes.sum() + 1e-30
-    scores = _Scores(found[:, :groups] / np.float32(total), found[:, groups:], sizes / total)
-    return scores, per_haplotype * np.vdot(left, left) / loci + 1e-30
-
-
-def _deviations(sample: SnpSample, loci: int) -> Singles:
-    """(loci, people) factors, whose product with themselves is the covariance of a haplotype within the sources."""
-    parts, edges = [], np.cumsum([0, *sample.sizes[:-1]])
-    for (start, end), frequencies in zip(pairwise(edges), sample.frequencies().astype(np.float32), strict=False):
-        dosages = sample.dosages(slice(start, min(end, start + _MOST_OF_PANEL)))
-        parts.append(((dosages - 2 * frequencies) * (dosages >= 0))[:, :loci].T)
-    return np.hstack(parts) / np.sqrt(np.float32(2 * sum(own.shape[1] for own in parts)))
-
-
-def _products(first: _Scores, second: _Scores, keep: str) -> Values:
+def _products(first: CellScores, second: CellScores, keep: str) -> Values:
     """Covariances between pairs of places, summed over people or over the places, whichever `keep` ("c" or "p") is not.
 
     Returns (kept, channels, channels). Channel 0 is the residual of two different groups, 1 that of one group, and the
@@ -157,7 +92,7 @@ def _products(first: _Scores, second: _Scores, keep: str) -> Values:
     return (found + found.swapaxes(1, 2)) / 2
 
 
-def _among_people(scores: _Scores, chromosome_of: NDArray[np.intp], drift: float) -> _Finding:
+def _among_people(scores: CellScores, chromosome_of: NDArray[np.intp], drift: float) -> _Finding:
     """The evidence from two halves of the genome, whose scores agree if people differ in the missing ancestry."""
     is_first = chromosome_of % 2 == 0 if chromosome_of.any() else np.arange(len(chromosome_of)) < len(chromosome_of) / 2
     first, second = scores.of(is_first).total(), scores.of(~is_first).total()
@@ -167,11 +102,15 @@ def _among_people(scores: _Scores, chromosome_of: NDArray[np.intp], drift: float
     return _finding(by_person, weights, weights.sum(), max(sharing, 0) * drift)
 
 
-def _along_chromosomes(scores: _Scores, chromosome_of: NDArray[np.intp], width: float, drift: float) -> _Finding | None:
+def _along_chromosomes(
+    scores: CellScores, chromosome_of: NDArray[np.intp], width: float, drift: float
+) -> _Finding | None:
     """The evidence from the decay with distance, at the age that gives most; or None if the chromosomes are short."""
     cells, people = len(chromosome_of), scores.by_group.shape[2]
     sizes, total = scores.sizes.astype(np.float32)[:, None, None], scores.total()
-    scores = _Scores(scores.by_group - sizes * total.by_group, scores.ancestry - sizes * total.ancestry, scores.sizes)
+    scores = CellScores(
+        scores.by_group - sizes * total.by_group, scores.ancestry - sizes * total.ancestry, scores.sizes
+    )
     regions = np.arange(0, cells, max(min(round(_REGION_CM / width), cells // _FEWEST_REGIONS), 1))
     products, weights = [], []
     for lag in _LAGS[cells > _LAGS]:
@@ -185,7 +124,7 @@ def _along_chromosomes(scores: _Scores, chromosome_of: NDArray[np.intp], width: 
     by_lag, morgans = np.sum(weights, axis=1), _LAGS[: len(weights)] * width / 100
     sharing = np.array(products)[:, :, 1, 1].sum(axis=1) / (by_lag + 1e-300)
     chances, findings, fits = _coalescence(sharing, by_lag, morgans, drift), [], []
-    by_drift = _drift_covariance(chances, morgans)
+    by_drift = _drift_covariance(chances, sharing, morgans)
     for age in _AGES:
         decay = np.exp(-age * morgans)
         scale = decay**2 @ by_lag
@@ -197,7 +136,7 @@ def _along_chromosomes(scores: _Scores, chromosome_of: NDArray[np.intp], width: 
 
 
 def _coalescence(sharing: Values, weights: Values, morgans: Values, most: float) -> Values:
-    """The chances c(t) that two lineages coalesce at each of `_TIMES`, which sum to `most` or less.
+    """The chances c(t) that two lineages coalesce at each of `_TIMES`, which sum to about `most` or less.
 
     They are fitted to the `sharing` between pairs of diploids, which at a distance d sums c(t) exp(-2 d t) / 4.
     """
@@ -207,14 +146,17 @@ def _coalescence(sharing: Values, weights: Values, morgans: Values, most: float)
     return scipy.optimize.nnls(shapes, np.append(4 * sharing * roots, most), maxiter=10_000)[0][:count]
 
 
-def _drift_covariance(chances: Values, morgans: Values) -> Values:
+def _drift_covariance(chances: Values, sharing: Values, morgans: Values) -> Values:
     """The scores' covariance at each distance d that drift alone gives.
 
     The second and third people's lineages must join at a time s, and meet the first's at a later t, with no crossover
-    in either. In diploids that sums c(s) c(t) exp(-d (2 t - s)) / 2.
+    in either. In diploids that sums c(s) c(t) exp(-d (2 t - s)) / 2. Any sharing that the `chances` leave unexplained
+    is the sources' own linkage, which is older than every s.
     """
     pairs = np.tril(np.outer(chances, chances)) - np.diag(chances**2) / 2
-    return (pairs * np.exp(-morgans[:, None, None] * (2 * _TIMES[:, None] - _TIMES).clip(0))).sum(axis=(1, 2)) / 2
+    lately = (pairs * np.exp(-morgans[:, None, None] * (2 * _TIMES[:, None] - _TIMES).clip(0))).sum(axis=(1, 2))
+    older = 4 * sharing - np.exp(-2 * morgans[:, None] * _TIMES) @ chances
+    return (lately + chances.sum() * older) / 2
 
 
 def _finding(products: Values, weights: Values, scale: float, by_drift: float) -> _Finding:
@@ -222,7 +164,7 @@ def _finding(products: Values, weights: Values, scale: float, by_drift: float) -
 
     A source that has drifted from its stand-in scores too, so the Z score omits what follows the sources' ancestry.
     """
-    total, scale = products.sum(axis=0), scale + 1e-300
+    total, scale = products.sum(axis=0), scale + 1e-30
 
     def error(values: Values, along: Values) -> Values:
         """The standard error of the values' sum, given the sum of `along`."""
@@ -232,7 +174,7 @@ def _finding(products: Values, weights: Values, scale: float, by_drift: float) -
     noise = error(products[:, 2:, 2:], weights).max()
     contrast = np.append([1, 0], -axes / np.maximum(strengths, 2 * noise + 1e-300) @ axes.T @ total[2:, 0])
     partial = contrast @ products @ contrast / scale
-    z = (partial.sum() - by_drift - _LEAST_VARIANCE) / (error(partial, weights) + 1e-300)
+    z = (partial.sum() - by_drift - _LEAST_VARIANCE) / (error(partial, weights) + 1e-12)
     crossed = np.column_stack([products[:, 0, 2:], -products[:, 0, 2:].sum(axis=1)])
     own_error = float(error(products[:, 0, 0], weights)) / scale + 1e-12
     variance = total[0, 0] / scale - by_drift
