@@ -58,7 +58,9 @@ def analyse(name: str, options: argparse.Namespace) -> pd.DataFrame:
     first = pm.run(
         write(0), out=folder / "results", simulations=options.simulations, workers=options.workers, overwrite=True
     )
-    print(first.diagnosis or first.verdict)
+    if first.table is None:
+        print(f"{name}: {first.diagnosis}\n")
+        return pd.DataFrame({"does not fit": [1.0]})
     table = pm.read_table(folder / "results/winner-flexible.arrow")
     estimator = DeepNetworks().fit(simulations_of(table, None, None, None, 1, options.workers))
     simulator, rows = Simulator(prepare_job(first.cohort, 1), options.workers), []

@@ -12,7 +12,7 @@ from pymethis.evidence.cohort import Cohort
 from pymethis.evidence.genotypes.sources.reservoir import Reservoir
 from pymethis.history_analysis import infer_from_simulations
 from pymethis.inference.engines import EngineName
-from pymethis.interpretation.diagnosis import Diagnosis, missing_source
+from pymethis.interpretation.diagnosis import Diagnosis, missing_source, wrong_map
 from pymethis.io.files import (
     PathLike,
     checksums_of,
@@ -153,10 +153,12 @@ def run(
         checksums = study.checksums | checksums_of(inputs)
         assumed = study.settings.data.assume_admixed or study.settings.like_methis or bool(cohort.unsampled)
         diagnosis = _missing_source(study, cohort, job["reservoir"])
+        diagnosis = diagnosis or wrong_map(cohort, is_flexible=not study.scenarios)
         if diagnosis or (cohort.inspection and not (cohort.inspection.is_admixed or assumed)):
             found = Results(cohort, study, repetition=Repetition(["run", study.path], checksums), diagnosis=diagnosis)
             found = replace(found, assumes_admixture=assumed)
-            with job_outputs(out, REPORT_FILES, _identity(job, ()), overwrite=overwrite, inputs=checksums) as outputs:
+            names = [*REPORT_FILES, *PAINTING_FILES * bool(cohort.painting)]
+            with job_outputs(out, names, _identity(job, ()), overwrite=overwrite, inputs=checksums) as outputs:
                 results = _finish(found, outputs, warned)
             warn(*results.warnings)
             return results

@@ -1,15 +1,24 @@
 """Why a model does not fit, in plain words, and what to do about it."""
 
+import math
 from typing import NamedTuple
 
 from pymethis.errors import join_and, number
 from pymethis.evidence.cohort import Cohort
+from pymethis.evidence.tracts.map_check import unevenness
+from pymethis.evidence.tracts.tract_data import TractData
 from pymethis.interpretation.flexible import ONGOING, SEVERAL, STRUCTURED, Statements
 from pymethis.interpretation.histories import InferredHistory
 from pymethis.interpretation.predictive import LINKAGE, PredictiveCheck
 
 MISSING_SOURCE, STRUCTURE, SCENARIOS, MAP, UNKNOWN = "missing source", "structure", "scenarios", "map", "unknown"
 _LIKELY = 0.7
+# Good maps give about 0.1. The flexible model has more room than scenarios to explain a wrong one away.
+_UNEVEN_FOR_FLEXIBLE, _UNEVEN_FOR_SCENARIOS = 0.35, 0.55
+_MAP_REMEDY = (
+    "Check that the map is of this species, of the sites' genome build and in the stated unit, and that any tracts "
+    "were called with it."
+)
 _FLEXIBLE_REMEDY = "remove the scenarios from the study, to fit the flexible model"
 
 
@@ -45,6 +54,22 @@ def missing_source(cohort: Cohort, remedy: str | None) -> Diagnosis:
     )
 
 
+def wrong_map(cohort: Cohort, *, is_flexible: bool) -> Diagnosis | None:
+    """If the cohort's tracts switch so unevenly along the map that a history would be bent to explain it."""
+    in_cm = [part for part in cohort.parts if isinstance(part, TractData) and part.design.unit == "cM"]
+    spread = max((unevenness(part.tracts) for part in in_cm), default=0)
+    if spread < (_UNEVEN_FOR_FLEXIBLE if is_flexible else _UNEVEN_FOR_SCENARIOS):
+        return None
+    return Diagnosis(
+        MAP,
+        f"Ancestry should switch about as often in every cM, but from region to region its rate differs by a factor of "
+        f"about {math.exp(spread):.1f}. So the genetic map or the calls of local ancestry are probably wrong, and one "
+        "pulse would be taken for several.",
+        f"{_MAP_REMEDY} A uniform rate will not do where recombination is so uneven. For phased genotypes with no "
+        "better map, set painting = false and leave out the map, for rougher dates.",
+    )
+
+
 def diagnose(
     check: PredictiveCheck,
     flexible_check: PredictiveCheck | None = None,
@@ -68,8 +93,7 @@ def diagnose(
             MAP,
             "No history gives ancestry that runs along the chromosomes as it does in the data, so the genetic map or "
             "the calls of local ancestry are probably wrong.",
-            "Check that the map is of this species, of the sites' genome build and in the stated unit, and that any "
-            "tracts were called with it.",
+            _MAP_REMEDY,
         )
     return Diagnosis(
         UNKNOWN,

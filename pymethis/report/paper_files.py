@@ -27,7 +27,7 @@ _TABLES = (
 )
 PAPER_FILES = (
     *(f"figures/{name}.{kind}" for name in _FIGURES for kind in ("svg", "pdf")),
-    *(f"tables/{name}.tsv" for name in _TABLES),
+    *(f"tables/{table}.tsv" for table in _TABLES),
 )
 
 
