@@ -20,7 +20,7 @@ def unevenness(tracts: Tracts) -> float:
     chromosomes = tracts.owners()[0]
     lengths = {number: length for number, (name, length) in enumerate(tracts.lengths.items()) if name != X}
     is_switch = np.isin(chromosomes, list(lengths)) & (tracts.starts > 0)
-    width = max(_SWITCHES_A_BIN * sum(lengths.values()) / max(is_switch.sum(), 1), _NARROWEST)
+    width = max(_SWITCHES_A_BIN * sum(lengths.values()) / max(int(is_switch.sum()), 1), _NARROWEST)
     if width > _WIDEST or sum(length // width for length in lengths.values()) < _FEWEST_BINS:
         return 0.0
     by_bin = []
