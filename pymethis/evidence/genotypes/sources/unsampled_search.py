@@ -31,7 +31,7 @@ _LEAST_VARIANCE = 4e-6  # that of about 5% from another continent
 
 
 class _Finding(NamedTuple):
-    """The `variance` of the residual's score beyond drift, its `error`, and the rest as in `Unsampled`."""
+    """What one test shows. `error` is the standard error of `variance`, and `Unsampled` describes the other fields."""
 
     z: float
     variance: float
